@@ -1,0 +1,42 @@
+"""A prefix cache for each model, block by block, with no minimum size and no expiry."""
+
+import hashlib
+
+from tests.double.exchange import Usage
+from tests.double.wire import canonical, dump
+
+REPORTS_WRITES = {"anthropic", "converse"}
+
+
+def tokens(data):
+    return (len(data) + 3) // 4
+
+
+class PrefixCache:
+    def __init__(self):
+        self._prefixes = set()
+
+    def clear(self):
+        self._prefixes.clear()
+
+    def charge(self, exchange):
+        """The usage of this prompt, which is cached from now on unless it was only counted."""
+        running = hashlib.sha256(f"{exchange.route.dialect}|{exchange.signer}".encode())
+        read = fresh = 0
+        for block in exchange.blocks:
+            content = canonical(block.wire)
+            running.update(block.role.encode() + content)
+            if block.kind == "call":
+                running.update(dump(block.value.args))  # Key order counts here (A37).
+            prefix = running.digest()
+            if prefix in self._prefixes:
+                read += tokens(content)
+            else:
+                fresh += tokens(content)
+                if not exchange.counting:
+                    self._prefixes.add(prefix)
+        if exchange.counting:
+            return Usage(input=read + fresh)
+        if exchange.route.dialect in REPORTS_WRITES:
+            return Usage(cache_read=read, cache_write=fresh)
+        return Usage(input=fresh, cache_read=read)

@@ -1,0 +1,209 @@
+"""OpenAI Responses, over HTTP and WebSocket."""
+
+from tests.double.exchange import Block, Call, Refusal, Refused
+from tests.double.routes import chat_vendor
+from tests.double.wire import arguments_text, halves, parsed_arguments, text_of, without
+
+CREATED = 1_790_000_000
+
+
+def type_of(item):
+    return item.get("type") or ("message" if "role" in item else "item_reference")
+
+
+def side_of(item):
+    kind = type_of(item)
+    if kind == "message":
+        return "system" if item["role"] == "developer" else item["role"]
+    return "assistant" if kind in {"reasoning", "program"} or kind.endswith("_call") else "user"
+
+
+def whole_request(exchange):
+    body, host = exchange.body, exchange.route.host
+    items = body.get("input") or []
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    stored = exchange.memory.stored_items
+    items = [stored.get((host, item["id"]), item) if type_of(item) == "item_reference" else item for item in items]
+    if previous := body.get("previous_response_id"):
+        held = (exchange.socket_histories or {}).get(previous) or exchange.memory.histories.get((host, previous))
+        if held is None:
+            message = f"Previous response with id '{previous}' not found."
+            raise Refused(Refusal("R15", message, code="previous_response_not_found", param="previous_response_id"))
+        signer, earlier = held
+        items = (earlier if signer == exchange.signer else _without_reasoning(earlier)) + items
+    return {**body, "input": items}
+
+
+def _without_reasoning(items):
+    """The client cannot remove held reasoning that this model can't read, so the server does (R9)."""
+    return [without(item, "id") for item in items if type_of(item) != "reasoning"]
+
+
+def _tools(tools, namespace=None):
+    for tool in tools or []:
+        if tool.get("type") == "namespace":
+            yield from _tools(tool["tools"], tool["name"])
+        else:
+            yield Block("tools", "tool", {"namespace": namespace, **tool}, value=tool.get("name"))
+
+
+def read(body):
+    yield from _tools(body.get("tools"))
+    if body.get("instructions"):
+        yield Block("system", "text", body["instructions"], value=body["instructions"])
+    for index, item in enumerate(body["input"]):
+        kind, side = type_of(item), side_of(item)
+        wire = without(item, "id", "status", "internal_chat_message_metadata_passthrough")
+        if kind == "message":
+            yield Block(side, "other", item["role"], index)
+            for part in _parts(item["content"]):
+                yield Block(
+                    side, "text" if "text" in part else "other", part.get("text", part), index, part.get("text")
+                )
+        elif kind in {"additional_tools", "tool_search_output"}:
+            yield from _tools(item.get("tools"))
+        elif kind.endswith("_call"):
+            args = parsed_arguments(item.get("arguments", item.get("input", item.get("action"))))
+            yield Block(
+                side, "call", wire, index, Call(item.get("call_id", item.get("id")), item.get("name", kind), args)
+            )
+        elif kind.endswith("_output"):
+            output = item.get("output")
+            yield Block(side, "result", {**wire, "output": _parts(output)}, index, text_of(output))
+        else:
+            yield Block(side, "reasoning" if kind == "reasoning" else "other", wire, index)
+
+
+def _parts(content):
+    if isinstance(content, list):
+        return [without(part, "prompt_cache_breakpoint") for part in content]
+    return [{"type": "input_text", "text": content}]
+
+
+def count(exchange, tokens):
+    return {"object": "response.input_tokens", "input_tokens": tokens}
+
+
+def reply(exchange, say, usage):
+    body, compacting = exchange.body, exchange.route.action == "compact"
+    if compacting or any(type_of(item) == "compaction_trigger" for item in body["input"][-1:]):
+        kept = [item for item in body["input"] if compacting and item.get("role") == "user"]
+        sealed = exchange.mint.seal(exchange.backend)
+        output = [*kept, {"id": exchange.mint.id("cmp_", 48), "type": "compaction", "encrypted_content": sealed}]
+    else:
+        output = list(_output(exchange, say))
+    response = {
+        "id": exchange.mint.id("resp_", 48),
+        "object": "response.compaction" if compacting else "response",
+        "created_at": CREATED,
+        "status": "completed",
+        "error": None,
+        "incomplete_details": None,
+        "model": exchange.model,
+        "output": output,
+        "parallel_tool_calls": body.get("parallel_tool_calls", True),
+        "previous_response_id": body.get("previous_response_id"),
+        "store": body.get("store", True),
+        "tool_choice": body.get("tool_choice", "auto"),
+        "tools": body.get("tools") or [],
+        "usage": {
+            "input_tokens": usage.prompt,
+            "input_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": 0},
+            "output_tokens": usage.output,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": usage.prompt + usage.output,
+        },
+    }
+    _remember(exchange, response)
+    return response
+
+
+def _remember(exchange, response):
+    memory, host, output = exchange.memory, exchange.route.host, response["output"]
+    if output and type_of(output[0]) == "reasoning":
+        memory.reasoning_of.update({(host, item["id"]): output[0]["id"] for item in output[1:]})
+    history = exchange.signer, exchange.body["input"] + output
+    if exchange.socket_histories is not None:
+        exchange.socket_histories[response["id"]] = history
+    if response["store"] is not False:
+        memory.histories[host, response["id"]] = history
+        memory.stored_items.update({(host, item["id"]): item for item in output if "id" in item})
+
+
+def _output(exchange, say):
+    mint = exchange.mint
+    if say.thinking is not None:
+        item = {"id": mint.id("rs_", 48), "type": "reasoning", "summary": []}
+        if chat_vendor(exchange.route.host) == "deepseek":  # Open models return it in the clear (R9).
+            yield item | {"content": [{"type": "reasoning_text", "text": say.thinking}]}
+        else:
+            summary = [{"type": "summary_text", "text": say.thinking}] if say.thinking else []
+            yield item | {"summary": summary, "encrypted_content": mint.seal(exchange.signer)}
+    for query in say.searches:
+        yield {
+            "id": mint.id("ws_", 48),
+            "type": "web_search_call",
+            "status": "completed",
+            "action": {"type": "search", "query": query},
+        }
+    if say.text:
+        part = {"type": "output_text", "annotations": [], "logprobs": [], "text": say.text}
+        phase = "commentary" if say.calls else "final_answer"
+        yield {
+            "id": mint.id("msg_", 48),
+            "type": "message",
+            "status": "completed",
+            "role": "assistant",
+            "phase": phase,
+            "content": [part],
+        }
+    namespaces = {block.value: block.wire["namespace"] for block in exchange.blocks if block.kind == "tool"}
+    for call in say.issue_calls(mint, "call_"):
+        if isinstance(call.args, str):
+            item = {"id": mint.id("ctc_", 48), "type": "custom_tool_call", "input": call.args}
+        else:
+            item = {"id": mint.id("fc_", 48), "type": "function_call", "arguments": arguments_text(call.args)}
+        if namespaces.get(call.name) not in {None, "functions"}:
+            item["namespace"] = namespaces[call.name]
+        yield item | {"status": "completed", "call_id": call.id, "name": call.name}
+
+
+def events(exchange, response):
+    opening = {**response, "status": "in_progress", "output": [], "usage": None}
+    steps = [("created", {"response": opening}), ("in_progress", {"response": opening})]
+    for index, item in enumerate(response["output"]):
+        emptied, inner = _item_steps(item)
+        steps.append(("output_item.added", {"output_index": index, "item": item | emptied}))
+        steps += [(name, {"item_id": item["id"], "output_index": index, **fields}) for name, fields in inner]
+        steps.append(("output_item.done", {"output_index": index, "item": item}))
+    steps.append(("completed", {"response": response}))
+    return [
+        {"type": f"response.{name}", "sequence_number": number, **fields} for number, (name, fields) in enumerate(steps)
+    ]
+
+
+def _item_steps(item):
+    """What the item lacks when it is announced, and the events that fill it in."""
+    kind = item["type"]
+    if kind == "message":
+        steps = _part_steps("content_part", "output_text", item["content"][0], {"content_index": 0})
+        return {"status": "in_progress", "content": []}, steps
+    if kind == "reasoning" and item["summary"]:
+        steps = _part_steps(
+            "reasoning_summary_part", "reasoning_summary_text", item["summary"][0], {"summary_index": 0}
+        )
+        return {"summary": [], "encrypted_content": item["encrypted_content"][:16]}, steps  # Partial until done (R3).
+    if key := {"function_call": "arguments", "custom_tool_call": "input"}.get(kind):
+        deltas = [(f"{kind}_{key}.delta", {"delta": piece}) for piece in halves(item[key])]
+        return {"status": "in_progress", key: ""}, [*deltas, (f"{kind}_{key}.done", {key: item[key]})]
+    return {}, []
+
+
+def _part_steps(part_name, text_name, part, place):
+    return [
+        (f"{part_name}.added", {**place, "part": {**part, "text": ""}}),
+        *((f"{text_name}.delta", {**place, "delta": piece}) for piece in halves(part["text"])),
+        (f"{text_name}.done", {**place, "text": part["text"]}),
+        (f"{part_name}.done", {**place, "part": part}),
+    ]

@@ -1,0 +1,8 @@
+"""A naive multi-provider coding agent. Like the double, it shares no code with the product."""
+
+from tests.simulated.agent import Agent, Outcome
+from tests.simulated.habits import Habits
+from tests.simulated.history import Call, Prompt, Result, Target, Thought, Turn
+from tests.simulated.targets import TARGETS
+
+__all__ = ["TARGETS", "Agent", "Call", "Habits", "Outcome", "Prompt", "Result", "Target", "Thought", "Turn"]
