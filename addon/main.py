@@ -1,0 +1,5 @@
+"""What `mitmdump -s` loads."""
+
+from wireprune.proxy.addon import Wireprune
+
+addons = [Wireprune()]

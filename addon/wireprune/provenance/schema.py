@@ -1,0 +1,79 @@
+"""The session map's tables. A change to them is a new step in MIGRATIONS; released steps never change."""
+
+APPLICATION_ID = 0x57505255
+
+_VERSION_1 = """
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,  -- the agent's id for it, or a minted one
+    minted INTEGER NOT NULL,
+    family INTEGER NOT NULL,  -- conversations that share turns, as forks do, expire together
+    used REAL NOT NULL
+);
+CREATE INDEX conversations_by_family ON conversations (family);
+
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation INTEGER NOT NULL,
+    parent INTEGER,
+    author TEXT,  -- NULL: unrecorded, and no model has answered it verbatim
+    origin INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    cue INTEGER NOT NULL,
+    context INTEGER NOT NULL,
+    print BLOB NOT NULL,
+    keys TEXT NOT NULL  -- its rows in `keys`, which saves that table a second index
+);
+CREATE INDEX turns_by_parent ON turns (parent);
+CREATE INDEX turns_by_conversation ON turns (conversation);
+
+CREATE TABLE keys (key INTEGER NOT NULL, turn INTEGER NOT NULL, PRIMARY KEY (key, turn)) WITHOUT ROWID;
+
+CREATE TABLE decisions (
+    turn INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    format TEXT,
+    cuts TEXT NOT NULL,
+    flags INTEGER NOT NULL,
+    PRIMARY KEY (turn, target)
+) WITHOUT ROWID;
+
+-- A checksum of each entry of the request that a turn answered, as given and as sent.
+CREATE TABLE traces (turn INTEGER PRIMARY KEY, given BLOB NOT NULL, sent BLOB NOT NULL);
+
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    time REAL NOT NULL,
+    target TEXT NOT NULL,
+    status INTEGER NOT NULL,
+    switched INTEGER NOT NULL,
+    bytes_given INTEGER NOT NULL,
+    bytes_sent INTEGER NOT NULL,
+    foreign_turns INTEGER NOT NULL,
+    calls_removed INTEGER NOT NULL,
+    results_whole INTEGER NOT NULL,
+    results_trimmed INTEGER NOT NULL,
+    results_dropped INTEGER NOT NULL,
+    input INTEGER,
+    cache_read INTEGER,
+    cache_write INTEGER,
+    output INTEGER,
+    moved_by TEXT,
+    moved_at INTEGER
+);
+CREATE INDEX requests_by_conversation ON requests (conversation);
+
+CREATE TABLE recalled (
+    file TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    PRIMARY KEY (file, conversation)
+) WITHOUT ROWID;
+
+-- Goes up when a stored decision is replaced or deleted, so that every process drops what it remembers.
+CREATE TABLE epoch (value INTEGER NOT NULL);
+INSERT INTO epoch VALUES (0)
+"""
+
+MIGRATIONS = (_VERSION_1,)
+VERSION = len(MIGRATIONS)

@@ -1,0 +1,61 @@
+"""The addon: options in, a pruner out. Its flow hooks are the relays'."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, get_args, get_origin
+
+from mitmproxy import contentviews, ctx, exceptions
+from mitmproxy.addonmanager import Loader
+
+from wireprune import settings
+from wireprune.errors import UserError
+from wireprune.limits import MAX_BYTES
+from wireprune.proxy.contentview import NarrationView
+from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.relay import HttpRelay
+from wireprune.proxy.shared import Shared
+from wireprune.settings import Settings
+
+PREFIX = "wireprune_"
+_IDLE_LIMIT_S = 24 * 3600  # mitmproxy's own ten minutes would cut off a model that thinks in silence
+
+
+class Wireprune:
+    name = "wireprune"
+
+    def __init__(self) -> None:
+        self.shared = Shared()
+        self.addons = [HttpRelay(self.shared), FrameRelay(self.shared)]
+        self._given: set[str] = set()
+
+    def load(self, loader: Loader) -> None:
+        # mitmproxy can't tell an option that was set to its default from one that wasn't set.
+        self._given = {name for name in ctx.options.deferred if name.startswith(PREFIX)}
+        loader.add_option(f"{PREFIX}config", str, "", "A JSON file of settings. Default: in your config folder.")
+        for name, field in Settings.model_fields.items():
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
+            typespec: Any = str if choices else Sequence[str] if isinstance(field.default, list) else field.annotation
+            loader.add_option(PREFIX + name, typespec, field.default, field.description or "", choices)
+        contentviews.add(NarrationView)
+
+    def configure(self, updated: set[str]) -> None:
+        if not any(name.startswith(PREFIX) for name in updated):
+            return
+        if unknown := sorted(name for name in self._given if name not in ctx.options):
+            raise exceptions.OptionsError(f"{unknown[0]}: no such option")
+        names = (PREFIX + name for name in ("config", *Settings.model_fields))
+        self._given |= set(filter(ctx.options.has_changed, names))
+        overrides = {name.removeprefix(PREFIX): getattr(ctx.options, name) for name in self._given}
+        try:
+            chosen = settings.load(overrides.pop("config", ""), overrides)
+            self.shared.use(chosen)
+        except UserError as error:
+            raise exceptions.OptionsError(str(error)) from None
+
+    def running(self) -> None:
+        self.shared.reverse = all(mode.startswith("reverse:") for mode in ctx.options.mode)
+        for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
+            if option in ctx.options and not ctx.options.has_changed(option):
+                ctx.options.update(**{option: value})
+
+    def done(self) -> None:
+        self.shared.close()

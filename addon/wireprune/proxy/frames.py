@@ -1,0 +1,82 @@
+"""Responses over WebSocket: each `response.create` frame is a request, and the frames back are its reply."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from mitmproxy import http
+from mitmproxy.websocket import WebSocketMessage
+
+from wireprune import jsonio
+from wireprune.errors import Unreadable
+from wireprune.exchange import Exchange
+from wireprune.limits import MAX_BYTES
+from wireprune.providers import Route
+from wireprune.proxy.shared import Shared
+
+_ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
+
+
+@dataclass(slots=True)
+class _Socket:
+    route: Route
+    # By stream id, in the order that they will be answered. None holds the place of a frame that wasn't read.
+    waiting: dict[str, deque[Exchange | None]] = field(default_factory=dict)
+
+
+class FrameRelay:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._sockets: WeakKeyDictionary[http.HTTPFlow, _Socket] = WeakKeyDictionary()
+
+    def websocket_start(self, flow: http.HTTPFlow) -> None:
+        with self._shared:
+            if (route := self._shared.route(flow)) and route.endpoint.dialect == "responses":
+                self._sockets[flow] = _Socket(route)
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if (socket := self._sockets.get(flow)) and flow.websocket:
+            with self._shared:
+                message = flow.websocket.messages[-1]
+                (self._request if message.from_client else self._event)(flow, socket, message)
+
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        if socket := self._sockets.pop(flow, None):
+            for exchange in filter(None, (exchange for queue in socket.waiting.values() for exchange in queue)):
+                with self._shared:
+                    exchange.close(interrupted=True)
+
+    def _request(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
+        if b'"response.create"' not in message.content:
+            return
+        exchange, stream = None, ""
+        try:
+            if len(message.content) > MAX_BYTES:
+                raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
+            prepared = self._shared.prepare(flow, socket.route, message.content)
+            exchange, stream = prepared.exchange, jsonio.string(prepared.rewrite.body.fields, "stream_id")
+            message.content = prepared.body or message.content
+            self._shared.count(flow, prepared)
+        finally:
+            socket.waiting.setdefault(stream, deque()).append(exchange)
+
+    def _event(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
+        try:
+            event = jsonio.loads(message.content)
+        except (ValueError, RecursionError):
+            return
+        if not isinstance(event, dict) or not (
+            queue := socket.waiting.get(stream := jsonio.string(event, "stream_id"))
+        ):
+            return
+        exchange, ends = queue[0], event.get("type") in _ENDINGS
+        if ends:
+            queue.popleft()
+        if not queue:
+            del socket.waiting[stream]
+        if exchange:
+            exchange.take(event)
+            if ends:
+                exchange.close()
+                if flow.live and exchange.reply.error:
+                    self._shared.totals["rescues"] += exchange.rescue(exchange.reply.error)

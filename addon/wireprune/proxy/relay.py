@@ -1,0 +1,154 @@
+"""HTTP hooks. A model request is read whole and rewritten; every reply streams, and so does all other traffic."""
+
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from mitmproxy import http
+
+from wireprune import jsonio, rescue
+from wireprune.compression import Decompressor
+from wireprune.errors import Unreadable, UserError
+from wireprune.exchange import Exchange
+from wireprune.limits import MAX_BYTES
+from wireprune.providers import Route
+from wireprune.proxy import signing
+from wireprune.proxy.retry import Retries
+from wireprune.proxy.shared import Shared
+
+
+@dataclass(slots=True)
+class _Open:
+    exchange: Exchange
+    given: http.Request | None  # as the agent sent it; None if it may not be changed
+
+
+class HttpRelay:
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._retries = shared, Retries()
+        self._routes: WeakKeyDictionary[http.HTTPFlow, Route] = WeakKeyDictionary()
+        self._open: WeakKeyDictionary[http.HTTPFlow, _Open] = WeakKeyDictionary()
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        with self._shared:
+            if flow.request.method == "POST" and (route := self._shared.route(flow)):
+                self._routes[flow] = route
+            elif flow.live and not flow.response:
+                flow.request.stream = True
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        if route := self._routes.pop(flow, None):
+            with self._shared:
+                self._rewrite(flow, route)
+
+    def _rewrite(self, flow: http.HTTPFlow, route: Route) -> None:
+        shared, request = self._shared, flow.request
+        if request.raw_content is None or (flow.live and request.stream):
+            raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB, or than mitmproxy's stream_large_bodies")
+        raw = _decoded(request)
+        signed = signing.is_signed(request)
+        untouchable = signed and not self._can_sign(request)
+        prepared = shared.prepare(flow, route, raw, untouchable=untouchable)
+        if untouchable:
+            prepared.body = None
+        if prepared.exchange:
+            self._open[flow] = _Open(prepared.exchange, None if untouchable else request)
+        if prepared.body:
+            changed = _copy(request)
+            changed.content = prepared.body  # encodes it as the agent did, and sets the length
+            if signed and shared.signer:
+                shared.signer.sign(changed)
+            flow.request = changed
+        shared.count(flow, prepared)
+
+    def _can_sign(self, request: http.Request) -> bool:
+        cause = "install wireprune[aws] and set wireprune_aws_resign, or use a Bedrock API key"
+        if signer := self._shared.signer:
+            try:
+                signer.check(request)
+            except UserError as error:
+                cause = str(error)
+            else:
+                return True
+        self._shared.warn(f"requests to {request.pretty_host} are signed with SigV4, so they go on unpruned: {cause}")
+        return False
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        with self._shared:
+            assert flow.response
+            response, opened = flow.response, self._open.get(flow)
+            # A reply that is already here, or that another addon made, arrives whole in the response hook.
+            streams = flow.live and response.raw_content is None and not self._retries.is_buffered(flow)
+            if not opened:
+                response.stream = response.stream or streams
+                return
+            headers, exchange = response.headers, opened.exchange
+            exchange.begin_reply(
+                response.status_code, headers.get("content-type", ""), headers.get("content-encoding", "")
+            )
+            if streams and response.status_code not in rescue.STATUSES:
+                response.stream = _Tap(exchange, self._shared)
+
+    def response(self, flow: http.HTTPFlow) -> Coroutine[Any, Any, None] | None:
+        if opened := self._open.pop(flow, None):
+            with self._shared:
+                assert flow.response
+                if not isinstance(flow.response.stream, _Tap):
+                    opened.exchange.feed(flow.response.raw_content or b"")
+                opened.exchange.close()
+                if flow.live and opened.given:
+                    return self._rescue(flow, flow.response, opened.exchange, opened.given)
+        return None
+
+    def _rescue(
+        self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange, given: http.Request
+    ) -> Coroutine[Any, Any, None] | None:
+        was_retried = self._retries.take(flow, given)
+        if response.status_code not in rescue.STATUSES or not response.raw_content:
+            if exchange.reply.error:  # it came inside a stream, so only the agent's next attempt can gain
+                exchange.rescue(exchange.reply.error)
+            return None
+        error: Any = None
+        with suppress(Unreadable, ValueError):
+            error = _decoded(response).decode(errors="replace")
+            error = jsonio.loads(error)
+        if exchange.rescue(error) and not was_retried:
+            self._shared.totals["rescues"] += 1
+            return self._retries.retry(flow, given)
+        return None
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if opened := self._open.pop(flow, None):
+            with self._shared:
+                if not flow.response:
+                    opened.exchange.begin_reply(0)
+                elif not flow.live:
+                    opened.exchange.feed(flow.response.raw_content or b"")
+                opened.exchange.close(interrupted=True)
+
+
+class _Tap:
+    """Reads each chunk of a reply on its way through."""
+
+    def __init__(self, exchange: Exchange, shared: Shared) -> None:
+        self._feed, self._shared = exchange.feed, shared
+
+    def __call__(self, chunk: bytes) -> bytes:
+        with self._shared:
+            self._feed(chunk)
+        return chunk
+
+
+def _decoded(message: http.Message) -> bytes:
+    return Decompressor(message.headers.get("content-encoding", "")).feed(message.raw_content or b"")
+
+
+def _copy(request: http.Request) -> http.Request:
+    """Far cheaper than Request.copy."""
+    data = request.data
+    return http.Request(
+        *(data.host, data.port, data.method, data.scheme, data.authority, data.path, data.http_version),
+        *(data.headers.fields, data.content, data.trailers, data.timestamp_start, data.timestamp_end),
+    )

@@ -1,0 +1,60 @@
+"""Sends a refused request once more. A mitmproxy flow makes one upstream request, so there are two ways.
+
+A 307 has the agent send it again, and its reply streams. It is used only for clients that are known
+to follow one. For all others wireprune sends the request itself, and the reply arrives in one piece.
+"""
+
+import hashlib
+import re
+from collections.abc import Coroutine
+from typing import Any
+from weakref import WeakSet
+
+from mitmproxy import ctx, http
+from mitmproxy.addons.clientplayback import ReplayHandler
+
+FOLLOWS_REDIRECTS = re.compile(r"claude-cli/|codex_|GeminiCLI|pi/|omp/|opencode/|(Async)?(Anthropic|OpenAI)/")
+_MAX_PENDING = 256
+
+
+class Retries:
+    def __init__(self) -> None:
+        self._redirected: dict[bytes, None] = {}
+        self._buffered: WeakSet[http.HTTPFlow] = WeakSet()
+
+    def is_buffered(self, flow: http.HTTPFlow) -> bool:
+        return flow in self._buffered
+
+    def take(self, flow: http.HTTPFlow, given: http.Request) -> bool:
+        """Whether this flow is itself a retry."""
+        if self._redirected and (key := _key(given)) in self._redirected:
+            del self._redirected[key]
+            return True
+        return self.is_buffered(flow)
+
+    def retry(self, flow: http.HTTPFlow, given: http.Request) -> Coroutine[Any, Any, None] | None:
+        if not FOLLOWS_REDIRECTS.match(given.headers.get("user-agent", "")) or not re.match(r"/\w", given.path):
+            return self._send_again(flow, given)
+        self._redirected[_key(given)] = None
+        if len(self._redirected) > _MAX_PENDING:
+            del self._redirected[next(iter(self._redirected))]
+        # A path alone is the same URL to the agent, whether it came through a proxy or to a base URL.
+        flow.response = http.Response.make(307, b"", {"location": given.path, "cache-control": "no-store"})
+        return None
+
+    async def _send_again(self, flow: http.HTTPFlow, given: http.Request) -> None:
+        again = http.HTTPFlow(flow.client_conn.copy(), flow.server_conn.copy())
+        again.request, again.is_replay = given.copy(), "request"
+        self._buffered.add(again)
+        await ReplayHandler(again, ctx.options).replay()
+        if again.response and not again.error:
+            flow.request, flow.response, flow.comment, flow.marked = (
+                again.request,
+                again.response,
+                again.comment,
+                again.marked,
+            )
+
+
+def _key(request: http.Request) -> bytes:
+    return hashlib.sha256(request.data.path + (request.raw_content or b"")).digest()

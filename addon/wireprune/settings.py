@@ -1,0 +1,117 @@
+"""Every setting, once. mitmproxy's options and the config file are both drawn from this model."""
+
+import json
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
+
+from wireprune import places
+from wireprune.decisions import Style
+from wireprune.errors import UserError
+from wireprune.providers import parse_host
+
+INSTRUCTION_TOOLS = (
+    *("skill", "activate_skill"),
+    *("todo", "todowrite", "todoread", "todo_write", "write_todos", "taskcreate", "taskupdate", "taskget", "tasklist"),
+    *("update_plan", "enterplanmode", "exitplanmode", "enter_plan_mode", "exit_plan_mode", "plan_enter", "plan_exit"),
+    *("askuserquestion", "ask_user", "ask", "question", "request_user_input"),
+)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    mode: Literal["elide", "keep", "drop", "off"] = Field("elide", description="What becomes of foreign results.")
+    threshold: int = Field(6000, ge=0, description="Trim foreign results longer than this many characters.")
+    head: int = Field(1500, ge=0, description="Characters kept from the start of a trimmed result.")
+    tail: int = Field(500, ge=0, description="Characters kept from the end of a trimmed result.")
+    keep_whole: int = Field(2, ge=0, description="How many results at the end of each stretch are never trimmed.")
+    style: Literal["inline", "record"] = Field("inline", description="Leave foreign prose in place, or record it too.")
+    styles: list[Annotated[str, StringConstraints(pattern=r"^.+=(inline|record)$")]] = Field(
+        [], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
+    )
+    instruction_tools: list[str] = Field(
+        list(INSTRUCTION_TOOLS), description="Globs of tools whose results and arguments are never trimmed or dropped."
+    )
+    same_author: list[str] = Field([], description="Groups of models that count as one author: MODEL,MODEL (globs).")
+    hosts: list[str] = Field([], description="Gateways and local servers: HOST[:PORT][=PROVIDER whose rules apply].")
+    adopt: bool = Field(False, description="Treat history that was never recorded as foreign.")
+    recall: bool = Field(False, description="Save trimmed results in the state folder, for the model to read back.")
+    aws_resign: bool = Field(False, description="Rewrite SigV4 requests and sign them with your AWS credentials.")
+    expire_days: int = Field(90, ge=0, le=36500, description="Forget conversations unused this long. 0 keeps them.")
+    state: str = Field("", description="Folder of the session map. Default: your state folder.")
+    debug: bool = Field(False, description="Log a line of counts for each rewritten request.")
+
+    @field_validator("hosts")
+    @classmethod
+    def _hosts_parse(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            parse_host(host)
+        return hosts
+
+    @model_validator(mode="after")
+    def _trimming_shortens(self) -> Self:
+        if self.head + self.tail > self.threshold:
+            raise ValueError(f"head ({self.head}) plus tail ({self.tail}) is more than threshold ({self.threshold})")
+        return self
+
+    @property
+    def state_folder(self) -> Path:
+        return Path(self.state).expanduser().absolute() if self.state else places.state_folder()
+
+    def style_for(self, model: str) -> Style:
+        rules = (rule.rpartition("=") for rule in self.styles)
+        return cast(Style, next((style for glob, _, style in rules if _matches(model, glob)), self.style))
+
+    def is_instruction(self, tool: str) -> bool:
+        return any(_matches(tool.lstrip("_"), glob) for glob in self.instruction_tools)
+
+    def grouped(self, *models: str) -> bool:
+        groups = (group.split(",") for group in self.same_author)
+        return any(all(any(_matches(model, glob) for glob in globs) for model in models) for globs in groups)
+
+
+def _matches(name: str, glob: str) -> bool:
+    return fnmatchcase(name.lower(), glob.strip().lower())
+
+
+def load(config: str, overrides: Mapping[str, Any]) -> Settings:
+    """The config file's settings under the overrides. Only the default file may be missing."""
+    path = Path(config).expanduser() if config else places.config_file()
+    stored = _read(path) if config or path.exists() else {}
+    try:
+        return Settings.model_validate({**stored, **overrides})
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = str(problem["loc"][0]) if problem["loc"] else ""
+            where = f"wireprune_{key}" if key in overrides else f"{key!r} in {path}" if key else "settings"
+            reason = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                reason = f"no such setting (there are {', '.join(Settings.model_fields)})"
+            elif problem["type"] != "value_error":
+                reason += f", not {problem['input']!r}"
+            problems.append(f"{where}: {reason}")
+        raise UserError("; ".join(problems)) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
+    except OSError as error:
+        raise UserError(f"can't read the config file {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"the config file {path} is not valid JSON: {error}") from None
+    if not isinstance(stored, dict):
+        raise UserError(f'the config file {path} must hold one JSON object, such as {{"mode": "elide"}}')
+    return stored
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    keys = [key for key, _ in pairs]
+    if repeated := next((key for key in keys if keys.count(key) > 1), None):
+        raise ValueError(f"{repeated!r} is set twice")
+    return dict(pairs)
