@@ -177,7 +177,7 @@ class Exchange:
             ),
             *(len(rewrite.incoming.raw), len(rewrite.sent), tally.foreign_turns, tally.calls_removed),
             *(tally.results_whole, tally.results_trimmed, tally.results_dropped),
-            *((usage.input, usage.cache_read, usage.cache_write, usage.output) if usage else [None] * 4),
+            *(vars(usage).values() if usage else [None] * 5),
             *(self.move or (None, None)),
         )
         database = rewrite.map.database

@@ -1,5 +1,7 @@
 """Where wireprune keeps its files."""
 
+import os
+import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -16,3 +18,11 @@ def config_file() -> Path:
 def make_private(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Whole or not at all, and for this user alone."""
+    descriptor, scratch = tempfile.mkstemp(dir=make_private(path.parent))
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(content)
+    os.replace(scratch, path)

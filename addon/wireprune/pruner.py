@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass, replace
 
-from wireprune import jsonio, prefix, recall
+from wireprune import jsonio, places, prefix
 from wireprune.errors import StateError, Unreadable
 from wireprune.exchange import Exchange
 from wireprune.notices import Notices, logger
@@ -69,7 +69,8 @@ class Pruner:
             return Prepared(rewrite, body, None)
         for path, text in rewrite.view.recalled.items():
             try:
-                recall.save(path, text)
+                if not path.exists():
+                    places.write_private(path, text.encode(errors="replace"))
             except OSError as error:
                 self.notices.warn(f"can't save trimmed results in {path.parent}: {error.strerror}")
         return Prepared(rewrite, body, Exchange(rewrite, self.state, pins=pins, settles=shortcuts))

@@ -23,6 +23,7 @@ from wireprune.view import Tally, View, render
 
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-opencode-session-id")
 _COMPACTION_HEADERS = ("x-claude-code-compaction", "x-cc-compaction-request")
+TELLING_HEADERS = (*_SESSION_HEADERS, *_COMPACTION_HEADERS)  # all that are read
 _ASKS_FOR_SUMMARY = re.compile(
     r"\bsummar(y|i[sz]e)\b.{0,80}\b(conversation|session|chat history)\b|\bconversation\b.{0,80}\bsummar(y|i[sz]e)\b"
     r"|<state_snapshot>",

@@ -61,7 +61,9 @@ class AnthropicReply(Reply):
         if counts := child(holder, "usage"):
             self._counts |= {key: count for key, count in counts.items() if count}  # running totals
             keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+            long_lived = number(child(self._counts, "cache_creation"), "ephemeral_1h_input_tokens")
             self.usage = Usage(*(number(self._counts, key) for key in keys))
+            self.usage.cache_write_1h = long_lived
 
     def entries(self) -> list[Json]:
         blocks = {index: dict(block) for index, block in self._blocks.items()}

@@ -26,7 +26,7 @@ class Request:
     repeats_body: bool = False  # the server insists on the body it saw before, whichever model is named
 
 
-@dataclass(slots=True)
+@dataclass
 class Usage:
     """The provider's own counts. `input` leaves out what was read from or written to the cache."""
 
@@ -34,6 +34,7 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+    cache_write_1h: int = 0  # the part of cache_write that is billed at the one-hour rate
 
     @classmethod
     def from_total(cls, prompt: int, cache_read: int, cache_write: int, output: int) -> "Usage":

@@ -59,6 +59,7 @@ CREATE TABLE requests (
     cache_read INTEGER,
     cache_write INTEGER,
     output INTEGER,
+    cache_write_1h INTEGER,
     moved_by TEXT,
     moved_at INTEGER
 );

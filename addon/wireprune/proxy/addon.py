@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from mitmproxy import contentviews, ctx, exceptions
 from mitmproxy.addonmanager import Loader
+from mitmproxy.options import Options
 
 from wireprune import settings
 from wireprune.errors import UserError
@@ -52,10 +53,15 @@ class Wireprune:
             raise exceptions.OptionsError(str(error)) from None
 
     def running(self) -> None:
-        self.shared.reverse = all(mode.startswith("reverse:") for mode in ctx.options.mode)
-        for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
-            if option in ctx.options and not ctx.options.has_changed(option):
-                ctx.options.update(**{option: value})
+        suit(self.shared, ctx.options)
 
     def done(self) -> None:
         self.shared.close()
+
+
+def suit(shared: Shared, options: Options) -> None:
+    """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
+    shared.reverse = all(mode.startswith("reverse:") for mode in options.mode)
+    for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
+        if option in options and not options.has_changed(option):
+            options.update(**{option: value})

@@ -1,0 +1,54 @@
+"""The `wireprune` command. Each subcommand's module is loaded only when it is the one that runs."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from wireprune.cli.terminal import printable
+from wireprune.errors import UserError
+
+_COMMANDS = {
+    "run": ("run", "run an agent behind the proxy: wireprune run -- claude"),
+    "serve": ("serve", "run the proxy for good"),
+    "env": ("env", "print the variables that point a shell at `wireprune serve`"),
+    "doctor": ("doctor", "check the config, state, CA and port"),
+    "script": ("script", "print the path for `mitmdump -s` or `mitmweb -s`"),
+    "demo": ("demo", "show a switch from A to B to A, with no key and no network"),
+    "stats": ("stats", "show what was done and what it saved"),
+    "replay": ("replay", "show what wireprune would do to a flow file or a HAR"),
+    "forget": ("forget", "remove one conversation, or all, from the session map"),
+    "eval": ("evaluate", "find the best narration style for a model"),
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser("wireprune", description="Lets a coding agent switch model mid-conversation.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (module_name, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f"wireprune.cli.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    args = parser.parse_args(arguments)
+    if args.version:
+        from importlib.metadata import version
+
+        print("wireprune", version("wireprune"))
+        return 0
+    if "main" not in args:
+        parser.print_help()
+        return 2
+    try:
+        return int(args.main(args))
+    except UserError as error:
+        print(f"wireprune: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

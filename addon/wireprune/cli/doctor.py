@@ -1,0 +1,108 @@
+"""Each check returns what it found, or raises a UserError that says how to mend it. None changes anything."""
+
+import argparse
+import os
+import socket
+import stat
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from wireprune import places
+from wireprune.cli import common
+from wireprune.cli.terminal import show
+from wireprune.errors import UserError
+from wireprune.launch import network
+from wireprune.launch.trust import Trust
+from wireprune.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-p", "--port", type=common.port, default=network.DEFAULT_PORT, help="of `wireprune serve`")
+    common.add_settings(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    settings = Settings(state=next((a[6:] for a in reversed(args.assignments) if a.startswith("state=")), ""))
+
+    def config() -> str:
+        nonlocal settings
+        try:
+            settings = common.settings_of(args)
+        except UserError as error:
+            raise UserError(f"{error}. Correct that, or remove it to get the default") from None
+        path = Path(args.config) if args.config else places.config_file()
+        return f"{path if args.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
+
+    checks: dict[str, Callable[[], str]] = {
+        "config": config,
+        "state": lambda: _state(settings),
+        "CA": lambda: _authority(Trust(settings.state_folder, os.environ)),
+        "port": lambda: _port(args.port),
+        "network": lambda: _way_out(args.port),
+    }
+    failures = 0
+    for name, check in checks.items():
+        try:
+            show(f"ok    {name:8}{check()}")
+        except (UserError, OSError) as error:
+            show(f"FAIL  {name:8}{error}")
+            failures += 1
+    return int(failures > 0)
+
+
+def _state(settings: Settings) -> str:
+    folder = settings.state_folder
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UserError(f"{nearest} is not a folder that you can write to. Mend that, or choose another with --state")
+    if nearest != folder:
+        return f"{folder} will be made on first use"
+    if stat.S_IMODE(folder.stat().st_mode) & 0o077:
+        raise UserError(f"other users can read {folder}. Run `chmod 700` on it")
+    database = common.existing_map(settings).database
+    try:
+        if (verdict := database.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise UserError(f"{database.path} is corrupt ({verdict}); move it away to start a new one")
+        with database.transaction():
+            database.run("UPDATE epoch SET value = value")
+        return f"{folder}; conversations: {database.rows('SELECT count(*) FROM conversations')[0][0]}"
+    finally:
+        database.close()
+
+
+def _authority(trust: Trust) -> str:
+    if not trust.folder.exists():
+        return f"{trust.folder} will be made on first use"
+    mend = f"Delete {trust.folder} to have a new one made"
+    try:
+        certificate = x509.load_pem_x509_certificate(trust.certificate.read_bytes())
+        key = load_pem_private_key(trust.key.read_bytes(), None)
+    except (OSError, ValueError):
+        raise UserError(f"its files are missing or damaged. {mend}") from None
+    if key.public_key() != certificate.public_key():
+        raise UserError(f"its key and certificate don't belong together. {mend}")
+    if certificate.not_valid_after_utc < datetime.now(UTC):
+        raise UserError(f"it has expired. {mend}")
+    if trust.key.stat().st_mode & 0o077:
+        raise UserError(f"other users can read its key. Run `chmod 600` on {trust.key}")
+    return f"{trust.certificate}, valid until {certificate.not_valid_after_utc:%Y-%m-%d}"
+
+
+def _port(port: int) -> str:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise UserError(
+            f"{port} can't be used ({os.strerror(error.errno or 0)}). That is fine if `wireprune serve` is running; else "
+            "choose another with --port. `wireprune run` finds a free one by itself"
+        ) from None
+    return f"{port} is free for `wireprune serve`"
+
+
+def _way_out(port: int) -> str:
+    proxy = network.CompanyProxy.find(os.environ, port).https
+    return "through the proxy at {}:{}".format(*network.proxy_address(proxy)) if proxy else "direct"

@@ -1,0 +1,19 @@
+import argparse
+
+from wireprune.cli import common
+from wireprune.provenance import upkeep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("conversation", nargs="?", help="its id from `wireprune stats`, or the start of it")
+    which.add_argument("--all", action="store_true", help="every conversation")
+    common.add_settings(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    session_map = common.existing_map(common.settings_of(args))
+    count = upkeep.forget(session_map, None if args.all else upkeep.find(session_map, args.conversation))
+    session_map.database.close()
+    print(f"Forgot {count} conversation{'' if count == 1 else 's'}.")
+    return 0

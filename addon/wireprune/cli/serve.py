@@ -1,0 +1,50 @@
+import argparse
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Callable
+
+from wireprune.cli import common
+from wireprune.cli.terminal import printable
+from wireprune.launch.network import DEFAULT_PORT
+from wireprune.notices import logger
+from wireprune.providers import LOOPBACK
+from wireprune.proxy.server import Server
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mode",
+        action="append",
+        help="regular (default), reverse:URL (a base URL for the agent, with no CA), upstream:URL, transparent or "
+        "local[:PROGRAM]. Repeat it with @PORT for several",
+    )
+    parser.add_argument("--listen-host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
+    parser.add_argument("-p", "--port", type=common.port, default=DEFAULT_PORT, help="default: %(default)s")
+    common.add_settings(parser, traffic=True)
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def main(args: argparse.Namespace) -> int:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))
+    logging.getLogger().addHandler(handler)
+    logger.setLevel(logging.INFO)
+    modes = args.mode or ["regular"]
+
+    def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        places = ", ".join(f"{host}:{port}" for host, port in addresses) or "no port"
+        logger.info("wireprune: listening on %s (%s)", places, ", ".join(mode.partition(":")[0] for mode in modes))
+        if any(host not in LOOPBACK for host, _ in addresses):
+            logger.warning("wireprune: anyone who can reach this address can use the proxy")
+
+    server = Server(*common.resolve(args.config, args.assignments, allow_mitm_options=True))
+    asyncio.run(server.serve(modes, args.listen_host, args.port, ready))
+    return 0

@@ -1,0 +1,83 @@
+"""The proxy variables: those that were already set, and those that send an agent through wireprune."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+from wireprune.errors import UserError
+from wireprune.providers import LOOPBACK, known_provider, parse_host
+
+DEFAULT_PORT = 8742
+_BASE_URL_VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")
+
+
+def _either_case(environment: Mapping[str, str], name: str) -> str:
+    return environment.get(name.lower()) or environment.get(name, "")
+
+
+def gateways(environment: Mapping[str, str]) -> list[str]:
+    """Hosts that the agent's own base URL variables name."""
+    found = []
+    for url in filter(None, map(environment.get, _BASE_URL_VARIABLES)):
+        try:
+            extra = parse_host(url.partition("?")[0])
+        except ValueError:
+            continue  # the agent will say so itself
+        if not known_provider(extra.host):
+            host = f"[{extra.host}]" if ":" in extra.host else extra.host
+            found.append(f"{host}:{extra.port}" if extra.port else host)
+    return found
+
+
+@dataclass(frozen=True)
+class CompanyProxy:
+    """The way out that was set before wireprune came."""
+
+    https: SplitResult | None
+    http: SplitResult | None
+    no_proxy: str
+
+    @classmethod
+    def find(cls, environment: Mapping[str, str], own_port: int) -> "CompanyProxy":
+        https, http = (_proxy_url(environment, name, own_port) for name in ("HTTPS_PROXY", "HTTP_PROXY"))
+        return cls(https, http, _either_case(environment, "NO_PROXY"))
+
+    def for_request(self, scheme: str, host: str, port: int) -> SplitResult | None:
+        bypassed = host in LOOPBACK or proxy_bypass_environment(f"{host}:{port}", {"no": self.no_proxy})
+        return None if bypassed else self.https if scheme == "https" else self.http
+
+
+def _proxy_url(environment: Mapping[str, str], name: str, own_port: int) -> SplitResult | None:
+    if not (value := _either_case(environment, name) or _either_case(environment, "ALL_PROXY")):
+        return None
+    try:
+        url = urlsplit(value if "://" in value else f"http://{value}")
+        is_self = url.port == own_port and url.hostname in LOOPBACK  # a shell that has had `wireprune env`
+    except ValueError:
+        raise UserError(f"{name} is not a URL") from None
+    if url.scheme not in ("http", "https") or not url.hostname:
+        if name == "HTTP_PROXY" and not _either_case(environment, name):
+            return None
+        raise UserError(f"{name} or ALL_PROXY names a {url.scheme} proxy; wireprune can only go on through an HTTP one")
+    return None if is_self else url
+
+
+def proxy_address(url: SplitResult) -> tuple[str, int]:
+    return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+
+
+def variables(environment: Mapping[str, str], port: int, extra_hosts: Sequence[str]) -> dict[str, str]:
+    """Plain HTTP is left alone unless a gateway might use it, and loopback unless a gateway is there."""
+    url, extras = f"http://127.0.0.1:{port}", {parse_host(entry).host for entry in extra_hosts}
+    if extras & {*LOOPBACK}:
+        extras |= {*LOOPBACK}
+    listed = [entry.strip() for entry in _either_case(environment, "NO_PROXY").split(",")]
+    bare = {
+        entry: entry.lower() if entry in LOOPBACK else entry.lower().partition(":")[0] for entry in (*listed, *LOOPBACK)
+    }
+    direct = ",".join(
+        entry for entry, host in bare.items() if host not in ("", "*", *extras) and not known_provider(host)
+    )
+    found = {"HTTPS_PROXY": url, "NO_PROXY": direct} | ({"HTTP_PROXY": url} if extras else {})
+    return found | {name.lower(): value for name, value in found.items()} | {"PI_PROXY": url, "NODE_USE_ENV_PROXY": "1"}

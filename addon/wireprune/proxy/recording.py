@@ -1,0 +1,121 @@
+"""Saves model flows as the agent sent them, without credentials."""
+
+import os
+import re
+from pathlib import Path
+
+from mitmproxy import connection, http, io
+from mitmproxy.websocket import WebSocketData, WebSocketMessage
+
+from wireprune.errors import UserError
+from wireprune.proxy import signing
+from wireprune.proxy.shared import Shared
+from wireprune.rewrite import TELLING_HEADERS
+
+# Any other header could be some gateway's credential.
+_KEPT_HEADERS = {
+    *TELLING_HEADERS,
+    *("host", "user-agent", "content-type", "content-encoding", "content-length", "connection", "upgrade"),
+    *("anthropic-version", "anthropic-beta", "openai-beta"),
+}
+_KEPT_PARAMETERS = ("alt", "beta", "api-version")
+# Remote MCP servers are declared in the body, with their tokens. Quotes inside a JSON string never match.
+_BODY_SECRETS = re.compile(
+    rb'("(?:authorization|authorization_token|api[_-]?key|x-api-key)"\s*:\s*)"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.IGNORECASE
+)
+
+
+class Recording:
+    """It goes before the relays, and `tap` after them."""
+
+    def __init__(self, path: Path, shared: Shared) -> None:
+        try:
+            self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
+        except OSError as error:
+            raise UserError(f"can't record to {path}: {error.strerror}") from None
+        self._shared = shared
+        self._copies: dict[http.HTTPFlow, http.HTTPFlow] = {}
+        self.tap = _ReplyTap(self._copies)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        with self._shared:
+            if self._shared.route(flow):
+                client = connection.Client(peername=("", 0), sockname=("", 0), proxy_mode=flow.client_conn.proxy_mode)
+                copy = http.HTTPFlow(client, connection.Server(address=None))
+                copy.request = _without_credentials(flow.request)
+                self._copies[flow] = copy
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        if flow.websocket and flow in self._copies:
+            self._copies[flow].websocket = WebSocketData()
+        else:
+            self._save(flow)
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if (copy := self._copies.get(flow)) and copy.websocket and flow.websocket:
+            last = flow.websocket.messages[-1]
+            copy.websocket.messages.append(WebSocketMessage(last.type, last.from_client, _redacted(last.content)))
+
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        self._save(flow)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        self._save(flow)
+
+    def done(self) -> None:
+        for flow in list(self._copies):
+            self._save(flow)
+        self._file.close()
+
+    def _save(self, flow: http.HTTPFlow) -> None:
+        if copy := self._copies.pop(flow, None):
+            if flow.response:
+                copy.response = flow.response.copy()
+                copy.response.headers = _kept(flow.response.headers)
+                copy.response.raw_content = flow.response.raw_content or b"".join(self.tap.chunks.pop(flow, []))
+            copy.error = flow.error
+            try:
+                io.FlowWriter(self._file).add(copy)
+                self._file.flush()
+            except OSError as error:
+                self._shared.warn(f"the recording is incomplete: {error.strerror}")
+
+
+class _ReplyTap:
+    def __init__(self, recorded: dict[http.HTTPFlow, http.HTTPFlow]) -> None:
+        self._recorded = recorded
+        self.chunks: dict[http.HTTPFlow, list[bytes]] = {}
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        if flow in self._recorded and flow.response and callable(relay := flow.response.stream):
+            chunks = self.chunks[flow] = []
+
+            def keep(chunk: bytes) -> bytes:
+                chunks.append(chunk)
+                relay(chunk)
+                return chunk
+
+            flow.response.stream = keep
+
+
+def _kept(headers: http.Headers) -> http.Headers:
+    return http.Headers(
+        (name, value) for name, value in headers.fields if name.decode("latin-1").lower() in _KEPT_HEADERS
+    )
+
+
+def _redacted(body: bytes) -> bytes:
+    return _BODY_SECRETS.sub(rb'\1"redacted"', body)
+
+
+def _without_credentials(request: http.Request) -> http.Request:
+    copy = request.copy()
+    copy.headers = _kept(request.headers)
+    if signing.is_signed(request):
+        copy.headers["authorization"] = "AWS4-HMAC-SHA256 redacted"  # so that a replay treats it the same
+    if request.query:
+        copy.query = [(name, value) for name, value in request.query.items() if name in _KEPT_PARAMETERS]
+    body = copy.get_content(strict=False) or b""
+    if (redacted := _redacted(body)) != body:
+        copy.content = redacted
+    return copy

@@ -1,0 +1,129 @@
+"""mitmproxy as `wireprune run` and `wireprune serve` start it: on loopback, decrypting provider hosts only."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mitmproxy import addons, exceptions, http, options, tls
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.master import Master
+
+from wireprune.errors import UserError
+from wireprune.launch import network
+from wireprune.launch.trust import Trust
+from wireprune.proxy.addon import suit
+from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.recording import Recording
+from wireprune.proxy.relay import HttpRelay
+from wireprune.proxy.shared import Shared
+from wireprune.proxy.upstream import Upstream
+from wireprune.settings import Settings
+
+_MAX_NOTED = 20
+
+
+@dataclass
+class Witness:
+    """Notes what could explain a run without model traffic."""
+
+    hosts: dict[str, None] = field(default_factory=dict)
+    distrusted: dict[str, None] = field(default_factory=dict)
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if len(self.hosts) < _MAX_NOTED:
+            self.hosts[flow.request.host] = None
+
+    requestheaders = http_connect
+
+    def tls_failed_client(self, data: tls.TlsData) -> None:
+        if data.conn.sni and len(self.distrusted) < _MAX_NOTED:
+            self.distrusted[data.conn.sni] = None
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if flow.websocket:
+            del flow.websocket.messages[:-1]  # mitmproxy would keep every frame of an hour-long socket
+
+
+class _StartupErrors(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage().splitlines()[0])
+
+
+class Server:
+    def __init__(self, settings: Settings, mitm_options: list[str], record: Path | None = None) -> None:
+        self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *network.gateways(os.environ)]})
+        self.shared, self.witness = Shared(), Witness()
+        self.shared.use(self.settings)
+        self._mitm_options, self._record = mitm_options, record
+        try:
+            self.variables, self._trust_options = self._trust(self.settings.state_folder)
+        except OSError as error:
+            self._scratch = tempfile.TemporaryDirectory()
+            self.variables, self._trust_options = self._trust(Path(self._scratch.name))
+            self.shared.warn(
+                f"can't keep a CA in {self.settings.state_folder} ({error.strerror}), so one was made for now"
+            )
+
+    def _trust(self, folder: Path) -> tuple[dict[str, str], dict[str, str | None]]:
+        trust = Trust(folder, os.environ)
+        trust.create()
+        return trust.variables(), {
+            "confdir": str(trust.folder),
+            "ssl_verify_upstream_trusted_ca": str(trust.upstream_bundle()),
+            "ssl_verify_upstream_trusted_confdir": os.environ.get("SSL_CERT_DIR") or None,
+        }
+
+    async def serve(
+        self, modes: list[str], host: str, port: int, ready: Callable[[list[tuple[str, int]], Callable[[], None]], None]
+    ) -> None:
+        """`ready` gets the addresses, and a function that stops the server."""
+        master, errors = Master(options.Options()), _StartupErrors()
+        logging.getLogger().addHandler(errors)
+        try:
+            self._assemble(master, modes, host, port)
+        except exceptions.OptionsError as error:
+            raise UserError(str(error)) from None
+        proxy = master.addons.get("proxyserver")
+        assert isinstance(proxy, Proxyserver)
+        if not await proxy.setup_servers() or errors.messages:
+            raise UserError(f"the proxy can't start: {'; '.join(errors.messages)}")
+        logging.getLogger().removeHandler(errors)
+        master.addons.add(_Ready(lambda: ready([address[:2] for address in proxy.listen_addrs()], master.shutdown)))
+        try:
+            await master.run()
+        finally:
+            await asyncio.sleep(0)
+            self.shared.close()
+
+    def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
+        assert self.shared.pruner
+        ours: list[object] = [HttpRelay(self.shared), FrameRelay(self.shared)]
+        if self._record:
+            recording = Recording(self._record, self.shared)
+            ours = [recording, *ours, recording.tap]
+        company = network.CompanyProxy.find(os.environ, port)
+        if all(mode.startswith(("regular", "reverse:")) for mode in modes) and (company.https or company.http):
+            ours.insert(0, Upstream(company))
+            if proxy := company.https:  # only this mode sends a tunnel on through another proxy
+                upstream = f"upstream:{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
+                modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
+        master.addons.add(*addons.default_addons(), *ours, self.witness)
+        # In reverse mode the client has come on purpose, and all of it is read.
+        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.shared.pruner.router.host_patterns()
+        master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
+        master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
+        master.options.set(*self._mitm_options)
+        suit(self.shared, master.options)
+
+
+@dataclass
+class _Ready:
+    running: Callable[[], None]
