@@ -1,21 +1,53 @@
 """Text for a terminal. What came from the wire must not be able to steer it."""
 
+import os
 import re
+import sys
 from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Ink(IntEnum):
+    PLAIN = 0
+    BOLD = 1
+    DIM = 2
+    RED = 31
+    GREEN = 32
+    YELLOW = 33
+    MAGENTA = 35
+    CYAN = 36
+
+
+class Inked(NamedTuple):
+    text: str
+    ink: Ink
 
 
 def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def show(text: str = "") -> None:
-    print(printable(text))
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def show(*pieces: str | Inked) -> None:
+    """One line. Colour is added after the text is made harmless."""
+    colours = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    inked = (piece if isinstance(piece, Inked) else Inked(piece, Ink.PLAIN) for piece in pieces)
+    line = "".join(
+        f"\x1b[{ink}m{printable(text)}\x1b[0m" if colours and ink else printable(text) for text, ink in inked
+    )
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "replace").decode(encoding))
 
 
 def table(rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
     """The first `left` columns are flush left, the rest flush right."""
+    rows = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligned = ([c.ljust(widths[i]) if i < left else c.rjust(widths[i]) for i, c in enumerate(row)] for row in rows)
     return "\n".join("  ".join(row).rstrip() for row in aligned)

@@ -1,0 +1,1 @@
+"""What `demo`, `stats` and `replay` show. The proxy never imports this package."""

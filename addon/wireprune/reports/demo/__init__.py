@@ -1,0 +1,1 @@
+"""A bundled conversation, played through the real addon."""

@@ -1,0 +1,47 @@
+"""Plays the story through the addon, and measures what comes out."""
+
+from dataclasses import dataclass
+
+from wireprune import jsonio
+from wireprune.history import Kind, parts_of
+from wireprune.jsonio import Json
+from wireprune.pruner import Prepared
+from wireprune.reports.demo.story import BEATS, Beat
+from wireprune.reports.demo.wire import APIS
+from wireprune.scratch import Scratch, make_flow
+from wireprune.view import Tally
+
+
+@dataclass(slots=True)
+class Stop:
+    beat: Beat
+    before: int
+    after: int
+    tally: Tally
+    prefix_held: bool | None  # None for a model's first request
+    narration: list[str]
+
+
+def walk() -> list[Stop]:
+    stops = []
+    last_sent: dict[str, Json] = {}
+    observed: list[Prepared] = []
+    with Scratch() as scratch:
+        for index, beat in enumerate(BEATS):
+            api = APIS[beat.model]
+            flow = make_flow(api.url, api.request(BEATS[:index], beat), api.reply(api.said(beat)))
+            given = flow.request.content or b""
+            scratch.play(flow, lambda _, prepared: observed.append(prepared))
+            sent, view = flow.request.content or b"", observed.pop().rewrite.view
+            earlier, body = last_sent.get(beat.model), jsonio.loads(sent)
+            held = extends(earlier, body, api.history_key) if earlier else None
+            told = [part.text for part in parts_of(view.entries) if part.kind is Kind.TEXT and part.node is None]
+            stops.append(Stop(beat, len(given), len(sent), view.tally, held, [t for t in told if t != beat.prompt]))
+            last_sent[beat.model] = body
+    return stops
+
+
+def extends(earlier: Json, later: Json, history_key: str) -> bool:
+    """Judged from the bodies alone, so that the demo doesn't take the addon's word for it."""
+    cut_back = {**later, history_key: later[history_key][: len(earlier[history_key])]}
+    return jsonio.dumps(cut_back) == jsonio.dumps(earlier)

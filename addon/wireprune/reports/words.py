@@ -1,0 +1,30 @@
+"""Figures as every report writes them."""
+
+from wireprune.view import Tally
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(byte_count: int) -> str:
+    if abs(byte_count) < 1000:
+        return f"{byte_count} B"
+    return f"{byte_count / 1e3:.1f} kB" if abs(byte_count) < 999_950 else f"{byte_count / 1e6:.1f} MB"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "no price"
+    return f"{'-' if amount < 0 else ''}${abs(amount):,.{2 if abs(amount) >= 1 else 4}f}"
+
+
+def changes(tally: Tally) -> str:
+    """Empty if no call or result was touched."""
+    counts = ((tally.calls_removed, "call", "removed"), (tally.results_trimmed, "result", "trimmed"))
+    counts_and_drops = (*counts, (tally.results_dropped, "result", "dropped"))
+    return ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in counts_and_drops if number)
