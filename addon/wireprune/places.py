@@ -23,6 +23,9 @@ def make_private(folder: Path) -> Path:
 def write_private(path: Path, content: bytes) -> None:
     """Whole or not at all, and for this user alone."""
     descriptor, scratch = tempfile.mkstemp(dir=make_private(path.parent))
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(content)
-    os.replace(scratch, path)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(scratch, path)
+    finally:
+        Path(scratch).unlink(missing_ok=True)

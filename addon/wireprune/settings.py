@@ -24,26 +24,43 @@ INSTRUCTION_TOOLS = (
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    mode: Literal["elide", "keep", "drop", "off"] = Field("elide", description="What becomes of foreign results.")
-    threshold: int = Field(6000, ge=0, description="Trim foreign results longer than this many characters.")
-    head: int = Field(1500, ge=0, description="Characters kept from the start of a trimmed result.")
-    tail: int = Field(500, ge=0, description="Characters kept from the end of a trimmed result.")
-    keep_whole: int = Field(2, ge=0, description="How many results at the end of each stretch are never trimmed.")
-    style: Literal["inline", "record"] = Field("inline", description="Leave foreign prose in place, or record it too.")
+    mode: Literal["elide", "keep", "drop", "off"] = Field(
+        default="elide", description="What becomes of foreign results."
+    )
+    threshold: int = Field(default=6000, ge=0, description="Trim foreign results longer than this many characters.")
+    head: int = Field(default=1500, ge=0, description="Characters kept from the start of a trimmed result.")
+    tail: int = Field(default=500, ge=0, description="Characters kept from the end of a trimmed result.")
+    keep_whole: int = Field(
+        default=2, ge=0, description="How many results at the end of each stretch are never trimmed."
+    )
+    style: Literal["inline", "record"] = Field(
+        default="inline", description="Leave foreign prose in place, or record it too."
+    )
     styles: list[Annotated[str, StringConstraints(pattern=r"^.+=(inline|record)$")]] = Field(
-        [], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
+        default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
     )
     instruction_tools: list[str] = Field(
-        list(INSTRUCTION_TOOLS), description="Globs of tools whose results and arguments are never trimmed or dropped."
+        default=list(INSTRUCTION_TOOLS),
+        description="Globs of tools whose results and arguments are never trimmed or dropped.",
     )
-    same_author: list[str] = Field([], description="Groups of models that count as one author: MODEL,MODEL (globs).")
-    hosts: list[str] = Field([], description="Gateways and local servers: HOST[:PORT][=PROVIDER whose rules apply].")
-    adopt: bool = Field(False, description="Treat history that was never recorded as foreign.")
-    recall: bool = Field(False, description="Save trimmed results in the state folder, for the model to read back.")
-    aws_resign: bool = Field(False, description="Rewrite SigV4 requests and sign them with your AWS credentials.")
-    expire_days: int = Field(90, ge=0, le=36500, description="Forget conversations unused this long. 0 keeps them.")
-    state: str = Field("", description="Folder of the session map. Default: your state folder.")
-    debug: bool = Field(False, description="Log a line of counts for each rewritten request.")
+    same_author: list[str] = Field(
+        default=[], description="Groups of models that count as one author: MODEL,MODEL (globs)."
+    )
+    hosts: list[str] = Field(
+        default=[], description="Gateways and local servers: HOST[:PORT][=PROVIDER whose rules apply]."
+    )
+    adopt: bool = Field(default=False, description="Treat history that was never recorded as foreign.")
+    recall: bool = Field(
+        default=False, description="Save trimmed results in the state folder, for the model to read back."
+    )
+    aws_resign: bool = Field(
+        default=False, description="Rewrite SigV4 requests and sign them with your AWS credentials."
+    )
+    expire_days: int = Field(
+        default=90, ge=0, le=36500, description="Forget conversations unused this long. 0 keeps them."
+    )
+    state: str = Field(default="", description="Folder of the session map. Default: your state folder.")
+    debug: bool = Field(default=False, description="Log a line of counts for each rewritten request.")
 
     @field_validator("hosts")
     @classmethod

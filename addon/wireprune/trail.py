@@ -9,8 +9,6 @@ from wireprune.view import Tally
 
 
 class Trail:
-    """What a request leaves for the next one: its prefix as checksums, and its settled segments."""
-
     def __init__(self, rewrite: Rewrite) -> None:
         self._rewrite = rewrite
         self._given = [prefix.of_entry(entry) for entry in rewrite.entries]

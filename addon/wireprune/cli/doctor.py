@@ -97,8 +97,8 @@ def _port(port: int) -> str:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise UserError(
-            f"{port} can't be used ({os.strerror(error.errno or 0)}). That is fine if `wireprune serve` is running; else "
-            "choose another with --port. `wireprune run` finds a free one by itself"
+            f"{port} can't be used ({os.strerror(error.errno or 0)}). That is fine if `wireprune serve` is running; "
+            "else choose another with --port. `wireprune run` finds a free one by itself"
         ) from None
     return f"{port} is free for `wireprune serve`"
 

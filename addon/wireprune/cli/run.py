@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
     if not command:
         raise UserError("name the command to run, as in: wireprune run -- claude")
     with tempfile.TemporaryFile() as errors:
-        # In a session of its own, the proxy is out of reach of Ctrl-C and Ctrl-Z. -P keeps the project's files out of it.
+        # A session of its own keeps Ctrl-C and Ctrl-Z from the proxy, and -P keeps the project's modules from it.
         sidecar = [sys.executable, "-P", "-m", "wireprune.launch.sidecar"]
         proxy = subprocess.Popen(
             sidecar, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, start_new_session=True

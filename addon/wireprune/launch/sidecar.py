@@ -49,7 +49,8 @@ def _summary(server: Server, program: str) -> str:
     if totals["unread"]:
         cause = "its requests could not be read"
     elif witness.distrusted:
-        cause = f"it did not trust wireprune's CA for {', '.join(witness.distrusted)}; try a base URL (`wireprune serve --help`)"
+        hosts = ", ".join(witness.distrusted)
+        cause = f"it did not trust wireprune's CA for {hosts}; try a base URL (`wireprune serve --help`)"
     elif witness.hosts:
         cause = f"it contacted only {', '.join(witness.hosts)}; if one is your gateway, name it with --host"
     else:

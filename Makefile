@@ -1,0 +1,44 @@
+# Each target does its own set-up, in .venv. Set PYTHON to choose the interpreter, and ARGS to pass arguments.
+BIN := .venv/bin
+
+.PHONY: demo install test lint test-agents stress bench fuzz
+
+demo: .venv/.base
+	@$(BIN)/wireprune demo
+
+install: .venv/.base
+	@echo "Installed. Run '. $(BIN)/activate' to have wireprune and mitmdump on your PATH."
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -q -n auto --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+test-agents: .venv/.dev
+	sh tests/agents/run.sh $(ARGS)
+
+stress: .venv/.dev
+	$(BIN)/python -m tests.stress $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/python -m tests.bench $(ARGS)
+
+fuzz: .venv/.dev
+	$(BIN)/python -m pip install -q atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+$(BIN)/python:
+	@python=$$(PYTHON="$(PYTHON)" sh .ci/find-python) && "$$python" -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	@echo "Installing wireprune in .venv"
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	@echo "Installing wireprune and its test tools in .venv"
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[dev]'
+	@touch $@ .venv/.base
