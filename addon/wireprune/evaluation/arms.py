@@ -1,0 +1,57 @@
+"""The forms in which one history is sent: untouched, flattened, and through the real rewrite in each style."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+
+from wireprune.evaluation.tools import Json
+from wireprune.scratch import Scratch
+
+BASELINE = "untouched"
+
+# Only tells the rewrite which dialect it is reading; nothing is sent there.
+_URL = "http://127.0.0.1/v1/chat/completions"
+
+
+def _flatten(body: Json) -> Json:
+    """The control: calls and results as text in the assistant's voice, which the proxy itself never writes."""
+    messages: list[Json] = []
+    for role, run in groupby(body["messages"], lambda m: "assistant" if m["role"] == "tool" else m["role"]):
+        messages.append({"role": role, "content": "\n".join(map(_as_text, run))})
+    if messages[-1]["role"] == "assistant":
+        # Servers would refuse the request, or continue that message instead of replying.
+        messages.append({"role": "user", "content": "Continue."})
+    return body | {"messages": messages}
+
+
+def _as_text(message: Json) -> str:
+    if message["role"] == "tool":
+        return f"[Tool result: {message['content']}]"
+    calls = [call["function"] for call in message.get("tool_calls", [])]
+    lines = [message["content"], *(f"[Called {call['name']}({call['arguments']})]" for call in calls)]
+    return "\n".join(filter(None, lines))
+
+
+def _rewrite(body: Json, style: str) -> Json:
+    """Let another model write every turn of the history, then switch to the one that the body names."""
+    messages = body["messages"]
+    old_model = f"before-{body['model']}"
+    with Scratch(style=style) as proxy:
+        for index, message in enumerate(messages):
+            if message["role"] == "assistant":
+                request = body | {"model": old_model, "messages": messages[:index]}
+                proxy.exchange(_URL, request, _completion(message))
+        return proxy.exchange(_URL, body)
+
+
+def _completion(message: Json) -> Json:
+    finish_reason = "tool_calls" if "tool_calls" in message else "stop"
+    return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+
+
+ARMS: dict[str, Callable[[Json], Json]] = {
+    BASELINE: lambda body: body,
+    "flattened": _flatten,
+    "inline": partial(_rewrite, style="inline"),
+    "record": partial(_rewrite, style="record"),
+}

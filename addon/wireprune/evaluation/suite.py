@@ -1,0 +1,99 @@
+"""The bundled handoffs, read from suite.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from importlib import resources
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from wireprune.evaluation.tools import Tool, ToolNames
+
+type Half = Literal["tune", "report"]
+
+_CONTRASTS = (
+    ("after a final answer", "inside a tool loop"),
+    ("needs a call", "needs an answer"),
+    ("same tool names", "different tool names"),
+    ("short history", "long history"),
+)
+GROUPS = tuple(group for contrast in _CONTRASTS for group in contrast)
+
+_LONG_STEPS = 4
+_LONG_CHARACTERS = 6000
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Filler(_Entry):
+    """Numbered lines that make a result long enough to be trimmed."""
+
+    line: str
+    count: int
+
+
+class Step(_Entry):
+    """One turn of the old model, with its call's result."""
+
+    prose: str = ""
+    tool: Tool
+    argument: str
+    result: str
+    filler: Filler | None = None
+
+    @property
+    def output(self) -> str:
+        if self.filler is None:
+            return self.result
+        lines = (self.filler.line.format(n=n) for n in range(self.filler.count))
+        return self.result.format(filler="\n".join(lines))
+
+
+class Cue(_Entry):
+    """Where the new model takes over, and what it should reply."""
+
+    after_step: int | None = None
+    ask: str | None = None
+    call: str | None = None
+    facts: tuple[str, ...] = ()
+
+
+class Scenario(_Entry):
+    name: str
+    half: Half
+    tool_names: ToolNames
+    task: str
+    steps: tuple[Step, ...]
+    answer: str
+    handoffs: tuple[Cue, ...]
+
+
+@dataclass(frozen=True)
+class Handoff:
+    name: str
+    scenario: Scenario
+    cue: Cue
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.scenario.steps[: self.cue.after_step]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The parts of the suite that this handoff is counted in."""
+        long = len(self.steps) >= _LONG_STEPS or any(len(step.output) > _LONG_CHARACTERS for step in self.steps)
+        traits = (self.cue.ask, self.cue.call, self.scenario.tool_names == "same", not long)
+        return tuple(yes if trait else no for trait, (yes, no) in zip(traits, _CONTRASTS, strict=True))
+
+
+def load_handoffs(half: Half | None = None) -> list[Handoff]:
+    """One half or, by default, both. Handoffs that share a history are neighbours, for the server's prefix cache."""
+    suite = tomllib.loads(resources.files(__package__).joinpath("suite.toml").read_text(encoding="utf-8"))
+    return [
+        Handoff(f"{scenario.name}/{number}", scenario, cue)
+        for scenario in map(Scenario.model_validate, suite["scenario"])
+        if half in (None, scenario.half)
+        for number, cue in enumerate(scenario.handoffs, start=1)
+    ]

@@ -1,0 +1,175 @@
+"""`wireprune eval` against the provider double, over loopback."""
+
+import json
+import socket
+
+import pytest
+
+from tests.double import Provider, Say, serve
+from wireprune import cli
+from wireprune.cli import evaluate
+from wireprune.evaluation.suite import load_handoffs
+
+HALF = len(load_handoffs("tune"))
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def one_scenario(monkeypatch):
+    monkeypatch.setattr(evaluate, "load_handoffs", lambda half: load_handoffs()[:4])
+
+
+@pytest.fixture
+def provider():
+    return Provider(lambda seen: Say("No idea."))
+
+
+@pytest.fixture
+def run(provider, capsys):
+    with serve(provider) as server:
+
+        def run(*flags):
+            status = cli.main(["eval", "--base-url", f"{server.url}/v1", "--model", "org/new", *flags])
+            return status, *capsys.readouterr()
+
+        yield run
+
+
+def test_a_strict_provider_accepts_every_request_of_a_half(run, provider):
+    status, out, err = run("--half", "report")
+    assert (status, len(provider.ledger), provider.refusals) == (0, 4 * HALF, [])
+    assert err.startswith(f"{4 * HALF} requests to send")
+    assert f"[{4 * HALF}/{4 * HALF}]" in err
+    assert out.splitlines()[2].split() == ["untouched", "flattened", "inline", "record"]
+    assert out.splitlines()[3].split() == ["right", "replies", *["0/48", "(0-7%)"] * 4]
+
+
+def test_figures_follow_what_the_model_said(run, provider, one_scenario):
+    provider.say(calls=[("read", {"path": "tests/test_cart.py"})])
+    provider.say(calls=[("bash", {"command": "pytest -q"})])
+    provider.say("[Called grep(member_discount)]")
+    provider.say("No idea.")
+    provider.say("I'll read the test.")
+    provider.say(calls=[("read", {"path": "src/cart.py"})])
+    provider.say(calls=[("grep", {"pattern": "member_discount"})])
+    provider.say("SPRING10")
+    arms = json.loads(run("--arm", "record", "--arm", "untouched", "--json")[1])["arms"]
+    counts = {arm: [(share["count"], share["total"]) for share in arms[arm]["measures"].values()] for arm in arms}
+    assert counts == {
+        "untouched": [(1, 4), (2, 3), (1, 4), (1, 4), (0, 1)],
+        "record": [(3, 4), (2, 3), (0, 4), (0, 4), (1, 1)],
+    }
+    assert arms["record"]["against_untouched"] == {"gained": 3, "lost": 1, "p_value": 0.625}
+    assert arms["untouched"]["against_untouched"] is None
+    assert [arms[arm]["right_by_group"]["inside a tool loop"]["count"] for arm in arms] == [1, 0]
+
+
+def test_no_tool_is_run(run, provider, one_scenario, tmp_path):
+    provider.script = lambda seen: Say(
+        calls=[("bash", {"command": "touch x"}), ("write", {"path": "y", "content": ""})]
+    )
+    assert run()[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["wireprune-eval-org-new.jsonl"]
+
+
+def test_a_stopped_run_resumes_where_it_was(run, provider, one_scenario, tmp_path):
+    for _ in range(5):
+        provider.say("No idea.")
+    provider.fail(429, "Slow down")
+    status, _, err = run()
+    assert status == 1 and "answered 429" in err
+    with (tmp_path / "wireprune-eval-org-new.jsonl").open("a") as journal:
+        journal.write('{"mod')
+    status, resumed, err = run()
+    assert (status, len(provider.ledger)) == (0, 6 + 11)
+    assert err.startswith("11 requests to send")
+    assert run()[1] == resumed and len(provider.ledger) == 17
+    assert run("--results", "fresh.jsonl")[1] == resumed
+
+
+def test_a_refusal_counts_as_wrong_and_is_retried_next_time(run, provider, one_scenario):
+    provider.fail(400, "No such tool")
+    status, out, err = run()
+    assert status == 0 and "No such tool" in err and "retry): untouched 1" in out
+    assert "Refused" not in run()[1] and len(provider.ledger) == 17
+
+
+def test_it_stops_early_when_every_arm_is_refused(run, provider):
+    for _ in range(20):
+        provider.fail(400, "Unsupported parameter: temperature")
+    status, _, err = run("--half", "tune", "--arm", "untouched", "--arm", "flattened")
+    assert (status, len(provider.ledger)) == (1, 5)
+    assert "check --model and --fields" in err and "Unsupported parameter" in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [(("--fields", "{}"), "a different request"), (("--model", "other"), "results for the model 'org/new'")],
+)
+def test_results_of_another_run_are_not_mixed_in(run, provider, one_scenario, flags, complaint):
+    run("--results", "kept.jsonl", "--arm", "untouched")
+    status, _, err = run("--results", "kept.jsonl", *flags)
+    assert (status, len(provider.ledger)) == (1, 4) and complaint in err
+
+
+@pytest.mark.parametrize("content", ["notes", "notes\n", '{"model": "a config file"}'])
+def test_another_kind_of_file_is_left_alone(run, tmp_path, content):
+    (tmp_path / "mine").write_text(content)
+    status, _, err = run("--results", "mine")
+    assert status == 1 and "not a results file" in err
+    assert (tmp_path / "mine").read_text() == content
+
+
+def test_the_key_is_sent_only_when_asked_for_and_never_shown(run, provider, one_scenario, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
+    run("--arm", "untouched")
+    provider.say("No idea.")
+    provider.fail(401, "Wrong key sk-made-up")
+    _, _, err = run("--api-key-env", "OPENAI_API_KEY")
+    sent = [entry.headers.get("authorization") for entry in provider.ledger]
+    assert sent == [None] * 4 + ["Bearer sk-made-up"] * 2
+    assert "the API key was rejected" in err
+    assert "sk-made-up" not in err + (tmp_path / "wireprune-eval-org-new.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "complaint"),
+    [(200, b"<html>", "is not JSON"), (200, {"choices": []}, "not a chat completion"), (302, b"", "answered 302")],
+)
+def test_a_reply_that_is_no_completion_stops_the_run(run, provider, one_scenario, status, body, complaint):
+    provider.fail(status, body, {"location": "/elsewhere"})
+    exit_status, _, err = run()
+    assert exit_status == 1 and complaint in err
+    assert not provider.unrouted
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (("--base-url", "127.0.0.1/v1"), "--base-url must look like"),
+        (("--api-key-env", "WIREPRUNE_NO_SUCH_VARIABLE"), "is not set"),
+        (("--results", "missing/results.jsonl"), "cannot keep results"),
+    ],
+)
+def test_a_wrong_flag_is_named_before_anything_is_sent(run, provider, flags, complaint):
+    status, _, err = run(*flags)
+    assert (status, provider.ledger) == (1, []) and complaint in err
+
+
+@pytest.mark.parametrize("fields", ["{", "[]", '{"stream": true}'])
+def test_unusable_fields_are_refused(run, capsys, fields):
+    with pytest.raises(SystemExit):
+        run("--fields", fields)
+    assert "argument --fields" in capsys.readouterr().err
+
+
+def test_a_server_that_is_not_listening_is_named(run, one_scenario):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+        status, _, err = run("--base-url", url)
+    assert status == 1 and f"cannot reach {url}/chat/completions" in err

@@ -1,0 +1,71 @@
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from wireprune.evaluation.arms import ARMS
+from wireprune.evaluation.suite import GROUPS, load_handoffs
+from wireprune.evaluation.tools import old_command_line
+from wireprune.evaluation.transcript import agent_messages
+from wireprune.evaluation.trials import plan_trials
+
+HANDOFFS = load_handoffs()
+
+
+def bodies(name):
+    handoff = next(handoff for handoff in HANDOFFS if handoff.name == name)
+    return {trial.arm: trial.body for trial in plan_trials([handoff], list(ARMS), {"model": "new"})}
+
+
+def said_by(role, body):
+    return "\n".join(message["content"] or "" for message in body["messages"] if message["role"] == role)
+
+
+def test_the_halves_share_no_scenario_and_have_the_same_make_up():
+    tune, report = load_handoffs("tune"), load_handoffs("report")
+    assert len({handoff.name for handoff in HANDOFFS}) == len(tune) + len(report) >= 60
+    assert not {handoff.scenario.name for handoff in tune} & {handoff.scenario.name for handoff in report}
+    make_up = [Counter(group for handoff in half for group in handoff.groups) for half in (tune, report)]
+    assert make_up[0] == make_up[1]
+    assert set(make_up[0]) == set(GROUPS)
+
+
+def test_each_handoff_wants_a_new_call_or_a_fact_that_its_history_holds():
+    for handoff in HANDOFFS:
+        cue = handoff.cue
+        assert bool(cue.call) != bool(cue.facts), handoff.name
+        assert bool(cue.ask) != bool(cue.after_step), handoff.name
+        history = json.dumps(agent_messages(handoff)[: -1 if cue.ask else None]).replace("\\n", " ")
+        assert all(re.search(fact, history, re.IGNORECASE) for fact in cue.facts), handoff.name
+        old = [old_command_line(step.tool, step.argument) for step in handoff.steps]
+        assert not (cue.call and any(re.search(cue.call, line, re.IGNORECASE) for line in old)), handoff.name
+
+
+def test_inside_a_loop_the_old_models_next_call_counts_as_right():
+    for handoff in HANDOFFS:
+        if handoff.cue.call and handoff.cue.after_step:
+            step = handoff.scenario.steps[handoff.cue.after_step]
+            assert re.search(handoff.cue.call, old_command_line(step.tool, step.argument)), handoff.name
+
+
+@pytest.mark.parametrize("name", ["failing-test/1", "failing-test/2"])
+def test_each_arm_puts_the_old_work_in_its_own_place(name):
+    sent = bodies(name)
+    prose, output = "I'll run the tests first.", "1 failed, 37 passed"
+    places = {
+        arm: [role for text in (prose, output) for role in ("assistant", "tool", "user") if text in said_by(role, body)]
+        for arm, body in sent.items()
+    }
+    assert places == {
+        "untouched": ["assistant", "tool"],
+        "flattened": ["assistant", "assistant"],
+        "inline": ["assistant", "user"],
+        "record": ["user", "user"],
+    }
+    assert [arm for arm, body in sent.items() if "tool_calls" in json.dumps(body)] == ["untouched"]
+    assert all(body["messages"][-1]["role"] != "assistant" for body in sent.values())
+
+
+def test_the_styles_trim_a_long_result():
+    assert [arm for arm, body in bodies("long-log/2").items() if "[elided " in json.dumps(body)] == ["inline", "record"]
