@@ -1,10 +1,21 @@
 """Figures as every report writes them."""
 
+from wireprune.history import Author
 from wireprune.view import Tally
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def author(target: Author) -> str:
+    return f"{target.model} ({target.provider})"
+
+
+def tokens(number: float) -> str:
+    if abs(number) < 10_000:
+        return f"{number:,.0f}"
+    return f"{number / 1e3:.1f}k" if abs(number) < 999_950 else f"{number / 1e6:.1f}M"
 
 
 def size(byte_count: int) -> str:
@@ -25,6 +36,9 @@ def dollars(amount: float | None) -> str:
 
 def changes(tally: Tally) -> str:
     """Empty if no call or result was touched."""
-    counts = ((tally.calls_removed, "call", "removed"), (tally.results_trimmed, "result", "trimmed"))
-    counts_and_drops = (*counts, (tally.results_dropped, "result", "dropped"))
-    return ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in counts_and_drops if number)
+    counts = (
+        (tally.calls_removed, "call", "removed"),
+        (tally.results_trimmed, "result", "trimmed"),
+        (tally.results_dropped, "result", "dropped"),
+    )
+    return ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in counts if number)

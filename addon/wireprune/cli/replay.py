@@ -1,0 +1,109 @@
+import argparse
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from wireprune.cli import common
+from wireprune.cli.terminal import Ink, Inked, printable, show, table
+from wireprune.errors import UserError
+from wireprune.reports import page, words
+from wireprune.reports.capture import Capture
+from wireprune.reports.changes import Block
+from wireprune.reports.replay import Played, Replay
+
+_QUIET_S = 1.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("capture", type=Path, help="a mitmproxy flow file or a HAR")
+    parser.add_argument("--diff", action="store_true", help="show each change to the history")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write one self-contained page")
+    common.add_settings(parser, traffic=True)
+
+
+class _Progress:
+    """A line that a terminal redraws. A log gets a new one now and then."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay, self._due, self._drawn = replay, time.monotonic() + _QUIET_S, False
+
+    def update(self) -> None:
+        if time.monotonic() >= self._due:
+            self._drawn = sys.stderr.isatty()
+            self._due = time.monotonic() + (0.1 if self._drawn else 5)
+            line = (
+                f"Replaying: {self._replay.capture.progress:.0%}, {words.count(len(self._replay.requests), 'request')}"
+            )
+            print(line, end="\r" if self._drawn else "\n", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._drawn:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.html and args.html.resolve() == args.capture.resolve():
+        raise UserError(f"--html would overwrite the capture {args.capture}")
+    capture = Capture(args.capture)
+    replay = Replay(capture, common.settings_of(args), with_changes=bool(args.diff or args.html))
+    progress = _Progress(replay)
+    try:
+        replay.run(progress.update)
+    finally:
+        progress.clear()
+    if not replay.requests:
+        empty = f"{args.capture} holds no model request that can be read, in {words.count(replay.other_flows, 'flow')}"
+        raise UserError("; ".join((capture.fault or empty, *replay.notes)))
+    if args.html:
+        page.save(args.html, page.of_replay(replay))  # first, since `| head` ends the printing early
+    for request in replay.requests:
+        _show_request(request, diff=args.diff)
+    _show_totals(replay)
+    sys.stdout.flush()
+    if args.html:
+        print(printable(f"Wrote {args.html}"), file=sys.stderr)
+    if capture.fault:
+        raise UserError(f"{capture.fault}; what could be read is shown")
+    return 0
+
+
+def _show_request(request: Played, *, diff: bool) -> None:
+    heading = Inked(f"{request.number}. {words.author(request.target)}", Ink.BOLD)
+    show(heading, f"  {request.sizes}, {request.done}")
+    if request.remarks:
+        show("    ", Inked("; ".join(request.remarks), Ink.YELLOW))
+    if earlier := request.turn_count - len(request.verdicts):
+        show("    ", Inked(f"{words.count(earlier, 'turn')} as before", Ink.DIM))
+    rows = [
+        [
+            f"turn {turn.number}",
+            turn.writer,
+            f"by {turn.recognised_by}" if turn.recognised_by else "not recorded",
+            turn.done,
+        ]
+        for turn in request.verdicts
+    ]
+    if rows:
+        show(textwrap.indent(table(rows, left=4), "    "))
+    for block in request.blocks if diff else ():
+        _show_block(block)
+
+
+def _show_block(block: Block) -> None:
+    if block.skipped:
+        show("    ", Inked(f"@@ {words.count(block.skipped, 'line')} the same @@", Ink.CYAN))
+    sides = [("-", block.before, Ink.RED), ("+", block.after, Ink.GREEN)]
+    for sign, lines, ink in sides if block.changed else [(" ", block.before, Ink.PLAIN)]:
+        for line in lines:
+            show("    ", Inked(f"{sign} {line}", ink))
+
+
+def _show_totals(replay: Replay) -> None:
+    requests = words.count(len(replay.requests), "model request")
+    sizes = f"{words.size(replay.bytes_given)} → {words.size(replay.bytes_sent)}"
+    others = f" {words.count(replay.other_flows, 'other flow')} passed untouched." if replay.other_flows else ""
+    show()
+    show(Inked(f"{requests}, {replay.rewritten:,} rewritten: {sizes}.", Ink.BOLD), others)
+    for note in replay.notes:
+        show(Inked("Note: ", Ink.YELLOW), note)

@@ -1,0 +1,88 @@
+import argparse
+import json
+import sys
+import textwrap
+from pathlib import Path
+
+from wireprune import places
+from wireprune.cli import common
+from wireprune.cli.terminal import Ink, Inked, printable, show, table
+from wireprune.errors import UserError
+from wireprune.reports import ledger, page, prices, tables, words
+from wireprune.reports.summary import Conversation, Summary
+
+_LISTED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("conversation", nargs="?", help="its id, or the start of it; default: all of them")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write them as one self-contained page")
+    parser.add_argument(
+        "--prices", type=Path, metavar="FILE", help="your own prices; default: prices.json beside the config file"
+    )
+    common.add_settings(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    folder, price_list = common.settings_of(args).state_folder, _prices(args)
+    summary = Summary(ledger.read(folder, args.conversation), price_list)
+    if not summary.conversations and args.conversation is not None:
+        raise UserError(f"no request of conversation {args.conversation!r} is recorded in {folder}")
+    if args.html:
+        page.save(args.html, page.of_stats(summary))
+    if args.json:
+        print(json.dumps(summary.as_json(), indent=2))
+    elif summary.conversations:
+        _show_summary(summary)
+    else:
+        show(f"Nothing is recorded in {folder} yet. Start with: wireprune run -- claude")
+    if args.html:
+        print(printable(f"Wrote {args.html}"), file=sys.stderr)
+    return 0
+
+
+def _prices(args: argparse.Namespace) -> prices.Prices:
+    if args.prices:
+        return prices.load(args.prices.expanduser())
+    assignments = (assignment.removeprefix("wireprune_").partition("=") for assignment in args.assignments)
+    config = [args.config, *(value for name, _, value in assignments if name == "config")][-1]
+    beside = (Path(config).expanduser() if config else places.config_file()).with_name("prices.json")
+    return prices.load(beside) if beside.exists() else prices.Prices()
+
+
+def _show_summary(summary: Summary) -> None:
+    totals, conversations = summary.totals, summary.conversations
+    counts = (
+        words.count(len(conversations), "conversation"),
+        words.count(totals.requests, "request"),
+        words.count(totals.switches, "switch", "switches"),
+        f"{words.count(totals.results_trimmed, 'result')} trimmed",
+    )
+    show(Inked(", ".join(counts), Ink.BOLD))
+    _show_table("", tables.conversations(conversations[:_LISTED]), left=2)
+    if len(conversations) > _LISTED:
+        show(f"and {len(conversations) - _LISTED:,} older, which --json lists")
+    _show_table("Tokens, as the providers reported them", tables.reported(summary))
+    _show_table("Estimates", tables.estimated(summary))
+    for caveat in totals.caveats():
+        show(textwrap.fill(caveat, 100, break_on_hyphens=False))
+    for conversation in conversations[:_LISTED]:
+        _show_events(conversation)
+
+
+def _show_events(conversation: Conversation) -> None:
+    if conversation.switches or conversation.moves:
+        show()
+        show(Inked(f"Conversation {conversation.name}", Ink.BOLD))
+        if conversation.switches:
+            show(table(tables.switches(conversation)))
+        for move in tables.moves(conversation) or ["No prefix moved."]:
+            show(move)
+
+
+def _show_table(title: str, rows: tables.Rows, left: int = 1) -> None:
+    show()
+    if title:
+        show(Inked(title, Ink.BOLD))
+    show(table(rows, left=left))

@@ -1,0 +1,115 @@
+"""Reads a mitmproxy flow file or a HAR, as far as it can be read."""
+
+import base64
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pydantic_core
+from mitmproxy import exceptions, http, io
+from mitmproxy.io.har import request_to_flow
+from mitmproxy.websocket import WebSocketData, WebSocketMessage
+from wsproto.frame_protocol import Opcode
+
+from wireprune.errors import UserError
+from wireprune.reports import words
+
+_NEITHER = "is neither a mitmproxy flow file nor a HAR"
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, OverflowError, RecursionError)
+
+
+class Capture:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.progress = 0.0  # the share that has been read
+        self.fault = ""  # why some of it couldn't be
+
+    def flows(self) -> Iterator[http.HTTPFlow]:
+        try:
+            with self.path.open("rb") as file:
+                start = file.peek(16)[:16]
+                if not start:
+                    self._fail("is empty")
+                elif start.partition(b":")[0].isdigit():  # a flow file begins with the length of its first flow
+                    yield from self._saved_flows(file)
+                else:
+                    yield from self._har_flows(file.read())
+        except OSError as error:
+            raise UserError(f"can't read {self.path}: {error.strerror}") from None
+
+    def _fail(self, cause: str) -> None:
+        self.fault = self.fault or f"{self.path} {cause}"
+
+    def _saved_flows(self, file: BinaryIO) -> Iterator[http.HTTPFlow]:
+        size, whole = os.fstat(file.fileno()).st_size, 0
+        try:
+            for flow in io.FlowReader(file).stream():
+                whole, self.progress = whole + 1, file.tell() / size if size else 0.0
+                if isinstance(flow, http.HTTPFlow):
+                    yield flow
+        except (exceptions.FlowReadException, MemoryError, *_MALFORMED) as error:
+            # mitmproxy has one message for all of these. It runs off the end of a cut-off file.
+            cause = error.__cause__
+            if isinstance(cause, IndexError) or (cause and "length prefix" in str(cause) and not file.read(1)):
+                self._fail(f"is cut off after {words.count(whole, 'whole flow')}")
+            elif "version" in str(error):
+                self._fail(f"is in a format that this mitmproxy can't read: {str(error)[:200]}")
+            else:
+                self._fail(f"is damaged after {words.count(whole, 'whole flow')}" if whole else _NEITHER)
+
+    def _har_flows(self, raw: bytes) -> Iterator[http.HTTPFlow]:
+        entries = self._har_entries(raw)
+        for number, entry in enumerate(entries, 1):
+            self.progress = number / len(entries)
+            try:
+                flow = _har_flow(entry)
+            except (exceptions.OptionsError, *_MALFORMED) as error:
+                cause = f"has no {error}" if isinstance(error, KeyError) else "is malformed"
+                self._fail(f"has entries that were skipped: the first is entry {number}, which {cause}")
+            else:
+                yield flow
+
+    def _har_entries(self, raw: bytes) -> list[Any]:
+        try:
+            document = json.loads(raw)
+        except (ValueError, RecursionError) as error:
+            return self._entries_before_the_cut(raw, error)
+        match document:
+            case {"log": {"entries": list(entries)}}:
+                return entries
+        self._fail("is JSON, but not a HAR: it has no log.entries")
+        return []
+
+    def _entries_before_the_cut(self, raw: bytes, error: Exception) -> list[Any]:
+        try:
+            document = pydantic_core.from_json(getattr(error, "doc", raw), allow_partial=True)
+        except (ValueError, TypeError):
+            document = None
+        match document:
+            case {"log": dict(log)} if not str(error).startswith("Extra data"):
+                entries = log["entries"][:-1] if isinstance(log.get("entries"), list) else []
+                self._fail(f"is cut off after {words.count(len(entries), 'whole entry', 'whole entries')}")
+                return list(entries)
+        self._fail(f"is not valid JSON: {error}" if b'"log"' in raw[:256] else _NEITHER)
+        return []
+
+
+def _har_flow(entry: Any) -> http.HTTPFlow:
+    flow = request_to_flow(entry)
+    content = entry["response"]["content"]
+    if flow.response and not content.get("encoding"):
+        try:
+            (flow.response.content or b"").decode()
+        except UnicodeDecodeError:  # mitmproxy takes an event stream for Latin-1, and browsers don't
+            flow.response.content = content["text"].encode(errors="replace")
+    if frames := entry.get("_webSocketMessages"):  # Chrome and mitmproxy write these, but mitmproxy doesn't read them
+        flow.websocket = WebSocketData(messages=[_har_frame(frame) for frame in frames])
+    return flow
+
+
+def _har_frame(frame: Any) -> WebSocketMessage:
+    is_text = frame["opcode"] == Opcode.TEXT
+    content = frame["data"].encode(errors="backslashreplace") if is_text else base64.b64decode(frame["data"])
+    return WebSocketMessage(Opcode.TEXT if is_text else Opcode.BINARY, frame["type"] == "send", content)

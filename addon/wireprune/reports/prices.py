@@ -1,0 +1,125 @@
+"""What a request costs: the user's own prices first, then the list that ships with genai-prices. Never online."""
+
+import json
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from wireprune.dialects.base import Usage
+from wireprune.errors import UserError
+from wireprune.history import Author
+from wireprune.settings import _unique_keys
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+# The providers that bill by the token, as genai-prices names them. Subscriptions and gateways have no list price.
+LISTED_AS = {
+    **{name: name for name in ("anthropic", "openai", "azure", "openrouter", "deepseek", "groq", "mistral")},
+    "anthropic-google": "anthropic",
+    "gemini": "google",
+    "vertex": "google",
+    "bedrock": "aws",
+    "xai": "x-ai",
+    "moonshot": "moonshotai",
+}
+
+type _Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
+
+
+class Rates(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+    @classmethod
+    def of(cls, known: dict[str, float]) -> "Rates":
+        """A cached token with no rate of its own costs what any input token does."""
+        plain = known.get("input", 0.0)
+        write = known.get("cache_write_5m", known.get("cache_write", plain))
+        write_1h = known.get("cache_write_1h", known.get("cache_write", plain))
+        return cls(plain, known.get("output", 0.0), known.get("cache_read", plain), write, write_1h)
+
+    def cost(self, usage: Usage) -> float:
+        long_lived = min(usage.cache_write_1h, usage.cache_write)
+        writes = (usage.cache_write - long_lived) * self.cache_write + long_lived * self.cache_write_1h
+        return (
+            usage.input * self.input + usage.cache_read * self.cache_read + writes + usage.output * self.output
+        ) / 1e6
+
+
+class _Override(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+    cache_write_1h: _Dollars | None = None
+
+
+class Prices:
+    def __init__(self, overrides: dict[str, Rates] | None = None) -> None:
+        self._overrides = {glob.strip().lower(): rates for glob, rates in (overrides or {}).items()}
+
+    def cost(self, target: Author, usage: Usage, time: float) -> float | None:
+        names = (target.model.lower(), f"{target.provider} {target.model}".lower())
+        own = (rates for glob, rates in self._overrides.items() if fnmatchcase(names[" " in glob], glob))
+        rates = next(own, None) or _listed_rates(target, prompt_tokens(usage), time)
+        return rates.cost(usage) if rates else None
+
+
+def prompt_tokens(usage: Usage) -> int:
+    return usage.input + usage.cache_read + usage.cache_write
+
+
+def load(path: Path) -> Prices:
+    try:
+        stored = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
+    except OSError as error:
+        raise UserError(f"can't read the prices file {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"the prices file {path} is not valid JSON: {error}") from None
+    try:
+        overrides = TypeAdapter(dict[str, _Override]).validate_python(stored)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = "".join(f"{key!r}: " for key in problem["loc"])
+        reason = "it should be an object" if problem["type"].endswith(("model_type", "dict_type")) else problem["msg"]
+        raise UserError(
+            f'in the prices file {path}, {where}{reason}; the form is {{"MODEL": {{"input": 3, "output": 15}}}} in '
+            "dollars for a million tokens, with cache_read, cache_write and cache_write_1h if they differ"
+        ) from None
+    return Prices({glob: Rates.of(given.model_dump(exclude_none=True)) for glob, given in overrides.items()})
+
+
+def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
+    """The library's own calculation takes 0.3 ms a call, which is a minute for a busy user's map."""
+    if not (model := _listed_model(target)):
+        return None
+    known = {}
+    for key, price in vars(model.get_prices(datetime.fromtimestamp(time, UTC))).items():
+        if price is not None and key.endswith("_mtok"):
+            passed = [tier.price for tier in getattr(price, "tiers", ()) if prompt > tier.start]
+            known[key.removesuffix("_mtok")] = float(passed[-1] if passed else getattr(price, "base", price))
+    return Rates.of(known) if "input" in known else None
+
+
+@cache
+def _listed_model(target: Author) -> "ModelInfo | None":
+    if target.provider not in LISTED_AS:
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(target.model, None, LISTED_AS[target.provider], None)[1]
+    except LookupError:
+        return None

@@ -1,0 +1,161 @@
+"""The figures of `wireprune stats`. What a provider reported is never added to what is estimated."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from wireprune.history import Author
+from wireprune.jsonio import Json
+from wireprune.reports import savings, words
+from wireprune.reports.ledger import Logged
+from wireprune.reports.prices import Prices, prompt_tokens
+
+REPORTED = ("input", "cache_read", "cache_write", "output")
+
+
+@dataclass(slots=True)
+class Line:
+    """A request, with its share of each total."""
+
+    number: int
+    request: Logged
+    begins_switch: bool
+    newly_trimmed: int
+    tokens_removed: int
+    cost: float | None = None
+    saving: float = 0.0
+
+
+class Totals:
+    def __init__(self, lines: list[Line]) -> None:
+        usages = [line.request.usage for line in lines if line.request.usage]
+        costs = [line.cost for line in lines if line.cost is not None]
+        self.requests = len(lines)
+        self.failed = sum(not line.request.answered for line in lines)
+        self.switches = sum(line.begins_switch for line in lines)
+        self.results_trimmed = sum(line.newly_trimmed for line in lines)
+        self.reported = {name: sum(getattr(usage, name) for usage in usages) for name in REPORTED}
+        self.hit_rate = hit_rate(lines)
+        self.tokens_removed = sum(line.tokens_removed for line in lines)
+        self.cost = sum(costs) if costs else None
+        self.saving = sum(line.saving for line in lines) if costs else None
+        self.without_usage = sum(line.request.answered and not line.request.usage for line in lines)
+        self.unpriced = Counter(line.request.target for line in lines if line.request.usage and line.cost is None)
+
+    def caveats(self) -> list[str]:
+        found = []
+        if self.unpriced:
+            names = ", ".join(dict.fromkeys(map(words.author, self.unpriced)))
+            requests = words.count(self.unpriced.total(), "request")
+            found.append(f"Cost and saving leave out {requests} with no price: {names}. Give prices with --prices.")
+        if self.without_usage:
+            replies = words.count(self.without_usage, "reply", "replies")
+            found.append(f"Reported tokens, cost and saving leave out {replies} that came with no usage figures.")
+        if self.failed:
+            found.append(f"{words.count(self.failed, 'request')} failed or went unanswered.")
+        return found
+
+    def as_json(self) -> Json:
+        cost, saving = (None if amount is None else round(amount, 6) for amount in (self.cost, self.saving))
+        return {
+            "requests": self.requests,
+            "switches": self.switches,
+            "results_trimmed": self.results_trimmed,
+            "reported": self.reported,
+            "estimated": {"tokens_removed": self.tokens_removed, "cost_usd": cost, "saving_usd": saving},
+            "left_out": {"without_usage": self.without_usage, "without_price": self.unpriced.total()},
+        }
+
+
+@dataclass(slots=True)
+class Switch:
+    first: Line
+    later: list[Line] = field(default_factory=list)  # to the same model, until the next switch to it
+
+    @property
+    def hit_rates(self) -> tuple[float | None, float | None]:
+        return hit_rate([self.first]), hit_rate(self.later)
+
+
+class Conversation:
+    def __init__(self, name: str, requests: list[Logged], prices: Prices) -> None:
+        self.name, self.lines = name, list(_lines(requests, prices))
+        self.last_used = datetime.fromtimestamp(requests[-1].time, UTC)
+        self.totals = Totals(self.lines)
+        self.moves = [(line, line.request.move) for line in self.lines if line.request.move and line.request.answered]
+        self.switches: list[Switch] = []
+        latest: dict[Author, Switch] = {}
+        for line in self.lines:
+            if line.begins_switch:
+                latest[line.request.target] = Switch(line)
+                self.switches.append(latest[line.request.target])
+            elif switch := latest.get(line.request.target):
+                switch.later.append(line)
+
+    def as_json(self) -> Json:
+        switches = [
+            {**_place(switch.first), "hit_rate_first": switch.hit_rates[0], "hit_rate_later": switch.hit_rates[1]}
+            for switch in self.switches
+        ]
+        moves = [
+            {**_place(line), "by": move.by, "entry": None if move.at < 0 else move.at} for line, move in self.moves
+        ]
+        return {
+            "id": self.name,
+            "last_used": self.last_used.isoformat(timespec="seconds"),
+            "totals": self.totals.as_json(),
+            "switches": switches,
+            "prefix_moves": moves,
+        }
+
+
+class Summary:
+    def __init__(self, ledger: dict[str, list[Logged]], prices: Prices) -> None:
+        conversations = (Conversation(name, requests, prices) for name, requests in ledger.items())
+        self.conversations = sorted(conversations, key=lambda conversation: conversation.last_used, reverse=True)
+        lines = [line for conversation in self.conversations for line in conversation.lines]
+        by_model: dict[Author, list[Line]] = {}
+        for line in lines:
+            by_model.setdefault(line.request.target, []).append(line)
+        self.totals = Totals(lines)
+        self.models = {target: Totals(own) for target, own in by_model.items()}
+
+    def as_json(self) -> Json:
+        return {
+            "totals": self.totals.as_json(),
+            "models": [{**target._asdict(), "totals": totals.as_json()} for target, totals in self.models.items()],
+            "conversations": [conversation.as_json() for conversation in self.conversations],
+        }
+
+
+def hit_rate(lines: list[Line]) -> float | None:
+    """Ollama has a cache, but doesn't report it."""
+    usages = [line.request.usage for line in lines if line.request.usage and line.request.target.dialect != "ollama"]
+    prompt = sum(map(prompt_tokens, usages))
+    return round(sum(usage.cache_read for usage in usages) / prompt, 4) if prompt else None
+
+
+def _place(line: Line) -> Json:
+    return {"request": line.number, "model": line.request.target.model}
+
+
+def _lines(requests: list[Logged], prices: Prices) -> Iterable[Line]:
+    most_trimmed: Counter[Author] = Counter()  # every request counts its whole history again
+    last_pruned: dict[Author, Logged] = {}  # not just the last: titles and sub-agents come in between
+    switching_to = None
+    for number, request in enumerate(requests, 1):
+        target, line = request.target, Line(number, request, False, 0, savings.tokens_removed(request))
+        if request.answered:
+            line.begins_switch = request.switched and target != switching_to  # a retry is the same switch
+            switching_to = target if request.switched else None
+            line.newly_trimmed = max(0, request.results_trimmed - most_trimmed[target])
+            most_trimmed[target] += line.newly_trimmed
+        if request.usage:
+            line.cost = prices.cost(target, request.usage, request.time)
+            if line.cost is not None and (line.tokens_removed or request.move):
+                unpruned = savings.unpruned_usage(request, request.usage, last_pruned.get(target))
+                line.saving = (prices.cost(target, unpruned, request.time) or 0.0) - line.cost
+        if request.answered and request.foreign_turns:
+            last_pruned[target] = request
+        yield line

@@ -1,0 +1,67 @@
+"""The tables of `wireprune stats`, as rows of text that the terminal and the page share. The first row is the head."""
+
+from wireprune import prefix
+from wireprune.reports import words
+from wireprune.reports.summary import Conversation, Summary, Totals
+
+type Rows = list[list[str]]
+
+
+def reported(summary: Summary) -> Rows:
+    rows = [
+        [name, f"{totals.requests:,}", *(f"{n:,}" for n in totals.reported.values()), words.percent(totals.hit_rate)]
+        for name, totals in _by_model(summary)
+    ]
+    return [["model", "requests", "input", "cache read", "cache write", "output", "cache hits"], *rows]
+
+
+def estimated(summary: Summary) -> Rows:
+    rows = [
+        [name, f"{totals.tokens_removed:,}", words.dollars(totals.cost), words.dollars(totals.saving)]
+        for name, totals in _by_model(summary)
+    ]
+    return [["model", "tokens removed", "cost", "saving"], *rows]
+
+
+def conversations(chosen: list[Conversation]) -> Rows:
+    rows = [
+        [
+            conversation.name,
+            f"{conversation.last_used.astimezone():%Y-%m-%d %H:%M}",
+            *(f"{n:,}" for n in (totals.requests, totals.switches, totals.results_trimmed, len(conversation.moves))),
+            words.dollars(totals.cost) + ("+" if totals.cost is not None and totals.unpriced else ""),
+        ]
+        for conversation in chosen
+        for totals in [conversation.totals]
+    ]
+    return [["conversation", "last used", "requests", "switches", "trimmed", "moves", "est. cost"], *rows]
+
+
+def switches(conversation: Conversation) -> Rows:
+    rows = [
+        [
+            words.author(switch.first.request.target),
+            str(switch.first.number),
+            *map(words.percent, switch.hit_rates),
+            str(len(switch.later)),
+        ]
+        for switch in conversation.switches
+    ]
+    return [["switch to", "at request", "cache hits: first", "later", "later requests"], *rows]
+
+
+def moves(conversation: Conversation) -> list[str]:
+    return [
+        f"Request {line.number}, to {line.request.target.model}: {prefix.describe(move)}."
+        for line, move in conversation.moves
+    ]
+
+
+def _by_model(summary: Summary) -> list[tuple[str, Totals]]:
+    """A model that was reached through two APIs is two authors, so those are told apart."""
+    names = [words.author(target) for target in summary.models]
+    rows = [
+        (name if names.count(name) == 1 else f"{name[:-1]}, {target.dialect})", totals)
+        for name, (target, totals) in zip(names, summary.models.items(), strict=True)
+    ]
+    return [*rows, ("total", summary.totals)]
