@@ -11,7 +11,7 @@ from wireprune.body import Body
 from wireprune.dialects import DIALECTS
 from wireprune.dialects.base import Dialect, Request
 from wireprune.errors import Unreadable
-from wireprune.history import Author, Entry, History, Kind, Part, assemble, parts_of
+from wireprune.history import Author, Entry, History, Kind, Part, Role, assemble, parts_of
 from wireprune.provenance import prints
 from wireprune.provenance.recognition import Recogniser, Turn
 from wireprune.provenance.session_map import Record, SessionMap
@@ -159,5 +159,5 @@ class Rewrite:
         return bool(author and not self.policy.is_native(author))
 
     def heard_last(self) -> prints.Context:
-        prompt = [Part(Kind.TEXT, text=self.request.prompt)] if self.request.prompt else []
-        return prints.context_of(prompt or parts_of(self.history.rounds[-1].heard))
+        prompt = [Entry(Role.USER, [Part(Kind.TEXT, text=self.request.prompt)])] if self.request.prompt else []
+        return prints.context_of(prompt or self.history.rounds[-1].heard)

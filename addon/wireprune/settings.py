@@ -98,7 +98,7 @@ def _matches(name: str, glob: str) -> bool:
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:
     """The config file's settings under the overrides. Only the default file may be missing."""
     path = Path(config).expanduser() if config else places.config_file()
-    stored = _read(path) if config or path.exists() else {}
+    stored = read_object(path, "config file") if config or path.exists() else {}
     try:
         return Settings.model_validate({**stored, **overrides})
     except ValidationError as error:
@@ -115,15 +115,15 @@ def load(config: str, overrides: Mapping[str, Any]) -> Settings:
         raise UserError("; ".join(problems)) from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_object(path: Path, what: str) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
     except OSError as error:
-        raise UserError(f"can't read the config file {path}: {error.strerror}") from None
+        raise UserError(f"can't read the {what} {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise UserError(f"the config file {path} is not valid JSON: {error}") from None
+        raise UserError(f"the {what} {path} is not valid JSON: {error}") from None
     if not isinstance(stored, dict):
-        raise UserError(f'the config file {path} must hold one JSON object, such as {{"mode": "elide"}}')
+        raise UserError(f"the {what} {path} must hold one JSON object, in braces")
     return stored
 
 

@@ -59,8 +59,10 @@ class Habits:
         optional = target.dialect in IDS_OPTIONAL
         if optional and self.ids == "drop":
             return None
-        if self.ids == "replace" and (optional or author != target):
+        if self.ids == "replace" and author.dialect in IDS_OPTIONAL:
             return call.local_id
+        if self.ids == "replace" and author != target:
+            return call.local_id[-9:]  # The hash that agents make for Mistral.
         if not call.id:
             return None if optional else call.local_id
         if author == target or self.ids in {"keep", "drop"}:

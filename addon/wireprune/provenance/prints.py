@@ -10,7 +10,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from wireprune import jsonio
-from wireprune.history import Kind, Part
+from wireprune.history import Entry, Kind, Part, Role, parts_of
 
 _RUNS = re.compile(r"[A-Za-z0-9]+")
 _ID_WORDS = ("function", "functions", "chatcmpl", "srvtoolu", "mcptoolu", "toolcall", "tooluse")
@@ -35,7 +35,7 @@ class Print(NamedTuple):
     length: int
     opening: int
     signed: bool
-    identified: bool
+    identified: bool  # by a long id; a short one may be the agent's hash of another
 
     @property
     def content(self) -> int:
@@ -68,11 +68,12 @@ def print_of(parts: list[Part], text: str) -> Print:
         length=len(text),
         opening=digest(text[:_OPENING]),
         signed=any(_is_signature(signature) for part in parts for signature in part.signatures),
-        identified=any(_id_core(call) for call in calls),
+        identified=any(len("".join(_id_core(call))) >= _LONG_ID for call in calls),
     )
 
 
-def context_of(heard: list[Part]) -> Context:
+def context_of(entries: list[Entry]) -> Context:
+    heard = parts_of(entry for entry in entries if entry.role is not Role.SYSTEM)  # instructions vary by model
     texts = [part.text.strip() for part in heard if part.kind is Kind.TEXT]
     results = sorted(digest(part.text.strip()) for part in heard if part.kind is Kind.RESULT)
     cue = digest(*(results or texts[-1:]))

@@ -15,7 +15,9 @@ from wireprune.provenance.prints import Context, Likeness, Print
 from wireprune.provenance.session_map import Origin, Record, SessionMap, session_digest
 
 _MAX_SHARED = 4  # a key that more turns share is a constant, not an identity
-_KEY, _LINK, _SAME_CUE, _SAME_SESSION, _SAME_CONTEXT, _GUESS = 40, 6, 3, 3, 2, 1
+_IDS_OPTIONAL = ("gemini", "ollama")  # agents put ids of their own on these dialects' calls
+# A link to the next turn outweighs all circumstances together.
+_KEY, _LINK, _SAME_CUE, _SAME_SESSION, _SAME_CONTEXT, _GUESS = 40, 9, 3, 3, 2, 1
 
 
 @dataclass(slots=True, eq=False)
@@ -54,7 +56,8 @@ class _Slot:
 
     def identified_apart(self, record: Record) -> bool:
         both = self.turn.print.identified and record.print.identified
-        return self.keys_tell and both and record.origin != Origin.HISTORY
+        replaceable = record.origin == Origin.HISTORY or (record.author and record.author.dialect in _IDS_OPTIONAL)
+        return self.keys_tell and both and not replaceable
 
 
 class _Path(NamedTuple):
@@ -74,13 +77,13 @@ class Recogniser:
         slots = [
             slot
             for before, round_ in zip(history.rounds, history.rounds[1:], strict=False)
-            for slot in self._split(round_, prints.context_of(parts_of(before.heard)))
+            for slot in self._split(round_, prints.context_of(before.heard))
         ]
         if first and slots:
             slots[0].offer(first, _KEY, "an earlier request")
         self._look_forward(slots, after)
         self._look_back(slots)
-        path = self._best_path(slots, prints.context_of(parts_of(history.rounds[-1].heard)))
+        path = self._best_path(slots, prints.context_of(history.rounds[-1].heard))
         while path:
             path.turn.record, path.turn.recognised_by = path.candidate.record, path.candidate.how
             path = path.before
@@ -112,10 +115,12 @@ class Recogniser:
 
     def _look_forward(self, slots: list[_Slot], after: Record | None) -> None:
         frontier, previous = [after] if after else [], after.print if after else None
+        beyond_filler: list[Record] = []
         for slot in slots:
-            if not slot.candidates and not self._offer_children(slot, frontier):
+            if not slot.candidates and not self._offer_children(slot, frontier + beyond_filler):
                 self._offer_hints(slot, previous)
-            frontier = [candidate.record for candidate in slot.candidates.values()] or frontier
+            if found := [candidate.record for candidate in slot.candidates.values()]:
+                frontier, beyond_filler = found, frontier if any(map(_may_be_filler, found)) else []
             previous = slot.turn.print
 
     def _offer_children(self, slot: _Slot, parents: list[Record]) -> bool:
@@ -124,7 +129,11 @@ class Recogniser:
         for parent in parents:
             if 0 < len(turn.print.calls) < len(parent.print.calls) and slot.likeness(parent) is Likeness.EXACT:
                 slot.offer(parent, Likeness.LOOSE, "content")  # some agents put each call next to its result
-            for record in self._map.children(parent.id):
+            children = self._map.children(parent.id)
+            children += [
+                record for filler in filter(_may_be_filler, children) for record in self._map.children(filler.id)
+            ]
+            for record in children:
                 likeness, same_cue = slot.likeness(record), record.context.cue == turn.context.cue
                 if likeness is Likeness.EXACT or (likeness and same_cue and not slot.signed_apart(record)):
                     slot.offer(record, likeness, "content")
@@ -191,6 +200,11 @@ class Recogniser:
 
 def _score(path: _Path) -> tuple[int, int, int]:
     return path.score
+
+
+def _may_be_filler(record: Record) -> bool:
+    """Agents make up a line of prose for destinations that need one, so it is in some histories and not in others."""
+    return record.origin == Origin.HISTORY and not record.print.calls and not record.print.signed
 
 
 def _could_be(turn: Turn, record: Record) -> bool:

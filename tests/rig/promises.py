@@ -1,0 +1,33 @@
+"""The design's promises, judged from outside: from the agent's history and the double's ledger."""
+
+import json
+from collections import Counter
+
+from tests.double.ledger import TOKEN
+from tests.simulated.history import Turn
+
+
+class Judge:
+    def __init__(self):
+        self._prompt_sizes = {}  # Of the request that each turn answered, by the turn's id().
+
+    def broken(self, agent, target, outcome, entry):
+        """The names of the promises that a step broke. `entry` is the double's record of its request."""
+        history = agent.history[:-1] if outcome.ok else agent.history
+        turns = [turn for turn in history if isinstance(turn, Turn)]
+        own = [turn for turn in turns if turn.author == target]
+        if outcome.ok:
+            self._prompt_sizes[id(outcome.turn)] = entry.usage.prompt, outcome.turn
+        if entry.refusal:
+            return ["refused"]
+        checks = {
+            "foreign call let through": entry.foreign_calls,
+            "native call narrated": _tokens(call for turn in own for call in turn.calls) - _tokens(entry.calls),
+            "changed with nothing foreign": len(own) == len(turns) and entry.raw not in (None, outcome.sent),
+            "prefix moved": own and entry.status == 200 and entry.usage.cache_read < self._prompt_sizes[id(own[-1])][0],
+        }
+        return [name for name, failed in checks.items() if failed]
+
+
+def _tokens(calls):
+    return Counter(token for call in calls for token in TOKEN.findall(json.dumps(call.args).encode()))
