@@ -2,7 +2,7 @@
 
 from tests.double.exchange import Answer, Author, Call, Refusal, Usage
 from tests.double.ledger import Entry
-from tests.double.provider import Provider
+from tests.double.provider import Failure, Provider
 from tests.double.script import Say, Seen, work_then_answer
 from tests.double.server import Server, serve
 from tests.double.sigv4 import AWS_ACCESS_KEY, AWS_SECRET_KEY
@@ -14,6 +14,7 @@ __all__ = [
     "Author",
     "Call",
     "Entry",
+    "Failure",
     "Provider",
     "Refusal",
     "Say",

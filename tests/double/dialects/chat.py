@@ -93,7 +93,7 @@ def events(exchange, completion):
 
     if vendor == "openrouter":
         yield b": OPENROUTER PROCESSING"
-    yield from map(chunk, _deltas(choice["message"]))
+    yield from map(chunk, _deltas(choice["message"], vendor))
     last = chunk({}, choice["finish_reason"])
     if (exchange.body.get("stream_options") or {}).get("include_usage"):
         yield last
@@ -102,7 +102,7 @@ def events(exchange, completion):
         yield last if vendor == "openai" else {**last, "usage": completion["usage"]}
 
 
-def _deltas(message):
+def _deltas(message, vendor):
     yield {"role": "assistant", "content": ""}
     for key in ("reasoning_content", "reasoning"):
         yield from ({key: piece} for piece in halves(message.get(key, "")))
@@ -110,6 +110,9 @@ def _deltas(message):
         yield {"reasoning_details": message["reasoning_details"]}
     yield from ({"content": piece} for piece in halves(message["content"] or ""))
     for index, call in enumerate(message.get("tool_calls", [])):
+        if vendor == "mistral":  # opencode's client for it refuses a fragment that has no name.
+            yield {"tool_calls": [{"index": index, **call}]}
+            continue
         yield {"tool_calls": [{"index": index, **call, "function": {**call["function"], "arguments": ""}}]}
         for piece in halves(call["function"]["arguments"]):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}

@@ -54,7 +54,8 @@ def read(body):
         yield Block("system", "text", body["instructions"], value=body["instructions"])
     for index, item in enumerate(body["input"]):
         kind, side = type_of(item), side_of(item)
-        wire = without(item, "id", "status", "internal_chat_message_metadata_passthrough")
+        nulls = [key for key, value in item.items() if value is None]  # Codex echoes reasoning with `content: null`.
+        wire = without(item, "id", "status", "internal_chat_message_metadata_passthrough", *nulls)
         if kind == "message":
             yield Block(side, "other", item["role"], index)
             for part in _parts(item["content"]):
