@@ -11,7 +11,7 @@ from wireprune.errors import UserError
 from wireprune.reports import ledger, page, prices, tables, words
 from wireprune.reports.summary import Conversation, Summary
 
-_LISTED = 20
+_LISTED, _LATEST_EVENTS = 20, 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(summary.as_json(), indent=2))
     elif summary.conversations:
-        _show_summary(summary)
+        _show_summary(summary, in_full=args.conversation is not None)
     else:
         show(f"Nothing is recorded in {folder} yet. Start with: wireprune run -- claude")
     if args.html:
@@ -51,7 +51,7 @@ def _prices(args: argparse.Namespace) -> prices.Prices:
     return prices.load(beside) if beside.exists() else prices.Prices()
 
 
-def _show_summary(summary: Summary) -> None:
+def _show_summary(summary: Summary, *, in_full: bool) -> None:
     totals, conversations = summary.totals, summary.conversations
     counts = (
         words.count(len(conversations), "conversation"),
@@ -60,7 +60,7 @@ def _show_summary(summary: Summary) -> None:
         f"{words.count(totals.results_trimmed, 'result')} trimmed",
     )
     show(Inked(", ".join(counts), Ink.BOLD))
-    _show_table("", tables.conversations(conversations[:_LISTED]), left=2)
+    _show_table("", tables.conversations(summary)[: _LISTED + 1], left=2)
     if len(conversations) > _LISTED:
         show(f"and {len(conversations) - _LISTED:,} older, which --json lists")
     _show_table("Tokens, as the providers reported them", tables.reported(summary))
@@ -68,17 +68,21 @@ def _show_summary(summary: Summary) -> None:
     for caveat in totals.caveats():
         show(textwrap.fill(caveat, 100, break_on_hyphens=False))
     for conversation in conversations[:_LISTED]:
-        _show_events(conversation)
+        if conversation.switches or conversation.moves:
+            _show_events(conversation, in_full=in_full)
 
 
-def _show_events(conversation: Conversation) -> None:
-    if conversation.switches or conversation.moves:
-        show()
-        show(Inked(f"Conversation {conversation.name}", Ink.BOLD))
-        if conversation.switches:
-            show(table(tables.switches(conversation)))
-        for move in tables.moves(conversation) or ["No prefix moved."]:
-            show(move)
+def _show_events(conversation: Conversation, *, in_full: bool) -> None:
+    (head, *switches), moves = tables.switches(conversation), tables.moves(conversation)
+    shown = slice(None if in_full else -_LATEST_EVENTS, None)
+    show()
+    show(Inked(f"Conversation {conversation.name}", Ink.BOLD))
+    if switches:
+        show(table([head, *switches[shown]]))
+    for move in moves[shown] or ["No prefix moved."]:
+        show(move)
+    if not in_full and max(len(switches), len(moves)) > _LATEST_EVENTS:
+        show(Inked("These are the latest. Give the conversation's id to see them all.", Ink.DIM))
 
 
 def _show_table(title: str, rows: tables.Rows, left: int = 1) -> None:

@@ -3,9 +3,9 @@
 from mitmproxy import contentviews, http
 
 from wireprune import transcript
+from wireprune.cli.terminal import printable
 from wireprune.dialects import DIALECTS
 from wireprune.providers import Router
-from wireprune.proxy.shared import MARK
 
 
 class NarrationView(contentviews.Contentview):
@@ -14,11 +14,18 @@ class NarrationView(contentviews.Contentview):
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
         request = metadata.flow.request if isinstance(metadata.flow, http.HTTPFlow) else None
         route = request and Router(()).route(request.host, request.port, request.path, any_host=True)
-        if not route:
+        if not route or not _is_from_agent(metadata):
             raise ValueError("this is not a model request")
-        return "\n\n".join(transcript.of_body(DIALECTS[route.endpoint.dialect], data))
+        entries = transcript.of_body(DIALECTS[route.endpoint.dialect], data)
+        if not entries:
+            raise ValueError("this request holds no history")
+        return printable("\n\n".join(entries).replace("\r\n", "\n"))
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
-        flow, frame = metadata.flow, metadata.websocket_message
-        from_agent = frame.from_client if frame else isinstance(metadata.http_message, http.Request)
-        return 2 if from_agent and flow and flow.marked == MARK and flow.comment.startswith("wireprune") else -1
+        rewritten = metadata.flow and metadata.flow.comment.startswith("wireprune:")
+        return 2 if rewritten and _is_from_agent(metadata) else -1
+
+
+def _is_from_agent(metadata: contentviews.Metadata) -> bool:
+    frame = metadata.websocket_message
+    return frame.from_client if frame else isinstance(metadata.http_message, http.Request)

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from wireprune.errors import UserError
 from wireprune.reports import words
 
 _NEITHER = "is neither a mitmproxy flow file nor a HAR"
+_LAST_TOKEN = re.compile(r"[\w\\.+-]{0,12}\s*")  # part of a number, a keyword or an escape
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, OverflowError, RecursionError)
 
 
@@ -75,25 +77,32 @@ class Capture:
         try:
             document = json.loads(raw)
         except (ValueError, RecursionError) as error:
-            return self._entries_before_the_cut(raw, error)
+            return self._entries_before(error, raw)
         match document:
             case {"log": {"entries": list(entries)}}:
                 return entries
         self._fail("is JSON, but not a HAR: it has no log.entries")
         return []
 
-    def _entries_before_the_cut(self, raw: bytes, error: Exception) -> list[Any]:
+    def _entries_before(self, error: Exception, raw: bytes) -> list[Any]:
+        readable = error.doc[: error.pos] if isinstance(error, json.JSONDecodeError) else raw
         try:
-            document = pydantic_core.from_json(getattr(error, "doc", raw), allow_partial=True)
-        except (ValueError, TypeError):
-            document = None
-        match document:
-            case {"log": dict(log)} if not str(error).startswith("Extra data"):
-                entries = log["entries"][:-1] if isinstance(log.get("entries"), list) else []
-                self._fail(f"is cut off after {words.count(len(entries), 'whole entry', 'whole entries')}")
-                return list(entries)
-        self._fail(f"is not valid JSON: {error}" if b'"log"' in raw[:256] else _NEITHER)
-        return []
+            entries = list(pydantic_core.from_json(readable, allow_partial=True)["log"]["entries"][:-1])
+        except _MALFORMED:
+            entries = []
+        if not entries and b'"log"' not in raw[:256]:
+            self._fail(_NEITHER)
+        elif _ran_off_the_end(error):
+            self._fail(f"is cut off after {words.count(len(entries), 'whole entry', 'whole entries')}")
+        else:
+            self._fail(f"is not valid JSON: {error}")
+        return entries
+
+
+def _ran_off_the_end(error: Exception) -> bool:
+    if isinstance(error, json.JSONDecodeError):
+        return error.msg.startswith("Unterminated") or bool(_LAST_TOKEN.fullmatch(error.doc, error.pos))
+    return isinstance(error, UnicodeDecodeError) and error.end == len(error.object)
 
 
 def _har_flow(entry: Any) -> http.HTTPFlow:

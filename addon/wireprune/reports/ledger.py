@@ -16,7 +16,7 @@ _SELECT = """
 SELECT name, time, target, status, switched, bytes_given, bytes_sent, foreign_turns, results_trimmed,
     moved_by, moved_at, input, cache_read, cache_write, output, cache_write_1h
 FROM requests JOIN conversations ON conversations.id = conversation
-WHERE ?1 IS NULL OR conversation = ?1 ORDER BY requests.id
+WHERE conversation = coalesce(?, conversation) ORDER BY requests.id
 """
 
 
@@ -36,6 +36,11 @@ class Logged:
     @property
     def answered(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def reports_cache(self) -> bool:
+        """Ollama leaves cached tokens out of its figures."""
+        return self.target.dialect != "ollama"
 
 
 class _ReadOnly(Database):

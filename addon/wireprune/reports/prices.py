@@ -1,6 +1,5 @@
 """What a request costs: the user's own prices first, then the list that ships with genai-prices. Never online."""
 
-import json
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache
@@ -12,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from wireprune.dialects.base import Usage
 from wireprune.errors import UserError
 from wireprune.history import Author
-from wireprune.settings import _unique_keys
+from wireprune.settings import read_object
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -82,18 +81,13 @@ def prompt_tokens(usage: Usage) -> int:
 
 
 def load(path: Path) -> Prices:
-    try:
-        stored = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
-    except OSError as error:
-        raise UserError(f"can't read the prices file {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"the prices file {path} is not valid JSON: {error}") from None
+    stored = read_object(path, "prices file")
     try:
         overrides = TypeAdapter(dict[str, _Override]).validate_python(stored)
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"{key!r}: " for key in problem["loc"])
-        reason = "it should be an object" if problem["type"].endswith(("model_type", "dict_type")) else problem["msg"]
+        reason = "it should be an object" if problem["type"] == "model_type" else problem["msg"]
         raise UserError(
             f'in the prices file {path}, {where}{reason}; the form is {{"MODEL": {{"input": 3, "output": 15}}}} in '
             "dollars for a million tokens, with cache_read, cache_write and cache_write_1h if they differ"

@@ -111,7 +111,7 @@ class Replay:
         verdicts = []
         for number, step in enumerate(rewrite.steps, 1):
             record = step.turns[0].record
-            identity = record.id if record else (rewrite.session, number, step.turns[0].print)
+            identity = record.id if record else (rewrite.session, number, str(step.turns[0].print))
             if self._is_new((rewrite.target, bool(exchange), identity, step.decision)):
                 verdicts.append(turns.verdict(number, step))
         remarks = [

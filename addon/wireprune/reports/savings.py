@@ -14,7 +14,8 @@ def tokens_removed(request: Logged) -> int:
     """Negative where the narration is longer than what it replaced."""
     if not request.answered:
         return 0
-    ratio = request.bytes_sent / max(1, prompt_tokens(request.usage)) if request.usage else 0
+    usage = request.usage if request.reports_cache else None
+    ratio = request.bytes_sent / max(1, prompt_tokens(usage)) if usage else 0
     plausible = _PLAUSIBLE[0] <= ratio <= _PLAUSIBLE[1]
     return round((request.bytes_given - request.bytes_sent) / (ratio if plausible else BYTES_PER_TOKEN))
 

@@ -130,8 +130,7 @@ class Summary:
 
 
 def hit_rate(lines: list[Line]) -> float | None:
-    """Ollama has a cache, but doesn't report it."""
-    usages = [line.request.usage for line in lines if line.request.usage and line.request.target.dialect != "ollama"]
+    usages = [line.request.usage for line in lines if line.request.usage and line.request.reports_cache]
     prompt = sum(map(prompt_tokens, usages))
     return round(sum(usage.cache_read for usage in usages) / prompt, 4) if prompt else None
 

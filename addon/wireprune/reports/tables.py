@@ -6,6 +6,8 @@ from wireprune.reports.summary import Conversation, Summary, Totals
 
 type Rows = list[list[str]]
 
+_ID_LENGTHS = (13, 18, 23)  # where the groups of a UUID end; any unique start names a conversation
+
 
 def reported(summary: Summary) -> Rows:
     rows = [
@@ -23,15 +25,18 @@ def estimated(summary: Summary) -> Rows:
     return [["model", "tokens removed", "cost", "saving"], *rows]
 
 
-def conversations(chosen: list[Conversation]) -> Rows:
+def conversations(summary: Summary) -> Rows:
+    everyone = summary.conversations
+    lengths = (n for n in _ID_LENGTHS if len({conversation.name[:n] for conversation in everyone}) == len(everyone))
+    length = next(lengths, None)
     rows = [
         [
-            conversation.name,
+            conversation.name[:length],
             f"{conversation.last_used.astimezone():%Y-%m-%d %H:%M}",
             *(f"{n:,}" for n in (totals.requests, totals.switches, totals.results_trimmed, len(conversation.moves))),
             words.dollars(totals.cost) + ("+" if totals.cost is not None and totals.unpriced else ""),
         ]
-        for conversation in chosen
+        for conversation in everyone
         for totals in [conversation.totals]
     ]
     return [["conversation", "last used", "requests", "switches", "trimmed", "moves", "est. cost"], *rows]

@@ -13,9 +13,9 @@ def author(target: Author) -> str:
 
 
 def tokens(number: float) -> str:
-    if abs(number) < 10_000:
+    if abs(number) < 1000:
         return f"{number:,.0f}"
-    return f"{number / 1e3:.1f}k" if abs(number) < 999_950 else f"{number / 1e6:.1f}M"
+    return f"{number / 1e3:.3g}k" if abs(number) < 999_500 else f"{number / 1e6:.3g}M"
 
 
 def size(byte_count: int) -> str:

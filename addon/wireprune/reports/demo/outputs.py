@@ -34,7 +34,7 @@ def _for_each(template: str) -> list[str]:
 def search_hits() -> str:
     places = product(_PLANS, _EVENTS, ("start", "due", "end"))
     return "\n".join(
-        f"billing/{plan}/{event}.py:{12 + index * 37 % 180}:    {name} = add_months({name}, plan.period)"
+        f"billing/{plan}/{event}.py:{12 + index * 37 % 180}:  {name} = add_months({name}, period)"
         for index, (plan, event, name) in enumerate(places)
     )
 

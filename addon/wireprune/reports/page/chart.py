@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wireprune.history import Author
 
 _MAX_BARS = 120
-_MAX_TICKS = 12
+_MAX_TICKS = 10
 
 
 class Point(NamedTuple):

@@ -1,0 +1,48 @@
+import re
+
+from tests.rig import wireprune
+from wireprune import places
+from wireprune.reports.demo import walk
+from wireprune.scratch import Scratch
+
+
+def test_it_goes_from_a_to_b_to_a_and_every_prefix_holds():
+    stops = walk.walk()
+
+    assert [stop.prefix_held for stop in stops] == [None, True, True, True, None, *[True] * 5]
+    assert [stop.after < stop.before for stop in stops] == [False] * 4 + [True] * 6
+
+
+def test_it_fits_a_terminal_ignores_the_config_and_leaves_nothing(command, home):
+    places.config_file().parent.mkdir(parents=True)
+    places.config_file().write_text("not JSON")
+    before = set(home.rglob("*"))
+
+    status, out, err = command("demo")
+
+    assert (status, err) == (0, "")
+    assert re.search(r"\[elided \d+ chars", out)
+    assert "held 8 times of 8" in out
+    assert max(map(len, out.splitlines())) <= 80
+    assert set(home.rglob("*")) == before
+
+
+def test_its_prefix_check_can_fail(command, monkeypatch):
+    class Forgetful(Scratch):
+        def play(self, flow, observe=None):
+            super().play(flow, observe)
+            flow.request.content = flow.request.content.replace(b"Why?", flow.id.encode())
+
+    monkeypatch.setattr(walk, "Scratch", Forgetful)
+    status, out, _ = command("demo")
+
+    assert status == 1
+    assert out.count("MOVED") == 8
+
+
+def test_the_installed_command_runs_in_an_ascii_terminal(home):
+    ran = wireprune(home, "demo", variables={"PYTHONIOENCODING": "ascii"})
+
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert "\x1b" not in ran.stdout
+    assert list(home.iterdir()) == []
