@@ -106,16 +106,17 @@ def test_a_long_replay_shows_progress(command, handoff, monkeypatch):
     assert re.fullmatch(r"(Replaying: \d+%, \d+ requests?\n)+", command("replay", handoff).err)
 
 
-def test_wire_text_cannot_steer_the_terminal(command, tmp_path):
+def test_wire_text_cannot_steer_the_terminal_or_the_page(command, tmp_path):
     flows = captured(CLAUDE, GPT, run_tool=lambda *_: HOSTILE.replace("\ud83d", "LONE"))
     for flow in flows:
         flow.request.content = flow.request.content.replace(b"LONE", rb"\ud83d").replace(b"gpt-5", rb"gpt\u202e5")
 
-    out = command("replay", save_flows(tmp_path / "hostile.flows", flows), "--diff").out
+    path, page = save_flows(tmp_path / "hostile\x1b.flows", flows), tmp_path / "page.html"
+    out = command("replay", path, "--diff", "--html", page).out
 
     assert r"\x1b]0;x\x07\x9b2J\u202e" in out
     assert r"gpt\u202e5" in out
-    assert out.replace("\n", "").isprintable()
+    assert (out + page.read_text()).replace("\n", "").isprintable()
 
 
 def test_the_page_cannot_replace_the_capture_or_go_nowhere(command, handoff, tmp_path):
