@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from mitmproxy import connection, http, io
@@ -57,6 +58,8 @@ class Recording:
             copy.websocket.messages.append(WebSocketMessage(last.type, last.from_client, _redacted(last.content)))
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
+        if (copy := self._copies.get(flow)) and copy.websocket and flow.websocket:
+            copy.websocket = replace(flow.websocket, messages=copy.websocket.messages)  # or it replays as an error
         self._save(flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
@@ -69,10 +72,11 @@ class Recording:
 
     def _save(self, flow: http.HTTPFlow) -> None:
         if copy := self._copies.pop(flow, None):
+            streamed = self.tap.chunks.pop(flow, [])
             if flow.response:
                 copy.response = flow.response.copy()
                 copy.response.headers = _kept(flow.response.headers)
-                copy.response.raw_content = flow.response.raw_content or b"".join(self.tap.chunks.pop(flow, []))
+                copy.response.raw_content = flow.response.raw_content or b"".join(streamed)
             copy.error = flow.error
             try:
                 io.FlowWriter(self._file).add(copy)
