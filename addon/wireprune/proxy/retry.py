@@ -13,7 +13,9 @@ from weakref import WeakSet
 from mitmproxy import ctx, http
 from mitmproxy.addons.clientplayback import ReplayHandler
 
-FOLLOWS_REDIRECTS = re.compile(r"claude-cli/|codex_|GeminiCLI|pi/|omp/|opencode/|(Async)?(Anthropic|OpenAI)/")
+# How a User-Agent starts. Each is seen to follow in tests/agents/test_redirects.py. pi's Bedrock client doesn't
+# follow, and has `pi/` only at its end.
+FOLLOWS_REDIRECTS = re.compile(r"claude-cli/|codex_exec/|GeminiCLI-tui/|pi/|omp/|opencode/")
 _MAX_PENDING = 256
 
 
