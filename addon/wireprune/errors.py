@@ -9,6 +9,6 @@ class Unreadable(Exception):
 class StateError(UserError):
     """The session map can't be read or written."""
 
-    def __init__(self, message: str, *, is_passing: bool = False) -> None:
+    def __init__(self, message: str, *, is_passing: bool = False, is_read_only: bool = False) -> None:
         super().__init__(message)
-        self.is_passing = is_passing
+        self.is_passing, self.is_read_only = is_passing, is_read_only

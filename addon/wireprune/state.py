@@ -11,6 +11,7 @@ from wireprune.provenance.database import Database
 from wireprune.provenance.session_map import SessionMap
 from wireprune.settled import Settled
 
+_IN_MEMORY = "The file is left as it is, and what is learnt is kept in memory only"
 _MAX_WAITING = 32
 _EXPIRE_EVERY_S = 6 * 3600
 _REOPEN_EVERY_S = 5
@@ -31,7 +32,7 @@ class State:
         return bool(self._waiting)
 
     def fall_back(self, error: StateError) -> None:
-        self.notices.warn(f"{error}. The file is left as it is; until then, what is learnt is kept in memory only")
+        self.notices.warn(f"{error}. {_IN_MEMORY}")
         self.map, self.settled = SessionMap(Database(None)), Settled()
         self._waiting.clear()
         self._next_reopening = time.monotonic() + _REOPEN_EVERY_S if error.is_passing else 0.0
@@ -39,7 +40,7 @@ class State:
     def write(self, write: Callable[[], None]) -> None:
         """A write that fails waits in memory, and is tried again before each request."""
         try:
-            write()
+            self._write_somewhere(write)
         except StateError as error:
             self.notices.warn(f"{error}. Traffic goes on, but new turns aren't recorded until that is mended")
             self._waiting[write] = None
@@ -47,6 +48,16 @@ class State:
                 del self._waiting[next(iter(self._waiting))]
         else:
             self._waiting.pop(write, None)
+
+    def _write_somewhere(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except StateError as error:
+            if not error.is_read_only:
+                raise
+            self.notices.warn(f"{error}. {_IN_MEMORY}")
+            self.map.database.move_to_memory()
+            write()
 
     def catch_up(self, expire_days: int) -> None:
         now = time.monotonic()

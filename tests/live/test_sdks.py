@@ -9,7 +9,7 @@ import openai
 import pytest
 from google import genai
 
-from tests.double import Provider, Say, serve
+from tests.double import Provider, Say
 from tests.rig import mitmdump
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
@@ -94,12 +94,6 @@ class Sdks:
 
 
 REFUSED = (anthropic.BadRequestError, openai.BadRequestError, genai.errors.ClientError)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with serve(Provider()) as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ class Proxy:
                 self.command, env=self.environment, cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         deadline = time.monotonic() + START_TIMEOUT_S
-        while not (listening := LISTENING.search(self.output)):
+        while not (listening := LISTENING.search(self.output)) or not self._has_ca():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"The proxy did not start:\n{self.output}")
@@ -51,6 +51,10 @@ class Proxy:
         self.port = int(listening[1])
         self.url = f"http://127.0.0.1:{self.port}"
         return self
+
+    def _has_ca(self):
+        """mitmdump listens before it has made one."""
+        return os.path.exists(self.ca_file) and os.path.getsize(self.ca_file)
 
     @property
     def output(self):

@@ -106,6 +106,16 @@ class Database:
             if self._connection.in_transaction:
                 self.run("ROLLBACK")
 
+    def move_to_memory(self) -> None:
+        """Goes on with a copy, so that what the file knows is not lost."""
+        copy = sqlite3.connect(":memory:", isolation_level=None)
+        try:
+            copy.executescript("\n".join(self._connection.iterdump()))
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+        self.close()
+        self._connection, self.folder = copy, None
+
     def close(self) -> None:
         self._connection.close()
 
@@ -115,4 +125,5 @@ class Database:
             self._impatient_until = time.monotonic() + _IMPATIENT_S
             self._connection.execute("PRAGMA busy_timeout = 10")
         advice = _ADVICE.get(code, f"failed: {error}")
-        return StateError(f"the session map {self.path} {advice}", is_passing=code == sqlite3.SQLITE_BUSY)
+        message = f"the session map {self.path} {advice}"
+        return StateError(message, is_passing=code == sqlite3.SQLITE_BUSY, is_read_only=code == sqlite3.SQLITE_READONLY)

@@ -103,8 +103,7 @@ def sure_keys(part: Part, *, short_ids: bool = True) -> Iterator[int]:
     if len(part.item_id) >= 20:
         yield digest("item", part.item_id)
     if part.kind is Kind.CALL and (runs := _id_core(part)):
-        if len(long_id := "".join(runs)[:20]) >= _LONG_ID:
-            yield digest("id", long_id)
+        yield from (digest("id", start) for start in {runs[0][:20], "".join(runs)[:20]} if len(start) >= _LONG_ID)
         if short_ids and len(runs[0]) < _LONG_ID:
             yield digest("id", runs[0], _name(part))
 

@@ -23,8 +23,8 @@ _DELETIONS = (
 
 def find(session_map: SessionMap, name: str) -> int:
     """A conversation by its id, or by a start of it that no other has."""
-    sql = "SELECT id, name FROM conversations WHERE substr(name, 1, length(?1)) = ?1 ORDER BY name LIMIT 2"
-    rows = session_map.database.rows(sql, (name,)) if name else []
+    sql = "SELECT id, name FROM conversations WHERE substr(name, 1, length(?)) = ? ORDER BY name LIMIT 2"
+    rows = session_map.database.rows(sql, (name, name)) if name else []
     if not rows:
         raise UserError(f"there is no conversation {name!r}; `wireprune stats` lists them")
     if len(rows) > 1 and rows[0][1] != name:
@@ -34,7 +34,7 @@ def find(session_map: SessionMap, name: str) -> int:
 
 def forget(session_map: SessionMap, conversation: int | None) -> int:
     """One conversation, or with None all of them. Returns how many went."""
-    count = _remove(session_map, "SELECT id FROM conversations WHERE ?1 IS NULL OR id = ?1", conversation)
+    count = _remove(session_map, "SELECT id FROM conversations WHERE id = coalesce(?, id)", conversation)
     if conversation is None:
         _sweep_recalled(session_map, time.time())
     return count

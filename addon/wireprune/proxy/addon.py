@@ -10,6 +10,7 @@ from mitmproxy.options import Options
 from wireprune import settings
 from wireprune.errors import UserError
 from wireprune.limits import MAX_BYTES
+from wireprune.notices import logger
 from wireprune.proxy.contentview import NarrationView
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
@@ -37,26 +38,40 @@ class Wireprune:
             typespec: Any = str if choices else Sequence[str] if isinstance(field.default, list) else field.annotation
             loader.add_option(PREFIX + name, typespec, field.default, field.description or "", choices)
         contentviews.add(NarrationView)
+        try:
+            ctx.options.process_deferred()  # left to mitmproxy, a failure here unloads the addon without a word
+        except (exceptions.OptionsError, TypeError) as error:
+            _stop_start_up(error)
+            for name in self._given:
+                ctx.options.deferred.pop(name, None)
 
     def configure(self, updated: set[str]) -> None:
-        if not any(name.startswith(PREFIX) for name in updated):
-            return
+        if any(name.startswith(PREFIX) for name in updated):
+            try:
+                self.shared.use(self._settings())
+            except UserError as error:
+                if updated != ctx.options.keys():
+                    raise exceptions.OptionsError(str(error)) from None
+                _stop_start_up(error)
+
+    def _settings(self) -> Settings:
         if unknown := sorted(name for name in self._given if name not in ctx.options):
-            raise exceptions.OptionsError(f"{unknown[0]}: no such option")
+            raise UserError(f"{unknown[0]}: no such option")
         names = (PREFIX + name for name in ("config", *Settings.model_fields))
         self._given |= set(filter(ctx.options.has_changed, names))
         overrides = {name.removeprefix(PREFIX): getattr(ctx.options, name) for name in self._given}
-        try:
-            chosen = settings.load(overrides.pop("config", ""), overrides)
-            self.shared.use(chosen)
-        except UserError as error:
-            raise exceptions.OptionsError(str(error)) from None
+        return settings.load(overrides.pop("config", ""), overrides)
 
     def running(self) -> None:
         suit(self.shared, ctx.options)
 
     def done(self) -> None:
         self.shared.close()
+
+
+def _stop_start_up(error: Exception) -> None:
+    """mitmproxy exits after a logged error, and would bury a raised one in a traceback."""
+    logger.error("wireprune: %s", error)
 
 
 def suit(shared: Shared, options: Options) -> None:

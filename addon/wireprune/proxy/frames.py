@@ -1,5 +1,7 @@
 """Responses over WebSocket: each `response.create` frame is a request, and the frames back are its reply."""
 
+import json
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -15,6 +17,7 @@ from wireprune.providers import Route
 from wireprune.proxy.shared import Shared
 
 _ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 @dataclass(slots=True)
@@ -55,7 +58,7 @@ class FrameRelay:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
             prepared = self._shared.prepare(flow, socket.route, message.content)
             exchange, stream = prepared.exchange, jsonio.string(prepared.rewrite.body.fields, "stream_id")
-            message.content = prepared.body or message.content
+            message.content = _in_ascii(prepared.body) if prepared.body else message.content
             self._shared.count(flow, prepared)
         finally:
             socket.waiting.setdefault(stream, deque()).append(exchange)
@@ -80,3 +83,8 @@ class FrameRelay:
                 exchange.close()
                 if flow.live and exchange.reply.error:
                     self._shared.totals["rescues"] += exchange.rescue(exchange.reply.error)
+
+
+def _in_ascii(body: bytes) -> bytes:
+    """mitmproxy cuts a changed frame every 4,000 bytes, and spoils any character that a cut falls in."""
+    return body if body.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], body.decode()).encode()

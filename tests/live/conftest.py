@@ -1,0 +1,31 @@
+"""One double and one proxy for each module, since a proxy takes a second to start."""
+
+import pytest
+
+from tests.double import Provider, serve
+from tests.rig import Client, wireprune_serve
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serve(Provider()) as server:
+        yield server
+
+
+@pytest.fixture
+def provider(server):
+    server.provider = Provider()
+    return server.provider
+
+
+@pytest.fixture(scope="module")
+def proxy(server, tmp_path_factory):
+    with wireprune_serve(tmp_path_factory.mktemp("home"), "--host", "ollama.test", server=server) as proxy:
+        yield proxy
+    assert "internal" not in proxy.output
+
+
+@pytest.fixture
+def client(proxy, provider):
+    with Client(proxy) as client:
+        yield client
