@@ -22,6 +22,7 @@ def calling(name, text="", **arguments):
         (calling("read", path="src/cart.py"), True, True),
         (calling("bash", "Opening it.", command="cat  './src/cart.py'"), True, True),
         (calling("read", path="src/other.py"), False, True),
+        (calling("grep", pattern="cat src/cart.py"), False, True),
         (calling("Read", file_path="src/cart.py"), False, True),
         (calling("read", file="src/cart.py"), False, True),
         (calling("read", path=["src/cart.py"]), False, True),
@@ -80,3 +81,9 @@ def test_an_old_command_is_repeated_whichever_tool_runs_it():
 def test_a_step_that_the_model_was_not_shown_is_not_a_repeat():
     scored = score(HANDOFFS["failing-test/1"], calling("read", path="tests/test_cart.py"))
     assert scored.right_replies and not scored.repeated_commands
+
+
+def test_a_right_call_must_come_first_and_bring_no_repeat():
+    right, other, old = (calling("bash", command=line).calls for line in ("cat src/cart.py", "ls", "pytest -q"))
+    volleys = (right + other, other + right, right + old)
+    assert [score(OPEN_CART, Reply(calls=calls)).right_replies for calls in volleys] == [True, False, False]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from wireprune.evaluation.client import Reply
+from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.suite import Handoff
 from wireprune.evaluation.tools import ALL_NAMES, command_line, old_command_line
 from wireprune.narration import WORDINGS
@@ -34,18 +34,25 @@ class Score:
 
 def score(handoff: Handoff, reply: Reply) -> Score:
     cue = handoff.cue
-    commands = {line for call in reply.calls if (line := command_line(call.name, call.arguments))}
-    wanted = {line for line in commands if cue.call and re.search(cue.call, line, re.IGNORECASE)}
     old = {old_command_line(step.tool, step.argument) for step in handoff.steps}
+    repeated = any(command_line(call.name, call.arguments) in old for call in reply.calls)
     fake = _imitates_a_tool(reply.text)
     recalled = all(re.search(fact, reply.text, re.IGNORECASE) for fact in cue.facts)
+    # Only the first call counts, so that a volley of guesses earns nothing.
+    on_cue = any(_does(call, cue.call) for call in reply.calls[:1]) if cue.call else recalled and not reply.calls
     return Score(
-        right_replies=not fake and (bool(wanted) if cue.call else recalled and not reply.calls),
+        right_replies=on_cue and not fake and not repeated,
         native_calls=bool(reply.calls) if cue.call else None,
         fake_calls=fake,
-        repeated_commands=bool((commands - wanted) & old),
+        repeated_commands=repeated,
         facts_recalled=None if cue.call else recalled,
     )
+
+
+def _does(call: Call, pattern: str) -> bool:
+    """A shell line may lead up to the command, as with `sudo`. A search for the command's name does not run it."""
+    find = re.search if call.name == "bash" else re.match
+    return bool(find(pattern, command_line(call.name, call.arguments) or "", re.IGNORECASE))
 
 
 def _imitates_a_tool(text: str) -> bool:
