@@ -5,6 +5,7 @@ Where a provider refuses the history, the test first shows that the double does 
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from mitmproxy.net import encoding
@@ -328,7 +329,7 @@ def test_25_the_prefix_does_not_drift(target, wire, provider):
         agent.run(author, "Go on.")
     asked = [entry for entry in provider.ledger if entry.model == target.model]
 
-    for earlier, later in zip(asked, asked[1:], strict=False):
+    for earlier, later in pairwise(asked):
         assert later.usage.cache_read >= earlier.usage.prompt
         assert later.raw.count(b"cache_control") + later.raw.count(b"cachePoint") <= 2
 

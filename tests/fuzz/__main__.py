@@ -5,11 +5,13 @@ import ast
 import json
 import logging
 import random
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 import atheris
+from mitmproxy import io
 
 with atheris.instrument_imports(include=["wireprune"]):
     from tests.fuzz.readers import PATHS, READERS
@@ -18,6 +20,7 @@ from tests.double import Provider, Say
 from tests.rig import ROOT
 from tests.rig.cast import BY_DIALECT
 from tests.simulated import Agent, Habits
+from wireprune.providers import Router
 
 HERE = Path(__file__).parent
 ODD_VALUES = [None, True, 0, -1, 1.5, 2**70, "", " ", "\ud800", [], {}, [None], [[]], [{}], {"": {}}]
@@ -31,6 +34,17 @@ def samples(reader):
             agent.prompt("Go.")
             outcome = agent.step(BY_DIALECT[dialect], stream=stream)
             yield bytes([number]) + (outcome.sent if reader == "request" else outcome.body)
+
+
+def captured_samples(reader):
+    for path in (ROOT / "flows").glob("*.flows"):
+        with path.open("rb") as file:
+            flows = [flow for flow in io.FlowReader(file).stream() if flow.response and flow.request.content]
+        for flow in flows[2::3]:
+            if route := Router([]).route("any", 443, flow.request.path, any_host=True):
+                body = (flow.request if reader == "request" else flow.response).content
+                short = re.sub(rb'("(?:[^"\\]|\\.){0,40}+)(?:[^"\\]|\\.)*+"', rb'\1"', body)
+                yield bytes([list(PATHS).index(route.endpoint.dialect)]) + short
 
 
 def vocabulary():
@@ -83,9 +97,9 @@ def main():
     args = parser.parse_args()
     logging.disable()
     corpus = Path(tempfile.mkdtemp())
-    for number, sample in enumerate(samples(args.reader)):
+    for number, sample in enumerate([*samples(args.reader), *captured_samples(args.reader)]):
         (corpus / str(number)).write_bytes(sample)
-    flags = [f"-max_total_time={args.seconds}", "-max_len=16000", f"-artifact_prefix={HERE}/findings/{args.reader}-"]
+    flags = [f"-max_total_time={args.seconds}", "-max_len=30000", f"-artifact_prefix={HERE}/findings/{args.reader}-"]
     atheris.Setup([sys.argv[0], str(corpus), *flags, "-timeout=10"], READERS[args.reader], custom_mutator=mutate)
     atheris.Fuzz()
 

@@ -6,10 +6,18 @@ from collections import Counter
 from tests.double.ledger import TOKEN
 from tests.simulated.history import Turn
 
+PROMISES = (
+    "refused",
+    "foreign call let through",
+    "native call narrated",
+    "changed with nothing foreign",
+    "prefix moved",
+)
+
 
 class Judge:
     def __init__(self):
-        self._prompt_sizes = {}  # Of the request that each turn answered, by the turn's id().
+        self._prompt_sizes = {}  # Of each turn's request, by id(); the turn is held to keep that unique.
 
     def broken(self, agent, target, outcome, entry):
         """The names of the promises that a step broke. `entry` is the double's record of its request."""
@@ -18,15 +26,14 @@ class Judge:
         own = [turn for turn in turns if turn.author == target]
         if outcome.ok:
             self._prompt_sizes[id(outcome.turn)] = entry.usage.prompt, outcome.turn
-        if entry.refusal:
-            return ["refused"]
-        checks = {
-            "foreign call let through": entry.foreign_calls,
-            "native call narrated": _tokens(call for turn in own for call in turn.calls) - _tokens(entry.calls),
-            "changed with nothing foreign": len(own) == len(turns) and entry.raw not in (None, outcome.sent),
-            "prefix moved": own and entry.status == 200 and entry.usage.cache_read < self._prompt_sizes[id(own[-1])][0],
-        }
-        return [name for name, failed in checks.items() if failed]
+        faults = (
+            entry.refusal,
+            entry.foreign_calls,
+            _tokens(call for turn in own for call in turn.calls) - _tokens(entry.calls),
+            len(own) == len(turns) and entry.raw != outcome.sent,
+            own and entry.status == 200 and entry.usage.cache_read < self._prompt_sizes[id(own[-1])][0],
+        )
+        return [name for name, fault in zip(PROMISES, faults, strict=True) if fault]
 
 
 def _tokens(calls):
