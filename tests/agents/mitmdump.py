@@ -25,19 +25,20 @@ def listening(server, home):
         *(*COMMAND, "--listen-host", address[0], "--listen-port", str(address[1])),
         *("--mode", f"upstream:{server.proxy_url}", "--set", f"ssl_verify_upstream_trusted_ca={server.ca_file}"),
     ]
+    ca_file = home / ".mitmproxy/mitmproxy-ca-cert.pem"
     with subprocess.Popen(command, env={"HOME": str(home)}, stdin=subprocess.DEVNULL) as process:
         try:
-            _wait_for(address, process)
-            yield f"http://{address[0]}:{address[1]}", str(home / ".mitmproxy/mitmproxy-ca-cert.pem")
+            _wait_for(address, ca_file, process)
+            yield f"http://{address[0]}:{address[1]}", str(ca_file)
         finally:
             process.terminate()
 
 
-def _wait_for(address, process):
+def _wait_for(address, ca_file, process):
     deadline = time.monotonic() + TIMEOUT_S
     while process.poll() is None and time.monotonic() < deadline:
         with socket.socket() as client:
-            if client.connect_ex(address) == 0:
+            if ca_file.exists() and client.connect_ex(address) == 0:
                 return
         time.sleep(0.1)
     raise RuntimeError("mitmdump did not start")

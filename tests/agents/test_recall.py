@@ -6,7 +6,6 @@ import pytest
 
 from tests.agents.agents import AGENTS
 from tests.agents.conversation import text_of
-from tests.agents.model import LINES
 
 MARKER = re.compile(r"\[elided \d+ chars [^\]]* the file ([^\]]+)\]")
 
@@ -18,7 +17,7 @@ def test_the_middle_of_a_trimmed_result_is_read_back(conversation, agent):
 
     def read_back(seen):
         (path,) = MARKER.findall("\n".join(seen.user_texts))
-        return conversation.model.run(seen, f"sed -n {LINES // 2 + 1}p {path}")
+        return conversation.model.run(seen, f"grep '{trimmed.middle[-3:]}$' {path}")
 
     conversation.model.steps.append(read_back)
     leg = conversation.ask(b, listings=0, options=["--set", "recall=true"])

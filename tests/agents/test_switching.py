@@ -91,3 +91,14 @@ def test_multibyte_text_survives_a_rewritten_frame(conversation, agent):
 
     assert "[end of result]" in text_of(switching)
     assert "€" * 3000 in text_of(switching)
+
+
+@pytest.mark.parametrize("agent", [CODEX])
+def test_a_switch_is_not_taken_for_a_compaction(conversation, agent):
+    """Codex sends new instructions with a switch, and they speak of summarising the conversation."""
+    a, b = agent.models
+    (dropped,) = conversation.ask(a).listings
+
+    (switching,) = conversation.ask(b, listings=0, options=["--set", "mode=drop"]).requests
+
+    assert dropped.token not in text_of(switching)
