@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 from mitmproxy import http
 
@@ -22,7 +22,7 @@ from wireprune.proxy.shared import Shared
 @dataclass(slots=True)
 class _Open:
     exchange: Exchange
-    given: http.Request | None  # as the agent sent it; None if it may not be changed
+    given: bytes | None  # the body as the agent sent it; None if it may not be changed
 
 
 class HttpRelay:
@@ -54,9 +54,9 @@ class HttpRelay:
         if untouchable:
             prepared.body = None
         if prepared.exchange:
-            self._open[flow] = _Open(prepared.exchange, None if untouchable else request)
+            self._open[flow] = _Open(prepared.exchange, None if untouchable else request.raw_content)
         if prepared.body:
-            changed = _copy(request)
+            changed = request.copy() if signed else request  # should signing fail, the agent's own goes on
             changed.content = prepared.body  # encodes it as the agent did, and sets the length
             if signed and shared.signer:
                 shared.signer.sign(changed)
@@ -98,12 +98,12 @@ class HttpRelay:
                 if not isinstance(flow.response.stream, _Tap):
                     opened.exchange.feed(flow.response.raw_content or b"")
                 opened.exchange.close()
-                if flow.live and opened.given:
+                if flow.live and opened.given is not None:
                     return self._rescue(flow, flow.response, opened.exchange, opened.given)
         return None
 
     def _rescue(
-        self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange, given: http.Request
+        self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange, given: bytes
     ) -> Coroutine[Any, Any, None] | None:
         was_retried = self._retries.take(flow, given)
         if response.status_code not in rescue.STATUSES or not response.raw_content:
@@ -133,22 +133,16 @@ class _Tap:
     """Reads each chunk of a reply on its way through."""
 
     def __init__(self, exchange: Exchange, shared: Shared) -> None:
-        self._feed, self._shared = exchange.feed, shared
+        self._exchange, self._shared = proxy(exchange), shared  # a finished flow lingers until it is collected
 
     def __call__(self, chunk: bytes) -> bytes:
-        with self._shared:
-            self._feed(chunk)
+        try:
+            self._exchange.feed(chunk)
+        except Exception:
+            with self._shared:  # entered only now, since it would cost as much as the reading
+                raise
         return chunk
 
 
 def _decoded(message: http.Message) -> bytes:
     return Decompressor(message.headers.get("content-encoding", "")).feed(message.raw_content or b"")
-
-
-def _copy(request: http.Request) -> http.Request:
-    """Far cheaper than Request.copy."""
-    data = request.data
-    return http.Request(
-        *(data.host, data.port, data.method, data.scheme, data.authority, data.path, data.http_version),
-        *(data.headers.fields, data.content, data.trailers, data.timestamp_start, data.timestamp_end),
-    )

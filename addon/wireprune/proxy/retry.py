@@ -27,36 +27,36 @@ class Retries:
     def is_buffered(self, flow: http.HTTPFlow) -> bool:
         return flow in self._buffered
 
-    def take(self, flow: http.HTTPFlow, given: http.Request) -> bool:
-        """Whether this flow is itself a retry."""
-        if self._redirected and (key := _key(given)) in self._redirected:
+    def take(self, flow: http.HTTPFlow, given: bytes) -> bool:
+        """Whether this flow is itself a retry. `given` is the body as the agent sent it."""
+        if self._redirected and (key := _key(flow.request, given)) in self._redirected:
             del self._redirected[key]
             return True
         return self.is_buffered(flow)
 
-    def retry(self, flow: http.HTTPFlow, given: http.Request) -> Coroutine[Any, Any, None] | None:
-        if not FOLLOWS_REDIRECTS.match(given.headers.get("user-agent", "")) or not re.match(r"/\w", given.path):
+    def retry(self, flow: http.HTTPFlow, given: bytes) -> Coroutine[Any, Any, None] | None:
+        request = flow.request
+        if not FOLLOWS_REDIRECTS.match(request.headers.get("user-agent", "")) or not re.match(r"/\w", request.path):
             return self._send_again(flow, given)
-        self._redirected[_key(given)] = None
+        self._redirected[_key(request, given)] = None
         if len(self._redirected) > _MAX_PENDING:
             del self._redirected[next(iter(self._redirected))]
         # A path alone is the same URL to the agent, whether it came through a proxy or to a base URL.
-        flow.response = http.Response.make(307, b"", {"location": given.path, "cache-control": "no-store"})
+        flow.response = http.Response.make(307, b"", {"location": request.path, "cache-control": "no-store"})
         return None
 
-    async def _send_again(self, flow: http.HTTPFlow, given: http.Request) -> None:
+    async def _send_again(self, flow: http.HTTPFlow, given: bytes) -> None:
         again = http.HTTPFlow(flow.client_conn.copy(), flow.server_conn.copy())
-        again.request, again.is_replay = given.copy(), "request"
+        again.request, again.is_replay = flow.request.copy(), "request"
+        again.request.raw_content = given
+        if "content-length" in again.request.headers:
+            again.request.headers["content-length"] = str(len(given))
         self._buffered.add(again)
         await ReplayHandler(again, ctx.options).replay()
         if again.response and not again.error:
-            flow.request, flow.response, flow.comment, flow.marked = (
-                again.request,
-                again.response,
-                again.comment,
-                again.marked,
-            )
+            flow.request, flow.response = again.request, again.response
+            flow.comment, flow.marked = again.comment, again.marked
 
 
-def _key(request: http.Request) -> bytes:
-    return hashlib.sha256(request.data.path + (request.raw_content or b"")).digest()
+def _key(request: http.Request, body: bytes) -> bytes:
+    return hashlib.sha256(request.data.path + body).digest()
