@@ -201,6 +201,17 @@ def test_a_compaction_request_gets_what_drop_removed(target, wire, agent, provid
     assert not provider.refusals
 
 
+def test_instructions_that_mention_a_summary_ask_for_none(wire, agent):
+    wire.configure(mode="drop")
+    agent.run(EARLIER, "Start.")
+    agent.prompt("Go on.")
+    url, body = given(agent, GPT)
+    body["input"].insert(-1, {"role": "developer", "content": "A long conversation is compacted into a summary."})
+    wire.post(url, body)
+
+    assert "start of" not in text_on("user", wire.sent)
+
+
 def test_who_moved_a_prefix_is_reported(wire, provider, caplog):
     agent = Agent(wire.send, Habits(cache_markers=True))
     agent.run(GEMINI, "Start.")

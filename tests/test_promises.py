@@ -7,8 +7,9 @@ import shutil
 
 import pytest
 
-from tests.double import Provider
+from tests.double import Provider, work_then_answer
 from tests.rig import Wire
+from tests.rig.cast import EARLIER, in_every_dialect
 from tests.rig.chance import TOOLS, random_model, random_settings, random_tool, take_user_turn
 from tests.rig.promises import Judge
 from tests.simulated import TARGETS, Agent, Habits
@@ -60,6 +61,20 @@ def test_remembering_the_answered_prefix_changes_nothing(seed, tmp_path):
     shutil.rmtree(tmp_path / "state")
 
     assert quick == [entry.raw for *_, entry in converse(seed, tmp_path / "state", shortcuts=False)]
+
+
+@pytest.mark.parametrize("style", ["inline", "record"])
+@in_every_dialect()
+def test_only_the_end_of_a_history_is_read_again(target, style, provider):
+    wire, read = Wire(provider, style=style), []
+    provider.script = work_then_answer(steps=12, text="Looking.")
+    agent = Agent(wire.send, Habits(cache_markers=True))
+    agent.run(EARLIER, "Start.")
+    wire.shared.observe = lambda _, prepared: read.append(len(prepared.rewrite.turns))
+    agent.run(target, "Go on.")
+
+    assert read[0] == 13
+    assert max(read[3:]) <= 3
 
 
 def _outside_history(body):

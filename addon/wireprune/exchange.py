@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from wireprune import rescue
-from wireprune.compression import Decompressor
 from wireprune.decisions import Decision, Flag
 from wireprune.errors import StateError, Unreadable
 from wireprune.history import Kind, Part, parts_of
 from wireprune.notices import logger
 from wireprune.provenance.recorder import Progress, Recorder
 from wireprune.provenance.session_map import Origin
+from wireprune.reading import Reader
 from wireprune.rewrite import Rewrite
 from wireprune.state import State
-from wireprune.streams import Framing, framing_for
 from wireprune.trail import Trail
 
 _MALFORMED = (Unreadable, ValueError, LookupError, TypeError, RecursionError)
@@ -31,37 +30,25 @@ class Exchange:
         self._progress = Progress()
         self._status = 200  # on a WebSocket there is none
         self._saved: object = None
-        self._content_type = ""
-        self._decompressor: Decompressor | None = None
-        self._framing: Framing | None = None
+        self._reader: Reader | None = None
         self._unreadable = self._closed = self._logged = False
 
     def begin_reply(self, status: int, content_type: str = "", encoding: str = "") -> None:
-        self._status, self._content_type = status, content_type
+        self._status = status
         try:
-            self._decompressor = Decompressor(encoding) if 200 <= status < 300 else None
+            self._reader = Reader(self.reply, content_type, encoding) if 200 <= status < 300 else None
         except Unreadable as error:
             self._give_up(error)
 
     def feed(self, chunk: bytes) -> None:
         """Once this returns, the chunk may go on."""
-        if self._decompressor:
-            self._take_bytes(chunk, self._decompressor)
+        if self._reader:
+            try:
+                self._reader.feed(chunk)
+            except _MALFORMED as error:
+                self._give_up(error)
             if self.reply.due:
                 self._commit()
-
-    def _take_bytes(self, chunk: bytes, decompressor: Decompressor | None = None) -> None:
-        try:
-            chunk = decompressor.feed(chunk) if decompressor else chunk
-            if not self._framing:
-                if not chunk.strip():
-                    return
-                self._framing = framing_for(self._content_type, chunk)
-            for event in self._framing.feed(chunk):
-                if isinstance(event, dict):
-                    self.reply.take(event)
-        except _MALFORMED as error:
-            self._give_up(error)
 
     def take(self, event: dict[str, Any]) -> None:
         try:
@@ -75,8 +62,12 @@ class Exchange:
         if self._closed:
             return
         self._closed = True
-        if self._framing and not interrupted:
-            self._take_bytes(b"\n")  # ends a last line that has no line break
+        if (reader := self._reader) and reader.has_begun:
+            try:
+                reader.catch_up(b"" if interrupted else b"\n")  # ends a last line that has no line break
+            except _MALFORMED as error:
+                self._give_up(error)
+        if reader and reader.has_begun and not interrupted:
             self._unreadable |= not (self.reply.finished or self.reply.error or self.reply.id or self._parts())
         self._commit()
 
@@ -105,7 +96,7 @@ class Exchange:
         return True
 
     def _give_up(self, error: Exception) -> None:
-        self._unreadable, self._decompressor = True, None
+        self._unreadable, self._reader = True, None
         cause = error if isinstance(error, Unreadable) else "it is malformed"
         self._state.notices.warn(f"a reply from {self.rewrite.target.model} went on unread: {cause}")
 
@@ -126,7 +117,7 @@ class Exchange:
         parts = self._parts()
         origin = Origin.REPLY if self.reply.finished else Origin.UNFINISHED_REPLY
         origin = Origin.UNREADABLE_REPLY if self._unreadable and not self.reply.finished else origin
-        seen = (origin, [(part.text, part.id, part.name, part.arguments, part.signatures) for part in parts])
+        seen = self.reply.id, [(p.text, p.id, p.name, p.arguments, p.signatures, p.item_id) for p in parts]
         is_new = seen != self._saved and bool(parts or origin != Origin.UNFINISHED_REPLY)
         logs = self._closed and not self._logged
         if not is_new and not logs:
@@ -142,8 +133,9 @@ class Exchange:
                 if first:
                     self._save_view(turn)
             if logs:
+                recorder.end_reply(origin)
                 self._log(recorder.progress.conversation)
-        self._saved, self._logged = seen, self._closed
+        self._saved, self._logged = seen if is_new else self._saved, self._closed
         if first and self._settles and self._adopts and not self.rewrite.view.one_off:
             resumed = self.rewrite.resumed
             self._state.settled.keep(self._trail.chain(), self.rewrite.epoch, resumed.chain if resumed else None)
@@ -165,19 +157,14 @@ class Exchange:
             rewrite.map.save_trace(turn, self._trail.given, self._trail.sent, self._compared)
 
     def _log(self, conversation: int) -> None:
-        rewrite, tally, usage = self.rewrite, self.rewrite.view.tally, self.reply.usage
+        rewrite, tally, counts = self.rewrite, self.rewrite.view.tally, self.reply.counts
         refused_in_stream = self.reply.error and not self._progress.reply
+        status = 0 if refused_in_stream else self._status
         row = (
-            *(
-                conversation,
-                time.time(),
-                str(rewrite.target),
-                0 if refused_in_stream else self._status,
-                rewrite.switched,
-            ),
+            *(conversation, time.time(), str(rewrite.target), status, rewrite.switched),
             *(len(rewrite.incoming.raw), len(rewrite.sent), tally.foreign_turns, tally.calls_removed),
             *(tally.results_whole, tally.results_trimmed, tally.results_dropped),
-            *(vars(usage).values() if usage else [None] * 5),
+            *(vars(self.reply.usage(counts)).values() if counts else [None] * 5),
             *(self.move or (None, None)),
         )
         database = rewrite.map.database

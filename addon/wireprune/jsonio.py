@@ -52,9 +52,13 @@ def children(node: Json, key: str) -> list[Json]:
     value = node.get(key)
     if value is None:
         return []
-    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-        raise Unreadable(f"`{key}` is not a list of objects")
-    return value
+    if isinstance(value, list):
+        for item in value:
+            if not isinstance(item, dict):
+                break
+        else:
+            return value
+    raise Unreadable(f"`{key}` is not a list of objects")
 
 
 def without(node: Json, *keys: str) -> Json:

@@ -9,9 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from wireprune import jsonio
 from wireprune.history import Entry
+from wireprune.jsonio import Json
 
 WIDTH = 4
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+_MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
+_HOLDERS = ("content", "output", "tool_calls", "tools")  # of the lists in which a marker can stand
 _BILLING_STAMP = re.compile(rb"cch=\w+")  # changes with every request, and is no part of the prompt
 
 
@@ -22,21 +24,33 @@ class Move(NamedTuple):
 
 def _unmarked(value: Any, depth: int) -> Any:
     """Markers move with every request, and agents turn a string into a block to hold one."""
-    if isinstance(value, list | tuple):
-        items = [_unmarked(item, depth) for item in value if not (isinstance(item, dict) and "cachePoint" in item)]
-        lone = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
-        return lone["text"] if lone.keys() == {"type", "text"} else items
-    if isinstance(value, dict) and depth:
-        return {key: _unmarked(item, depth - 1) for key, item in value.items() if key not in _MARKERS}
-    return value
+    if not isinstance(value, list):
+        return value
+    items = [_unmarked_block(b, depth) if isinstance(b, dict) else b for b in value if not _is_marker(b)]
+    lone = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
+    return lone["text"] if lone.keys() == {"type", "text"} else items
+
+
+def _unmarked_block(block: Json, depth: int) -> Json:
+    if not _MARKERS.isdisjoint(block):
+        block = jsonio.without(block, *_MARKERS)
+    for key in _HOLDERS if depth else ():
+        if isinstance(block.get(key), list):
+            block = {**block, key: _unmarked(block[key], depth - 1)}
+    return block
+
+
+def _is_marker(block: Any) -> bool:
+    return isinstance(block, dict) and "cachePoint" in block
 
 
 def of_entry(entry: Entry) -> bytes:
-    return zlib.crc32(jsonio.dumps(_unmarked(entry.node, 3))).to_bytes(WIDTH)
+    return zlib.crc32(jsonio.dumps(_unmarked_block(entry.node or {}, 2))).to_bytes(WIDTH)
 
 
 def of_preamble(preamble: Any) -> bytes:
-    return zlib.crc32(_BILLING_STAMP.sub(b"", jsonio.dumps(_unmarked(preamble, 1)), 1)).to_bytes(WIDTH)
+    parts = [_unmarked_block(part, 1) if isinstance(part, dict) else _unmarked(part, 0) for part in preamble]
+    return zlib.crc32(_BILLING_STAMP.sub(b"", jsonio.dumps(parts), 1)).to_bytes(WIDTH)
 
 
 def compare(earlier: tuple[bytes, bytes], given: bytes, sent: bytes) -> Move | None:

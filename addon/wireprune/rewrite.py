@@ -107,15 +107,14 @@ class Rewrite:
         return entries
 
     def _compacts(self, settings: Settings) -> bool:
-        last = parts_of(self.history.rounds[-1].heard)
-        if self.incoming.route.endpoint.compacts or self.request.compacts:
+        heard, by_header = self.history.rounds[-1].heard, any(h in self.incoming.headers for h in _COMPACTION_HEADERS)
+        if self.incoming.route.endpoint.compacts or self.request.compacts or by_header:
             return True
-        if any(h in self.incoming.headers for h in _COMPACTION_HEADERS) or any(
-            p.name == "compaction_trigger" for p in last
-        ):
+        if any(part.name == "compaction_trigger" for part in parts_of(heard)):
             return True
         # Other agents just ask in words. A wrong guess only adds text to the end of one request.
-        return settings.mode == "drop" and any(p.kind is Kind.TEXT and _ASKS_FOR_SUMMARY.search(p.text) for p in last)
+        asked = [p.text for p in parts_of(e for e in heard if e.role is Role.USER) if p.kind is Kind.TEXT]
+        return settings.mode == "drop" and any(map(_ASKS_FOR_SUMMARY.search, asked[-1:]))
 
     def _continues(self, first: Record | None) -> bool:
         records = [turn.record for turn in self.turns]

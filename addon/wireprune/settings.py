@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -13,6 +14,7 @@ from wireprune.decisions import Style
 from wireprune.errors import UserError
 from wireprune.providers import parse_host
 
+_MAX_NAME = 256
 INSTRUCTION_TOOLS = (
     *("skill", "activate_skill"),
     *("todo", "todowrite", "todoread", "todo_write", "write_todos", "taskcreate", "taskupdate", "taskget", "tasklist"),
@@ -84,15 +86,16 @@ class Settings(BaseModel):
         return cast(Style, next((style for glob, _, style in rules if _matches(model, glob)), self.style))
 
     def is_instruction(self, tool: str) -> bool:
-        return any(_matches(tool.lstrip("_"), glob) for glob in self.instruction_tools)
+        return _matches(tool.lstrip("_")[:_MAX_NAME], *self.instruction_tools)
 
     def grouped(self, *models: str) -> bool:
         groups = (group.split(",") for group in self.same_author)
-        return any(all(any(_matches(model, glob) for glob in globs) for model in models) for globs in groups)
+        return any(all(_matches(model, *globs) for model in models) for globs in groups)
 
 
-def _matches(name: str, glob: str) -> bool:
-    return fnmatchcase(name.lower(), glob.strip().lower())
+@lru_cache(512)
+def _matches(name: str, *globs: str) -> bool:
+    return any(fnmatchcase(name.lower(), glob.strip().lower()) for glob in globs)
 
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from wireprune.view import Tally
 
-_MAX_BYTES = 16 * 2**20  # the newest history is kept whatever its size
+_MAX_BYTES = 6 * 2**20  # the newest history is kept whatever its size
 _MAX_HISTORIES = 256
 _MAX_TRIES = 4
 
@@ -31,14 +31,14 @@ class Segment(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Chain:
     owner: Hashable
-    segments: list[Segment]
+    segments: list[Segment]  # the last holds only the entry that opens it, so it is never taken as settled
     size: int
 
 
 class Resumption(NamedTuple):
     chain: Chain
     settled: list[Segment]
-    next: Segment  # matches too, but is read again: what follows it might join its last entry
+    next: Segment  # matches too, which shows that a boundary is here; reading starts with it
     offset: int
 
 

@@ -34,7 +34,7 @@ class ServerSentEvents:
             self._partial.append(rest)
         events = []
         for line in lines:
-            if line.startswith(b"data:"):
+            if line[:5] == b"data:":
                 self._data += line[5:]
                 try:
                     events.append(jsonio.loads(self._data))

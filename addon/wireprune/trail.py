@@ -7,6 +7,8 @@ from wireprune.rewrite import Rewrite
 from wireprune.settled import Chain, Segment
 from wireprune.view import Tally
 
+_FINE_SEGMENTS = 8  # older entries are one segment: agents move markers and rewind near the end
+
 
 class Trail:
     def __init__(self, rewrite: Rewrite) -> None:
@@ -31,17 +33,17 @@ class Trail:
         positions = {entry: index for index, entry in enumerate(rewrite.entries)}
         firsts = {turn.round: turn.record.id for turn in reversed(rewrite.turns) if turn.record}
         edges = [(positions[b.round.said[0]], b.position, firsts.get(b.round), b.tally) for b in view.boundaries]
-        edges = [edge for edge in edges if edge[2]]
-        if not rewrite.resumed:
-            edges.insert(0, (0, 0, None, Tally()))
-        elif not edges or edges[0][0]:
-            edges = []
-        segments = list(rewrite.settled) if edges else []
+        opening = (rewrite.resumed.next.first_turn, rewrite.resumed.next.tally) if rewrite.resumed else (None, Tally())
+        edges = [(0, 0, *opening), *[edge for edge in edges if edge[0] and edge[2]][-_FINE_SEGMENTS:]]
+        segments = list(rewrite.settled)
         for (start, sent_start, first, tally), (end, sent_end, _, _) in pairwise(edges):
             given = rewrite.incoming.raw[rewrite.entries[start].offset : rewrite.entries[end].offset]
             raws = [entry.raw for entry in view.entries[sent_start:sent_end]]
             sent, changed = b",".join([*raws, b""]), raws != [entry.raw for entry in rewrite.entries[start:end]]
             traces = b"".join(self._given[start:end]), b"".join(self._sent[sent_start:sent_end])
             segments.append(Segment(given, given if sent == given else sent, changed, *traces, first, tally))
+        if segments:
+            start, _, first, tally = edges[-1]
+            segments.append(Segment(rewrite.entries[start].raw, b"", False, b"", b"", first, tally))
         size = len(rewrite.incoming.raw) + len(rewrite.sent) * rewrite.changed
         return Chain((rewrite.target, rewrite.session), segments, size)

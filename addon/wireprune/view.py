@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from wireprune import jsonio, narration
 from wireprune.decisions import VERBATIM, Cut, Decision, Flag, Format, ReasoningField
@@ -14,7 +14,7 @@ from wireprune.prune import Step
 _REMOVED = (Kind.CALL, Kind.REASONING)
 
 
-@dataclass(slots=True)
+@dataclass
 class Tally:
     foreign_turns: int = 0
     calls_removed: int = 0
@@ -22,8 +22,8 @@ class Tally:
     results_trimmed: int = 0
     results_dropped: int = 0
 
-    def copy(self) -> Self:
-        return replace(self)
+    def copy(self) -> "Tally":
+        return Tally(**vars(self))
 
     def __str__(self) -> str:
         return (
@@ -33,7 +33,7 @@ class Tally:
 
 
 class Boundary(NamedTuple):
-    """The start of a round that goes on as it came. Nothing after it can alter what is before it."""
+    """The start of a round that opens an entry in the view. Nothing after it can alter what is before it."""
 
     round: Round
     position: int  # in the view
@@ -74,15 +74,21 @@ class _Renderer:
         decisions = [self._decisions[part] for part in said if part in self._decisions]
         fates = [(outcome, *self._fates[outcome]) for outcome in round_.outcomes if outcome in self._fates]
         server_call_open = any(o.call.server_side and not o.result and o not in self._fates for o in round_.outcomes)
-        if round_.said and not decisions and not any(part in self._gone for part in said):
+        untouched = not decisions and not any(part in self._gone for part in said)
+        if round_.said and untouched:
             self.layout.close_user_side()
-            self.view.boundaries.append(Boundary(round_, len(self.layout.entries), self.view.tally.copy()))
+        start, entries = Boundary(round_, len(self.layout.entries), self.view.tally.copy()), self.layout.entries
+        follows_user = bool(entries) and entries[-1].role is Role.USER
         told: list[Part] = []
         lost_marker = False
         for entry in round_.said:
             lost_marker |= self._add_said(entry, told, server_call_open)
         for outcome, cut, format_ in fates:
             told += self._tell(outcome, cut, format_)
+        # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
+        stands_apart = follows_user and told and len(entries) > start.position and said[0] in self._firsts
+        if round_.said and (untouched or stands_apart):
+            self.view.boundaries.append(start)
 
         # Surviving results come first, whatever the dialect.
         survivors = [i for i, entry in enumerate(round_.heard, 1) if any(map(self._is_surviving_result, entry.parts))]
@@ -173,7 +179,7 @@ class _Renderer:
     def _add_heard(self, entry: Entry) -> None:
         parts = [part for part in entry.parts if part not in self._gone]
         if len(parts) == len(entry.parts):
-            self.layout.add(replace(entry))
+            self.layout.add(Entry(entry.role, entry.parts, entry.node, entry.raw))  # a copy, which the layout may edit
         elif parts:
             self.layout.add(Entry(entry.role, parts, entry.node))
 

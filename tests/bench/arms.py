@@ -76,6 +76,16 @@ class Arm:
         """From Linux's clock for each process, since psutil's counts in steps of 10 ms."""
         return sum(time.clock_gettime(~pid << 3 | 2) for pid in self._pids)
 
+    def _cpu_once_idle(self):
+        """Work that is left until after the reply counts too."""
+        used = self._cpu()
+        for _ in range(250):
+            time.sleep(0.002)
+            before, used = used, self._cpu()
+            if used == before:
+                break
+        return used
+
     @property
     def resident_mb(self):
         return sum(process.memory_info().rss for process in self._processes()) / 2**20
@@ -91,9 +101,7 @@ class Arm:
         ended = time.perf_counter()
         if response.status != 200:
             raise SystemExit(f"{self.name} answered {response.status}: {content[:500]}")
-        while (idle_at := self._cpu()) != (time.sleep(0.002) or self._cpu()) and time.perf_counter() < ended + 0.5:
-            pass  # Work that is left until after the reply counts too.
-        return Sample(idle_at - cpu, first_byte - started, ended - started)
+        return Sample(self._cpu_once_idle() - cpu, first_byte - started, ended - started)
 
 
 def _free_port():

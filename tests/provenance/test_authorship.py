@@ -67,6 +67,25 @@ def test_a_stream_cut_at_any_byte_keeps_the_call_that_came_through(target):
 
 
 @in_every_dialect()
+@pytest.mark.parametrize("calls", [[], [CALL, ("grep", {"path": "main.rs"})]], ids=["text", "calls"])
+def test_what_a_chunk_completes_is_in_the_map_before_it_goes_on(calls, target):
+    _, request, answer = reply_of(target, Say("Some text first.", "Hmm.", calls))
+    wire, known = Wire(None), []
+
+    def chunks():
+        for chunk in answer.chunks:
+            yield chunk
+            known.append([json.loads(said)[0] for *_, said in recorded_turns(wire)])
+
+    wire.exchange(*request, lambda *_: replace(answer, chunks=chunks()))
+
+    first_call = next((index for index, turns in enumerate(known) if turns and turns[0]), None)
+    second_starts = next((index for index, chunk in enumerate(answer.chunks) if b"grep" in chunk and index > 1), None)
+    assert [len(digests) for digests in known[-1]] == [len(calls)]
+    assert not calls or first_call <= second_starts
+
+
+@in_every_dialect()
 def test_a_cancelled_reply_and_its_retry_on_another_model(target, wire, provider):
     agent = Agent(wire.send)
     agent.run(OPUS, "Start.")

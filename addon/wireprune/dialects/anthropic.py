@@ -22,11 +22,12 @@ _DELTA_FIELDS = {
 
 
 class AnthropicReply(Reply):
+    urgent_words = (b"_stop", b"message_delta")
+
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}
         self._deltas: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
-        self._counts: Json = {}
 
     def take(self, event: Json) -> None:
         match event.get("type"):
@@ -34,7 +35,6 @@ class AnthropicReply(Reply):
                 delta = child(event, "delta")
                 if field := _DELTA_FIELDS.get(string(delta, "type")):
                     self._deltas[number(event, "index"), field].append(string(delta, field))
-                    self.due |= field == "signature"
             case "content_block_start":
                 self._blocks[number(event, "index")] = child(event, "content_block")
             case "content_block_stop":
@@ -58,12 +58,16 @@ class AnthropicReply(Reply):
         self._count(message)
 
     def _count(self, holder: Json) -> None:
-        if counts := child(holder, "usage"):
-            self._counts |= {key: count for key, count in counts.items() if count}  # running totals
-            keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-            long_lived = number(child(self._counts, "cache_creation"), "ephemeral_1h_input_tokens")
-            self.usage = Usage(*(number(self._counts, key) for key in keys))
-            self.usage.cache_write_1h = long_lived
+        self.counts |= {key: count for key, count in child(holder, "usage").items() if count}  # running totals
+
+    def usage(self, counts: Json) -> Usage:
+        return Usage(
+            input=number(counts, "input_tokens"),
+            cache_read=number(counts, "cache_read_input_tokens"),
+            cache_write=number(counts, "cache_creation_input_tokens"),
+            output=number(counts, "output_tokens"),
+            cache_write_1h=number(child(counts, "cache_creation"), "ephemeral_1h_input_tokens"),
+        )
 
     def entries(self) -> list[Json]:
         blocks = {index: dict(block) for index, block in self._blocks.items()}

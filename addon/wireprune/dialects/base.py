@@ -16,7 +16,7 @@ class Request:
     """What the fields outside the history say."""
 
     model: str
-    preamble: Any = None  # tools and instructions: what a cache reads before the history
+    preamble: tuple[Any, ...] = ()  # tools and instructions: what a cache reads before the history
     session: str = ""
     prompt: str = ""  # a history given as one string
     is_delta: bool = False
@@ -44,9 +44,11 @@ class Usage:
 class Reply(ABC):
     """A reply so far. It takes events, or a plain reply as one event."""
 
+    urgent_words: ClassVar[tuple[bytes, ...]] = (b"",)  # an event that ends a call or the reply holds one of these
+
     def __init__(self) -> None:
         self.id = ""
-        self.usage: Usage | None = None
+        self.counts: Json = {}  # its latest usage figures, as on the wire
         self.error: Any = None
         self.finished = False
         self.due = False  # it gained something that must be in the map before the agent sees it
@@ -58,8 +60,12 @@ class Reply(ABC):
     def entries(self) -> list[Json]:
         """What was seen, as it would stand in a history."""
 
+    @abstractmethod
+    def usage(self, counts: Json) -> Usage: ...
+
     def finish(self) -> None:
-        self.finished = self.due = True
+        self.due |= not self.finished
+        self.finished = True
 
 
 class Dialect(ABC):

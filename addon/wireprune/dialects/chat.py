@@ -39,6 +39,8 @@ class _StreamedCall:
 
 
 class ChatReply(Reply):
+    urgent_words = (b"_call", b'"finish_reason":"', b'"finish_reason": "')
+
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []
@@ -53,10 +55,10 @@ class ChatReply(Reply):
             if choice.get("index"):
                 continue  # only the first choice becomes history
             self._take_delta(child(choice, "delta", "message"))
-            self._count(child(choice, "usage"))
+            self.counts = child(choice, "usage") or self.counts
             if choice.get("finish_reason") or "delta" not in choice:
                 self.finish()
-        self._count(child(event, "usage") or child(child(event, "x_groq"), "usage"))
+        self.counts = child(event, "usage") or child(child(event, "x_groq"), "usage") or self.counts
 
     def _take_delta(self, delta: Json) -> None:
         content = delta.get("content")
@@ -68,7 +70,6 @@ class ChatReply(Reply):
             self._text += (part.text for part in _content(delta))
         if signed := {key: delta[key] for key in _SIGNED_FIELDS if _signatures(delta.get(key), key)}:
             self._signed.append(signed)
-            self.due = True
         for fragment in _calls(delta):
             self._take_call(fragment)
 
@@ -80,7 +81,7 @@ class ChatReply(Reply):
         if not call or (starts_another and inner.get("name")):  # some servers number every call 0
             call = self._by_index[index] = _StreamedCall({})
             self._calls.append(call)
-            self.due = True
+            self.due |= len(self._calls) > 1  # the one before it is complete, whatever its arguments are
         call.node |= {key: value for key, value in fragment.items() if value}
         call.name = call.name or string(inner, "name")
         if piece := inner.get("arguments") or inner.get("input"):
@@ -89,12 +90,11 @@ class ChatReply(Reply):
             if call.fragments[-1].rstrip().endswith("}"):
                 self.due |= isinstance(parse_arguments("".join(call.fragments)), dict)
 
-    def _count(self, counts: Json) -> None:
-        if counts:
-            details = child(counts, "prompt_tokens_details")
-            cached = number(details, "cached_tokens") or number(counts, "prompt_cache_hit_tokens", "cached_tokens")
-            written, output = number(details, "cache_write_tokens"), number(counts, "completion_tokens")
-            self.usage = Usage.from_total(number(counts, "prompt_tokens"), cached, written, output)
+    def usage(self, counts: Json) -> Usage:
+        details = child(counts, "prompt_tokens_details")
+        cached = number(details, "cached_tokens") or number(counts, "prompt_cache_hit_tokens", "cached_tokens")
+        written, output = number(details, "cache_write_tokens"), number(counts, "completion_tokens")
+        return Usage.from_total(number(counts, "prompt_tokens"), cached, written, output)
 
     def entries(self) -> list[Json]:
         calls = [{**c.node, "function": {"name": c.name, "arguments": "".join(c.fragments)}} for c in self._calls]
@@ -106,7 +106,8 @@ class Chat(Dialect):
     reply = ChatReply
 
     def request(self, fields: Json) -> Request:
-        return Request(string(fields, "model"), fields.get("tools"), string(fields, "session_id", "prompt_cache_key"))
+        session = string(fields, "session_id", "prompt_cache_key")
+        return Request(string(fields, "model"), (fields.get("tools"),), session)
 
     def read(self, node: Json) -> Entry:
         role, parts = ROLES.get(string(node, "role"), Role.USER), _content(node)

@@ -31,7 +31,6 @@ class ConverseReply(Reply):
                 self._arguments[index].append(string(child(delta, "toolUse"), "input"))
             elif signature := string(child(delta, "reasoningContent"), "signature", "redactedContent"):
                 self._signatures[index].append(signature)
-                self.due = True
         elif call := child(child(step := child(event, "contentBlockStart"), "start"), "toolUse"):
             self._calls[number(step, "contentBlockIndex")] = call
         elif "contentBlockStop" in event:
@@ -40,9 +39,11 @@ class ConverseReply(Reply):
             self._blocks = children(child(child(event, "output"), "message"), "content")
             self.finish()
         self.error = self.error or event.get("error")
-        if counts := child(child(event, "metadata") or event, "usage"):
-            keys = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens")
-            self.usage = Usage(*(number(counts, key) for key in keys))
+        self.counts = child(child(event, "metadata") or event, "usage") or self.counts
+
+    def usage(self, counts: Json) -> Usage:
+        keys = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens")
+        return Usage(*(number(counts, key) for key in keys))
 
     def entries(self) -> list[Json]:
         blocks = [*self._blocks, {"text": "".join(self._text)}]

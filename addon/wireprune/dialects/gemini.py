@@ -8,10 +8,13 @@ from wireprune.jsonio import Json, child, children, number, string, without
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # Google's stand-in for a call that has none
 _SIGNATURE_KEYS = ("thoughtSignature", "thought_signature")
+_PLAIN_KEYS = frozenset(("text", "thought"))
 _MEDIA_KEYS = ("inlineData", "inline_data", "fileData", "file_data")
 
 
 class GeminiReply(Reply):
+    urgent_words = (b"Call", b"finishReason")
+
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []
@@ -21,10 +24,7 @@ class GeminiReply(Reply):
         event = child(event, "response") or event
         self.id = self.id or string(event, "responseId")
         self.error = self.error or event.get("error")
-        if counts := child(event, "usageMetadata"):
-            prompt = number(counts, "promptTokenCount") + number(counts, "toolUsePromptTokenCount")
-            output = number(counts, "candidatesTokenCount") + number(counts, "thoughtsTokenCount")
-            self.usage = Usage.from_total(prompt, number(counts, "cachedContentTokenCount"), 0, output)
+        self.counts = child(event, "usageMetadata") or self.counts
         for candidate in children(event, "candidates"):
             if candidate.get("index"):
                 continue
@@ -33,11 +33,16 @@ class GeminiReply(Reply):
                     self._text.append(string(part, "text"))
                 # Vertex can stream a call's arguments; only the first piece names the tool.
                 continued = "functionCall" in part and not child(part, "functionCall").get("name")
-                if part.keys() - {"text", "thought"} and not continued:
+                if not continued and not _PLAIN_KEYS.issuperset(part):
                     self._parts.append(without(part, "text"))
                     self.due = True
             if candidate.get("finishReason"):
                 self.finish()
+
+    def usage(self, counts: Json) -> Usage:
+        prompt = number(counts, "promptTokenCount") + number(counts, "toolUsePromptTokenCount")
+        output = number(counts, "candidatesTokenCount") + number(counts, "thoughtsTokenCount")
+        return Usage.from_total(prompt, number(counts, "cachedContentTokenCount"), 0, output)
 
     def entries(self) -> list[Json]:
         return [{"role": "model", "parts": [{"text": "".join(self._text)}, *self._parts]}]

@@ -23,8 +23,11 @@ class OllamaReply(Reply):
             self.due = True
         if event.get("done"):
             self.id = string(event, "created_at")  # there is no id, and this tells twin replies apart
-            self.usage = Usage(input=number(event, "prompt_eval_count"), output=number(event, "eval_count"))
+            self.counts = event
             self.finish()
+
+    def usage(self, counts: Json) -> Usage:
+        return Usage(input=number(counts, "prompt_eval_count"), output=number(counts, "eval_count"))
 
     def entries(self) -> list[Json]:
         return [{"role": "assistant", "content": "".join(self._text), "tool_calls": self._calls}]
@@ -34,7 +37,7 @@ class Ollama(Dialect):
     reply = OllamaReply
 
     def request(self, fields: Json) -> Request:
-        return Request(string(fields, "model").removesuffix(":latest"), fields.get("tools"))
+        return Request(string(fields, "model").removesuffix(":latest"), (fields.get("tools"),))
 
     def read(self, node: Json) -> Entry:
         role, images = ROLES.get(string(node, "role"), Role.USER), node.get("images") or []

@@ -23,6 +23,8 @@ _ENDINGS = ("response.completed", "response.done", "response.incomplete", "respo
 
 
 class ResponsesReply(Reply):
+    urgent_words = (b".done", b'"response"')
+
     def __init__(self) -> None:
         super().__init__()
         self._items: dict[int, Json] = {}
@@ -41,7 +43,8 @@ class ResponsesReply(Reply):
                 self.due = True
             case "response.output_item.done":
                 index = self._index(event)
-                self._items[index], self._open, self.due = child(event, "item"), None, True
+                self._items[index], self._open = child(event, "item"), None
+                self.due |= self._items[index].get("type") not in ("reasoning", "message")
                 self._open_text.pop(index, None)
             case "response.created":
                 self.id = string(child(event, "response"), "id")
@@ -66,14 +69,14 @@ class ResponsesReply(Reply):
             ]
             self._items = dict(enumerate([*output, *known]))
             self._open_text.clear()
-        if counts := child(response, "usage"):
-            details = child(counts, "input_tokens_details")
-            cached, written = number(details, "cached_tokens"), number(details, "cache_write_tokens")
-            self.usage = Usage.from_total(
-                number(counts, "input_tokens"), cached, written, number(counts, "output_tokens")
-            )
+        self.counts = child(response, "usage")
         if not self.error:
             self.finish()
+
+    def usage(self, counts: Json) -> Usage:
+        details = child(counts, "input_tokens_details")
+        cached, written = number(details, "cached_tokens"), number(details, "cache_write_tokens")
+        return Usage.from_total(number(counts, "input_tokens"), cached, written, number(counts, "output_tokens"))
 
     def entries(self) -> list[Json]:
         unfinished = ({"role": "assistant", "content": "".join(pieces)} for pieces in self._open_text.values())

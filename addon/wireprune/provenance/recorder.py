@@ -71,13 +71,18 @@ class Recorder:
             record.author = rewrite.target
             facts = (record.parent, record.author, record.session, record.context, said, reply_id, *sorted(keys))
             progress.identity = prints.digest("reply", *facts)
-        if said.calls or origin != Origin.UNFINISHED_REPLY or not said.signed:  # thinking alone says nothing yet
+        if said.calls or said.length or origin != Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
             previous = rewrite.turns[-1].print if rewrite.turns else rewrite.after.print if rewrite.after else None
             keys.update(prints.hints(said, record.context, previous, rewrite.session))
         keys.add(prints.reply_key(reply_id) if reply_id else 0)
         record.id = self._map.save(record, progress.identity, keys, progress.keys)
         progress.reply, progress.keys = record, {progress.identity, *keys, *progress.keys}
         return record
+
+    def end_reply(self, origin: Origin) -> None:
+        """How it ended can wait for the request's own row, which saves a transaction."""
+        if (record := self.progress.reply) and record.origin != origin:
+            self._map.set_origin(record.id, origin)
 
     def _record_of(self, turn: Turn) -> Record | None:
         return turn.record or self.progress.adopted.get(turn)

@@ -130,6 +130,9 @@ class SessionMap:
         self.database.run_each("INSERT OR IGNORE INTO keys VALUES (?, ?)", [(key, turn) for key in keys - saved])
         return turn
 
+    def set_origin(self, turn: int, origin: Origin) -> None:
+        self.database.run("UPDATE turns SET origin = ? WHERE id = ?", (origin, turn))
+
     def claim(self, turn: int, author: Author) -> None:
         self.database.run("UPDATE turns SET author = ? WHERE id = ? AND author IS NULL", (str(author), turn))
 

@@ -1,5 +1,6 @@
 """The addon: options in, a pruner out. Its flow hooks are the relays'."""
 
+import gc
 from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
@@ -80,3 +81,6 @@ def suit(shared: Shared, options: Options) -> None:
     for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
         if option in options and not options.has_changed(option):
             options.update(**{option: value})
+    # Finished flows are cyclic garbage that holds whole bodies. Without the modules to scan, it goes soon and cheaply.
+    gc.collect()
+    gc.freeze()
