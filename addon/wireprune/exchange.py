@@ -17,7 +17,7 @@ from wireprune.rewrite import Rewrite
 from wireprune.state import State
 from wireprune.trail import Trail
 
-_MALFORMED = (Unreadable, ValueError, LookupError, TypeError, RecursionError)
+_MALFORMED = (Unreadable, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Exchange:

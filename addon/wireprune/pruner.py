@@ -63,17 +63,19 @@ class Pruner:
         return prepared
 
     def _prepare(self, incoming: Incoming, settings: Settings, shortcuts: bool, *, pins: bool = True) -> Prepared:
-        rewrite = Rewrite(incoming, settings, self.state.map, self.state.settled if shortcuts else None)
-        body = rewrite.sent if rewrite.changed else None
-        if incoming.route.endpoint.counts_tokens:
-            return Prepared(rewrite, body, None)
+        with self.state.map.database.snapshot():
+            rewrite = Rewrite(incoming, settings, self.state.map, self.state.settled if shortcuts else None)
+            body = rewrite.sent if rewrite.changed else None
+            if incoming.route.endpoint.counts_tokens:
+                return Prepared(rewrite, body, None)
+            exchange = Exchange(rewrite, self.state, pins=pins, settles=shortcuts)
         for path, text in rewrite.view.recalled.items():
             try:
                 if not path.exists():
                     places.write_private(path, text.encode(errors="replace"))
             except OSError as error:
                 self.notices.warn(f"can't save trimmed results in {path.parent}: {error.strerror}")
-        return Prepared(rewrite, body, Exchange(rewrite, self.state, pins=pins, settles=shortcuts))
+        return Prepared(rewrite, body, exchange)
 
     def _prepare_encoded_count(self, incoming: Incoming) -> Prepared:
         """Bedrock counts an InvokeModel request from its whole body in base64."""

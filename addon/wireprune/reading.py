@@ -9,7 +9,7 @@ from wireprune.compression import Decompressor
 from wireprune.dialects.base import Reply
 from wireprune.streams import Framing, ServerSentEvents, framing_for
 
-_BATCH = 128
+_BATCH = 48
 _EVENT_ENDS = (b"\n\n", b"\n\r\n")
 
 

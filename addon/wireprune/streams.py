@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Protocol
 
+import orjson
+
 from wireprune import jsonio
 from wireprune.errors import Unreadable
 
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
+_DATA_LINES = re.compile(rb"\ndata:(.*)")
 _DECODER = json.JSONDecoder()
 
 
@@ -27,6 +30,9 @@ class ServerSentEvents:
         self._data = b""
 
     def feed(self, chunk: bytes) -> list[Any]:
+        if not self._partial and not self._data and chunk.endswith(b"\n"):
+            with suppress(orjson.JSONDecodeError):  # nearly always, each data line is a whole event
+                return list(map(orjson.loads, _DATA_LINES.findall(b"\n" + chunk)))
         *lines, rest = chunk.split(b"\n")
         if lines and self._partial:
             lines[0], self._partial = b"".join((*self._partial, lines[0])), []
@@ -34,7 +40,7 @@ class ServerSentEvents:
             self._partial.append(rest)
         events = []
         for line in lines:
-            if line[:5] == b"data:":
+            if line.startswith(b"data:"):
                 self._data += line[5:]
                 try:
                     events.append(jsonio.loads(self._data))

@@ -1,93 +1,26 @@
 """`make fuzz ARGS="request 600"`: fuzzes one reader with atheris for some seconds. Findings land in findings/."""
 
 import argparse
-import ast
-import json
 import logging
 import random
-import re
 import sys
 import tempfile
 from pathlib import Path
 
 import atheris
-from mitmproxy import io
 
 with atheris.instrument_imports(include=["wireprune"]):
-    from tests.fuzz.readers import PATHS, READERS
+    from tests.fuzz.readers import READERS
 
-from tests.double import Provider, Say
-from tests.rig import ROOT
-from tests.rig.cast import BY_DIALECT
-from tests.simulated import Agent, Habits
-from wireprune.providers import Router
+from tests.fuzz.inputs import captured_samples, reshaped, samples
 
 HERE = Path(__file__).parent
-ODD_VALUES = [None, True, 0, -1, 1.5, 2**70, "", " ", "\ud800", [], {}, [None], [[]], [{}], {"": {}}]
-
-
-def samples(reader):
-    for number, dialect in enumerate(PATHS):
-        provider = Provider(lambda _: Say("Hi.", "Hmm.", [("read", {"path": "a"})], searches=["q"]), seed=1)
-        agent = Agent(provider.send, Habits(cache_markers=True, system_messages=True))
-        for stream in (True, False, True):
-            agent.prompt("Go.")
-            outcome = agent.step(BY_DIALECT[dialect], stream=stream)
-            yield bytes([number]) + (outcome.sent if reader == "request" else outcome.body)
-
-
-def captured_samples(reader):
-    for path in (ROOT / "flows").glob("*.flows"):
-        with path.open("rb") as file:
-            flows = [flow for flow in io.FlowReader(file).stream() if flow.response and flow.request.content]
-        for flow in flows[2::3]:
-            if route := Router([]).route("any", 443, flow.request.path, any_host=True):
-                body = (flow.request if reader == "request" else flow.response).content
-                short = re.sub(rb'("(?:[^"\\]|\\.){0,40}+)(?:[^"\\]|\\.)*+"', rb'\1"', body)
-                yield bytes([list(PATHS).index(route.endpoint.dialect)]) + short
-
-
-def vocabulary():
-    """The keys and types that the dialects look for."""
-    files = (ROOT / "addon/wireprune/dialects").glob("*.py")
-    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
-    return sorted(
-        {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and " " not in n.value}
-    )
-
-
-WORDS = vocabulary()
-
-
-def reshape(value, rng):
-    """Random bytes seldom stay JSON, so most mutations change one value, key or item instead."""
-    if isinstance(value, dict | list) and value and rng.random() < 0.9:
-        key = rng.choice(list(value)) if isinstance(value, dict) else rng.randrange(len(value))
-        action = rng.random()
-        if action < 0.8:
-            value[key] = reshape(value[key], rng)
-        elif action < 0.86:
-            del value[key]
-        elif isinstance(value, dict):
-            value[rng.choice(WORDS)] = rng.choice([value[key], reshape(None, rng)])
-        else:
-            value.insert(rng.randrange(len(value)), value[key])
-        return value
-    word = rng.choice(WORDS)
-    return rng.choice([word, {word: value}, [value], json.loads(json.dumps(rng.choice(ODD_VALUES)))])
 
 
 def mutate(data, max_size, seed):
     rng = random.Random(seed)
-    lines = data[1:].split(b"\n")
-    index = rng.randrange(len(lines))
-    before, brace, rest = lines[index].partition(b"{")
-    try:
-        lines[index] = before + json.dumps(reshape(json.loads(brace + rest), rng)).encode()
-    except (ValueError, RecursionError):
-        return atheris.Mutate(data, max_size)
-    choice = bytes([data[0] + len(PATHS) & 0xFF]) if rng.random() < 0.1 else data[:1]
-    return (choice + b"\n".join(lines))[:max_size] if rng.random() < 0.85 else atheris.Mutate(data, max_size)
+    changed = reshaped(data, rng) if rng.random() < 0.85 else None
+    return changed[:max_size] if changed else atheris.Mutate(data, max_size)
 
 
 def main():
@@ -96,6 +29,7 @@ def main():
     parser.add_argument("seconds", type=int, nargs="?", default=60)
     args = parser.parse_args()
     logging.disable()
+    (HERE / "findings").mkdir(exist_ok=True)
     corpus = Path(tempfile.mkdtemp())
     for number, sample in enumerate([*samples(args.reader), *captured_samples(args.reader)]):
         (corpus / str(number)).write_bytes(sample)

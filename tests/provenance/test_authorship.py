@@ -199,6 +199,20 @@ def test_a_first_turn_is_known_though_its_id_is_not(author, target, wire, provid
     assert not any(entry.foreign_calls for entry in provider.ledger)
 
 
+def test_a_look_alike_in_another_conversation_is_not_taken(wire, provider):
+    wire.configure(style="record")
+    llama = TARGETS["llama"]
+    for last_author in (llama, CHAT):
+        agent = Agent(wire.send, Habits(foreign_thinking="drop"))
+        agent.prompt(f"Start, {last_author.model}.")
+        agent.step(llama)
+        provider.say("Done.")
+        agent.run(last_author, "Go on.")
+    agent.run(llama, "Go on.")
+
+    assert "Done." in text_on("user", wire.sent)
+
+
 def test_an_agents_filler_turn_does_not_hide_the_turns_after_it(wire, provider):
     agent = Agent(wire.send, Habits(ids="replace"))
     agent.prompt("Start.")

@@ -32,9 +32,9 @@ class AnthropicReply(Reply):
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "content_block_delta":
-                delta = child(event, "delta")
-                if field := _DELTA_FIELDS.get(string(delta, "type")):
-                    self._deltas[number(event, "index"), field].append(string(delta, field))
+                delta = event["delta"]
+                if field := _DELTA_FIELDS.get(delta.get("type")):
+                    self._deltas[event.get("index", 0), field].append(delta.get(field) or "")
             case "content_block_start":
                 self._blocks[number(event, "index")] = child(event, "content_block")
             case "content_block_stop":

@@ -42,7 +42,10 @@ class Usage:
 
 
 class Reply(ABC):
-    """A reply so far. It takes events, or a plain reply as one event."""
+    """A reply so far. It takes events, or a plain reply as one event.
+
+    There can be thousands, so text events are read unchecked: a wrong shape raises, and the reply goes on unread.
+    """
 
     urgent_words: ClassVar[tuple[bytes, ...]] = (b"",)  # an event that ends a call or the reply holds one of these
 

@@ -27,6 +27,7 @@ _SIGNED_FIELDS = (
     "extra_content",
 )
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_items", *_SIGNED_FIELDS)
+_NOTABLE_FIELDS = frozenset((*_SIGNED_FIELDS, "tool_calls", "function_call"))
 _SIGNATURE_KEYS = ("signature", "data", "thought_signature", "thought_signatures", "reasoning_opaque")
 _FILLERS = {"empty": "", "filler": "(not available)"}
 
@@ -51,23 +52,23 @@ class ChatReply(Reply):
     def take(self, event: Json) -> None:
         self.id = self.id or string(event, "id")
         self.error = self.error or event.get("error")
-        for choice in children(event, "choices"):
+        for choice in event.get("choices") or ():
             if choice.get("index"):
                 continue  # only the first choice becomes history
-            self._take_delta(child(choice, "delta", "message"))
-            self.counts = child(choice, "usage") or self.counts
+            self._take_delta(choice.get("delta") or choice.get("message") or {})
+            self.counts.update(choice.get("usage") or ())
             if choice.get("finish_reason") or "delta" not in choice:
                 self.finish()
-        self.counts = child(event, "usage") or child(child(event, "x_groq"), "usage") or self.counts
+        self.counts.update(event.get("usage") or (event.get("x_groq") or {}).get("usage") or ())
 
     def _take_delta(self, delta: Json) -> None:
         content = delta.get("content")
         if isinstance(content, str):
             self._text.append(content)
-            if len(delta) == 1:
-                return
         elif content:
             self._text += (part.text for part in _content(delta))
+        if _NOTABLE_FIELDS.isdisjoint(delta):
+            return
         if signed := {key: delta[key] for key in _SIGNED_FIELDS if _signatures(delta.get(key), key)}:
             self._signed.append(signed)
         for fragment in _calls(delta):

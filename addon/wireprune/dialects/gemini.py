@@ -21,23 +21,27 @@ class GeminiReply(Reply):
         self._parts: list[Json] = []
 
     def take(self, event: Json) -> None:
-        event = child(event, "response") or event
-        self.id = self.id or string(event, "responseId")
+        event = event.get("response") or event
+        if "responseId" in event and not self.id:
+            self.id = string(event, "responseId")
         self.error = self.error or event.get("error")
-        self.counts = child(event, "usageMetadata") or self.counts
-        for candidate in children(event, "candidates"):
+        self.counts.update(event.get("usageMetadata") or ())
+        for candidate in event.get("candidates") or ():
             if candidate.get("index"):
                 continue
-            for part in children(child(candidate, "content"), "parts"):
+            for part in (candidate.get("content") or {}).get("parts") or ():
                 if not part.get("thought"):
-                    self._text.append(string(part, "text"))
-                # Vertex can stream a call's arguments; only the first piece names the tool.
-                continued = "functionCall" in part and not child(part, "functionCall").get("name")
-                if not continued and not _PLAIN_KEYS.issuperset(part):
-                    self._parts.append(without(part, "text"))
-                    self.due = True
+                    self._text.append(part.get("text") or "")
+                if not _PLAIN_KEYS.issuperset(part):
+                    self._take_part(part)
             if candidate.get("finishReason"):
                 self.finish()
+
+    def _take_part(self, part: Json) -> None:
+        # Vertex can stream a call's arguments; only the first piece names the tool.
+        if "functionCall" not in part or child(part, "functionCall").get("name"):
+            self._parts.append(without(part, "text"))
+            self.due = True
 
     def usage(self, counts: Json) -> Usage:
         prompt = number(counts, "promptTokenCount") + number(counts, "toolUsePromptTokenCount")

@@ -34,7 +34,7 @@ class ResponsesReply(Reply):
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta":
-                self._open_text[number(event, "output_index")].append(string(event, "delta"))
+                self._open_text[event.get("output_index", 0)].append(event["delta"])
             case "response.output_item.added":
                 self._open = self._index(event)
                 self._items[self._open] = without(child(event, "item"), "encrypted_content")  # partial until done

@@ -106,6 +106,15 @@ class Database:
             if self._connection.in_transaction:
                 self.run("ROLLBACK")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that see one state of the file, whatever other processes write, and take its lock once."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
+
     def move_to_memory(self) -> None:
         """Goes on with a copy, so that what the file knows is not lost."""
         copy = sqlite3.connect(":memory:", isolation_level=None)

@@ -118,7 +118,7 @@ class Recogniser:
         beyond_filler: list[Record] = []
         for slot in slots:
             if not slot.candidates and not self._offer_children(slot, frontier + beyond_filler):
-                self._offer_hints(slot, previous)
+                self._offer_hints(slot, previous, {record.conversation for record in frontier})
             if found := [candidate.record for candidate in slot.candidates.values()]:
                 frontier, beyond_filler = found, frontier if any(map(_may_be_filler, found)) else []
             previous = slot.turn.print
@@ -142,7 +142,8 @@ class Recogniser:
                     slot.offer(record, _GUESS, "position")
         return settled
 
-    def _offer_hints(self, slot: _Slot, previous: Print | None) -> None:
+    def _offer_hints(self, slot: _Slot, previous: Print | None, conversations: set[int]) -> None:
+        """Once earlier turns have named the conversation, a look-alike in another is only that."""
         turn = slot.turn
         hints = prints.hints(turn.print, turn.context, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
@@ -150,7 +151,7 @@ class Recogniser:
             records = self._map.by_key(key, 2) if needs_to_be_unique else self._map.by_key(key)
             if needs_to_be_unique and len(records) > 1:
                 continue
-            for record in records:
+            for record in (r for r in records if r.conversation in conversations or not conversations):
                 if slot.signed_apart(record) or (slot.identified_apart(record) and key != hints.in_session):
                     continue
                 likeness = slot.likeness(record)
