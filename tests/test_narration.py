@@ -1,3 +1,4 @@
+import hashlib
 import re
 
 import pytest
@@ -29,6 +30,14 @@ def test_a_trimmed_result():
         "[elided 8140 chars of a foreign tool result; it is narration now and cannot be replayed as a call]\n"
         f"{'t' * 500}\n"
         "[end of result]"
+    )
+
+
+def test_the_marker_names_the_recalled_file_by_its_digest():
+    name = hashlib.sha256(b"x" * 7000).hexdigest()[:32]
+
+    assert f"as a call; the whole result is in the file /state/{name}.txt]" in told(
+        "x" * 7000, format_=INLINE._replace(recall_folder="/state")
     )
 
 

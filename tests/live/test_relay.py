@@ -2,13 +2,14 @@
 
 import json
 import stat
+import subprocess
 import threading
 
 import pytest
 from mitmproxy.net import encoding
 
 from tests.double import Say
-from tests.rig import Client, mitmdump, wireprune_serve
+from tests.rig import Client, bare_environment, mitmdump, wireprune_serve
 from tests.rig.promises import Judge
 from tests.simulated import TARGETS, Agent
 
@@ -54,6 +55,16 @@ def test_a_chunk_arrives_before_the_reply_ends(name, provider, client):
 
     assert first
     assert response.read()
+
+
+def test_a_reply_may_be_silent_for_longer_than_mitmproxy_allows_by_itself(tmp_path):
+    (script := tmp_path / "show.py").write_text(
+        "from mitmproxy import ctx\ndef running(): print('idle limit', ctx.options.tcp_timeout); ctx.master.shutdown()"
+    )
+    command = mitmdump(tmp_path, "-s", script).command
+    output = subprocess.check_output(command, env=bare_environment(tmp_path), text=True, timeout=120)
+
+    assert int(output.split("idle limit")[1].split()[0]) > 20 * 60
 
 
 def test_a_reply_arrives_byte_for_byte(provider, client):
