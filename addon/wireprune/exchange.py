@@ -1,6 +1,5 @@
 """One request and its reply: follows the reply as it streams, and commits what is learnt before it goes on."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -67,8 +66,8 @@ class Exchange:
                 reader.catch_up(b"" if interrupted else b"\n")  # ends a last line that has no line break
             except _MALFORMED as error:
                 self._give_up(error)
-        if reader and reader.has_begun and not interrupted:
-            self._unreadable |= not (self.reply.finished or self.reply.error or self.reply.id or self._parts())
+            reply = self.reply
+            self._unreadable |= not (interrupted or reply.finished or reply.error or reply.id or self._parts())
         self._commit()
 
     def rescue(self, error: Any) -> bool:
@@ -134,7 +133,9 @@ class Exchange:
                     self._save_view(turn)
             if logs:
                 recorder.end_reply(origin)
-                self._log(recorder.progress.conversation)
+                refused_in_stream = self.reply.error and not recorder.progress.reply
+                usage = self.reply.usage(self.reply.counts) if self.reply.counts else None
+                recorder.log(0 if refused_in_stream else self._status, usage, self.move)
         self._saved, self._logged = seen if is_new else self._saved, self._closed
         if first and self._settles and self._adopts and not self.rewrite.view.one_off:
             resumed = self.rewrite.resumed
@@ -155,19 +156,3 @@ class Exchange:
             rewrite.map.pin(rewrite.target, [(turn, Decision(flags=Flag.UNSIGNED))], replace=False)
         elif not rewrite.request.is_delta:
             rewrite.map.save_trace(turn, self._trail.given, self._trail.sent, self._compared)
-
-    def _log(self, conversation: int) -> None:
-        rewrite, tally, counts = self.rewrite, self.rewrite.view.tally, self.reply.counts
-        refused_in_stream = self.reply.error and not self._progress.reply
-        status = 0 if refused_in_stream else self._status
-        row = (
-            *(conversation, time.time(), str(rewrite.target), status, rewrite.switched),
-            *(len(rewrite.incoming.raw), len(rewrite.sent), tally.foreign_turns, tally.calls_removed),
-            *(tally.results_whole, tally.results_trimmed, tally.results_dropped),
-            *(vars(self.reply.usage(counts)).values() if counts else [None] * 5),
-            *(self.move or (None, None)),
-        )
-        database = rewrite.map.database
-        database.run(f"INSERT INTO requests VALUES (NULL{', ?' * len(row)})", row)
-        files = [(path.name, conversation) for path in rewrite.view.recalled]
-        database.run_each("INSERT OR IGNORE INTO recalled VALUES (?, ?)", files)

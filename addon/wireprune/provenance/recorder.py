@@ -1,8 +1,11 @@
 """Writes one exchange into the session map: the reply as a turn, and the view that it answered."""
 
+import time
 from dataclasses import dataclass, field, replace
 
+from wireprune.dialects.base import Usage
 from wireprune.history import Part
+from wireprune.prefix import Move
 from wireprune.provenance import prints
 from wireprune.provenance.recognition import Turn
 from wireprune.provenance.session_map import Origin, Record, session_digest
@@ -83,6 +86,19 @@ class Recorder:
         """How it ended can wait for the request's own row, which saves a transaction."""
         if (record := self.progress.reply) and record.origin != origin:
             self._map.set_origin(record.id, origin)
+
+    def log(self, status: int, usage: Usage | None, move: Move | None) -> None:
+        """The request's sizes and counts, for `wireprune stats`."""
+        rewrite, conversation = self._rewrite, self.progress.conversation
+        row = (
+            *(conversation, time.time(), str(rewrite.target), status, rewrite.switched),
+            *(len(rewrite.incoming.raw), len(rewrite.sent), *vars(rewrite.view.tally).values()),
+            *(vars(usage).values() if usage else [None] * 5),
+            *(move or (None, None)),
+        )
+        self._map.database.run(f"INSERT INTO requests VALUES (NULL{', ?' * len(row)})", row)
+        for path in rewrite.view.recalled:
+            self._map.database.run("INSERT OR IGNORE INTO recalled VALUES (?, ?)", (path.name, conversation))
 
     def _record_of(self, turn: Turn) -> Record | None:
         return turn.record or self.progress.adopted.get(turn)
