@@ -1,13 +1,10 @@
 # Each target does its own set-up, in .venv. Set PYTHON to choose the interpreter, and ARGS to pass arguments.
 BIN := .venv/bin
 
-.PHONY: demo install test lint test-agents stress bench fuzz
+.PHONY: demo test lint test-agents stress bench fuzz
 
 demo: .venv/.base
 	@$(BIN)/wireprune demo
-
-install: .venv/.base
-	@echo "Installed. Run '. $(BIN)/activate' to have wireprune and mitmdump on your PATH."
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(ARGS)

@@ -123,7 +123,7 @@ def test_the_style_can_be_set_for_each_target(wire, agent):
 @pytest.mark.parametrize("tool", ["Skill", "todowrite", "update_plan", "AskUserQuestion", "mcp__rules__load"])
 def test_instructions_are_never_trimmed_or_dropped(tool, mode, target, wire, agent, provider):
     if tool.startswith("mcp"):
-        wire.configure(instruction_tools=["mcp__rules__*"])
+        wire.configure(instruction_tools=["other, mcp__rules__*"])
     wire.configure(mode=mode)
     plan = "a step of the plan, " * 50
     provider.say(calls=[(tool, {"path": "the skill", "plan": plan})])
@@ -201,12 +201,12 @@ def test_a_compaction_request_gets_what_drop_removed(target, wire, agent, provid
     assert not provider.refusals
 
 
-def test_instructions_that_mention_a_summary_ask_for_none(wire, agent):
+def test_other_talk_of_a_summary_asks_for_none(wire, agent):
     wire.configure(mode="drop")
     agent.run(EARLIER, "Start.")
-    agent.prompt("Go on.")
+    agent.prompt("Fix the summary field in the conversation table.")
     url, body = given(agent, GPT)
-    body["input"].insert(-1, {"role": "developer", "content": "A long conversation is compacted into a summary."})
+    body["input"].insert(-1, {"role": "developer", "content": "You may be given a summary of the conversation."})
     wire.post(url, body)
 
     assert "start of" not in text_on("user", wire.sent)

@@ -135,6 +135,14 @@ def test_another_refusal_marks_nothing(error, wire, provider):
     assert statuses(provider) == [400, 200]
 
 
+def test_the_users_own_blank_text_marks_nothing(wire, provider):
+    agent = before_the_proxy(provider, wire, OPUS)
+
+    assert agent.run(OPUS, " ")[-1].status == 400
+    agent.rewind()
+    assert agent.run(OPUS, "Go on.")[-1].sent == provider.ledger[-1].raw
+
+
 def test_a_refusal_with_no_cure_is_not_retried(wire, provider):
     provider.fail(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
 

@@ -13,6 +13,7 @@ from wireprune.provenance.recorder import Progress, Recorder
 from wireprune.provenance.session_map import Origin
 from wireprune.reading import Reader
 from wireprune.rewrite import Rewrite
+from wireprune.settled import Settled
 from wireprune.state import State
 from wireprune.trail import Trail
 
@@ -21,7 +22,8 @@ _MALFORMED = (Unreadable, ValueError, LookupError, TypeError, AttributeError, Re
 
 class Exchange:
     def __init__(self, rewrite: Rewrite, state: State, *, pins: bool, settles: bool) -> None:
-        self.rewrite, self._state, self._pins, self._settles = rewrite, state, pins, settles
+        self.rewrite, self._state, self._pins = rewrite, state, pins
+        self._settled = state.settled if settles else None  # a change of settings starts another
         self.reply = rewrite.incoming.dialect.reply()
         self._trail = Trail(rewrite)
         self._compared, self.move = self._trail.compare()
@@ -78,7 +80,8 @@ class Exchange:
             return False
         whole = Rewrite(self.rewrite.incoming, settings, self.rewrite.map, None)
         if whole.sent != self.rewrite.sent:
-            return True  # another request was refused too, and its cure is stored
+            self._state.settled = Settled()
+            return True  # the map has changed since, as when another request was refused too and its cure is stored
         planned = {step: step.decision for step in whole.steps}
         if not (done := rescue.cure(whole, text, remedies)):
             return False
@@ -121,25 +124,25 @@ class Exchange:
         logs = self._closed and not self._logged
         if not is_new and not logs:
             return
-        first = is_new and not self._progress.reply
+        first, recurs = is_new and not self._progress.reply, not self.rewrite.view.one_off
         with self._recording() as recorder:
             if first and self._pins:
                 if self._adopts:
                     recorder.adopt()
-                recorder.pin_answered()
+                recurs &= recorder.pin_answered()
             if is_new:
                 turn = recorder.save_reply(parts, self.reply.id, origin).id
                 if first:
-                    self._save_view(turn)
+                    self._save_view(turn, recurs)
             if logs:
                 recorder.end_reply(origin)
                 refused_in_stream = self.reply.error and not recorder.progress.reply
                 usage = self.reply.usage(self.reply.counts) if self.reply.counts else None
                 recorder.log(0 if refused_in_stream else self._status, usage, self.move)
         self._saved, self._logged = seen if is_new else self._saved, self._closed
-        if first and self._settles and self._adopts and not self.rewrite.view.one_off:
+        if first and self._settled and self._adopts and recurs:
             resumed = self.rewrite.resumed
-            self._state.settled.keep(self._trail.chain(), self.rewrite.epoch, resumed.chain if resumed else None)
+            self._settled.keep(self._trail.chain(), self.rewrite.epoch, resumed.chain if resumed else None)
 
     @contextmanager
     def _recording(self) -> Iterator[Recorder]:
@@ -150,9 +153,9 @@ class Exchange:
         for turn, record in recorder.progress.adopted.items():
             turn.record = record
 
-    def _save_view(self, turn: int) -> None:
+    def _save_view(self, turn: int, recurs: bool) -> None:
         rewrite = self.rewrite
-        if rewrite.view.one_off:  # its thinking is bound to text that won't be sent again
+        if not recurs and rewrite.binds_thinking:  # to a view that won't be sent again
             rewrite.map.pin(rewrite.target, [(turn, Decision(flags=Flag.UNSIGNED))], replace=False)
-        elif not rewrite.request.is_delta:
+        elif not rewrite.view.one_off and not rewrite.request.is_delta:
             rewrite.map.save_trace(turn, self._trail.given, self._trail.sent, self._compared)

@@ -21,6 +21,7 @@ class Step:
     turns: list[Turn]
     author: Author | None
     stored: Decision | None = None
+    is_pinned: bool = False  # `stored` is the target's own, and not one that it shares with another model
     outcomes: list[Outcome] = field(default_factory=list)
     decision: Decision = VERBATIM
     out_of_reach: bool = False  # the server holds part of it, so it can only go on as it is
@@ -59,7 +60,8 @@ class Policy:
         )
 
 
-def gather(turns: list[Turn], stored: dict[int, dict[Author, Decision]], policy: Policy) -> list[Step]:
+def gather(turns: list[Turn], stored: dict[int, dict[Author, Decision]], policy: Policy, asked: Author) -> list[Step]:
+    """`asked` is the policy's target, unless the request must repeat another model's view."""
     steps: dict[int | Turn, Step] = {}
     owners: dict[Part, Step] = {}
     for turn in turns:
@@ -68,6 +70,7 @@ def gather(turns: list[Turn], stored: dict[int, dict[Author, Decision]], policy:
         step.turns.append(turn)
         step.out_of_reach = step.has(Kind.REFERENCE)
         step.stored = _stored_for(step, stored.get(record.id, {}), policy) if record else None
+        step.is_pinned = bool(record and asked == policy.target and asked in stored.get(record.id, {}))
         owners.update((part, step) for part in turn.parts if part.kind is Kind.CALL)
     for round_ in dict.fromkeys(turn.round for turn in turns):
         for outcome in round_.outcomes:
@@ -114,9 +117,10 @@ def plan_stretch(stretch: list[Step], policy: Policy) -> None:
         decision = step.stored
         if not decision or not decision.format:
             decision = Decision(fresh_format, flags=_compaction_flag(step, policy))
+        is_fresh = decision is not step.stored  # a fork that ends here must not change what a longer branch was sent
         if late := step.outcomes[len(decision.cuts) :]:
             decision = replace(decision, cuts=decision.cuts + "".join(map(cut, late)))
-        if step is stretch[-1] and Cut.DROPPED in decision.cuts:
+        if is_fresh and step is stretch[-1] and Cut.DROPPED in decision.cuts:
             decision = replace(decision, flags=decision.flags | Flag.ENDS_STRETCH)
         step.decision = decision
 

@@ -46,6 +46,14 @@ def _narrate_adopted(rewrite: Rewrite, error: str) -> str:
     return "treated history that it had not recorded as foreign"
 
 
+def _narrate_blank(rewrite: Rewrite, error: str) -> str:
+    """The blank text may as well be the user's, which no narration mends."""
+    parts = (part for s in rewrite.steps if not s.decision.format for turn in s.turns for part in turn.parts)
+    if any(part.kind is Kind.TEXT and not part.text.strip() for part in parts):
+        return _narrate_unrecorded(rewrite, error)
+    return ""
+
+
 def _narrate_unsigned(rewrite: Rewrite, error: str) -> str:
     _narrate(rewrite, lambda step: Flag.UNSIGNED in step.decision.flags)
     return "narrated a tool loop that had lost its thinking"
@@ -93,13 +101,9 @@ def _narrate(rewrite: Rewrite, chosen: Callable[[Step], bool]) -> None:
             stretch.append(step)
         elif stretch:
             prune.plan_stretch(stretch, rewrite.policy)
-            if _binds_thinking(rewrite):
+            if rewrite.binds_thinking:
                 _unsign([later for later in rewrite.steps[index:] if not chosen(later)])
             stretch = []
-
-
-def _binds_thinking(rewrite: Rewrite) -> bool:
-    return rewrite.target.dialect == "anthropic" or "claude" in rewrite.target.model.lower()
 
 
 def _unsign(steps: list[Step]) -> None:
@@ -171,9 +175,12 @@ _CURES: tuple[tuple[re.Pattern[str], tuple[Remedy, ...]], ...] = (
             r"invalid .(input|messages)\[\d+\]\S{0,20}[._]id.: ",
             r"was provided without its required",
             r"toolconfig field must be defined",
-            r"text content blocks must (be non-empty|contain non-whitespace)|the text field .{0,80}is blank",
         ),
         (_narrate_unrecorded, _narrate_adopted),
+    ),
+    (
+        _refusal(r"text content blocks must (be non-empty|contain non-whitespace)|the text field .{0,80}is blank"),
+        (_narrate_blank,),
     ),
 )
 

@@ -25,9 +25,9 @@ _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-s
 _COMPACTION_HEADERS = ("x-claude-code-compaction", "x-cc-compaction-request")
 TELLING_HEADERS = (*_SESSION_HEADERS, *_COMPACTION_HEADERS)  # all that are read
 _ASKS_FOR_SUMMARY = re.compile(
-    r"\bsummar(y|i[sz]e)\b.{0,80}\b(conversation|session|chat history)\b|\bconversation\b.{0,80}\bsummar(y|i[sz]e)\b"
-    r"|<state_snapshot>",
-    re.IGNORECASE | re.DOTALL,
+    r"\b(summary (of|from|for)|summari[sz]e|continuing) (the|this|our) (\w+ )?(conversation|chat history)\b"
+    r"|\bconversation to summari[sz]e\b|<state_snapshot>",
+    re.IGNORECASE,
 )
 _PRINTABLE = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,512}")
 
@@ -94,7 +94,7 @@ class Rewrite:
 
         self.policy = Policy(self._seen_by() or self.target, route.rules_for(model), settings)
         stored = self.map.decisions(turn.record.id for turn in self.turns if turn.record)
-        self.steps: list[Step] = prune.gather(self.turns, stored, self.policy)
+        self.steps: list[Step] = prune.gather(self.turns, stored, self.policy, self.target)
         if self.request.warms_up and self.steps and any(not outcome.result for outcome in self.steps[-1].outcomes):
             self.steps[-1].out_of_reach = True  # its results will come in a delta, and need their calls
         return True
@@ -156,6 +156,11 @@ class Rewrite:
     def switched(self) -> bool:
         author = self.steps[-1].author if self.steps else None
         return bool(author and not self.policy.is_native(author))
+
+    @property
+    def binds_thinking(self) -> bool:
+        """Whether the target refuses its own thinking once anything before it has changed."""
+        return self.target.dialect == "anthropic" or "claude" in self.target.model.lower()
 
     def heard_last(self) -> prints.Context:
         prompt = [Entry(Role.USER, [Part(Kind.TEXT, text=self.request.prompt)])] if self.request.prompt else []

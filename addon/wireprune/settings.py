@@ -86,16 +86,15 @@ class Settings(BaseModel):
         return cast(Style, next((style for glob, _, style in rules if _matches(model, glob)), self.style))
 
     def is_instruction(self, tool: str) -> bool:
-        return _matches(tool.lstrip("_")[:_MAX_NAME], *self.instruction_tools)
+        return _matches(tool.lstrip("_")[:_MAX_NAME], ",".join(self.instruction_tools))
 
     def grouped(self, *models: str) -> bool:
-        groups = (group.split(",") for group in self.same_author)
-        return any(all(_matches(model, *globs) for model in models) for globs in groups)
+        return any(all(_matches(model, group) for model in models) for group in self.same_author)
 
 
 @lru_cache(512)
-def _matches(name: str, *globs: str) -> bool:
-    return any(fnmatchcase(name.lower(), glob.strip().lower()) for glob in globs)
+def _matches(name: str, globs: str) -> bool:
+    return any(fnmatchcase(name.lower(), glob.strip().lower()) for glob in globs.split(","))
 
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:

@@ -69,6 +69,17 @@ class _Renderer:
                 )
                 self._gone.update((outcome.result, format_) for outcome in step.outcomes if outcome.result)
 
+    def split(self, round_: Round) -> list[Round]:
+        """Where the target went straight on from a foreign turn, it had read that turn's narration first."""
+        narrated = [any(self._decisions.get(p, VERBATIM).format for p in entry.parts) for entry in round_.said]
+        cut = next((index for index in range(1, len(narrated)) if narrated[index - 1] and not narrated[index]), 0)
+        if not cut:
+            return [round_]
+        earlier = set(parts_of(round_.said[:cut]))
+        ended = [o for o in round_.outcomes if o.call in earlier and (not o.result or o.result in earlier)]
+        rest = Round(round_.said[cut:], round_.heard, [o for o in round_.outcomes if o not in ended])
+        return [Round(round_.said[:cut], [], ended), *self.split(rest)]
+
     def add_round(self, round_: Round) -> None:
         said = parts_of(round_.said)
         decisions = [self._decisions[part] for part in said if part in self._decisions]
@@ -229,7 +240,8 @@ def render(
     """`before` counts the history ahead of this part of it. `keep_whole` is given for a compaction request."""
     renderer = _Renderer(dialect, steps, before, reasoning_field)
     for round_ in history.rounds:
-        renderer.add_round(round_)
+        for piece in renderer.split(round_) if len(round_.said) > 1 else (round_,):
+            renderer.add_round(piece)
     renderer.layout.close_user_side()
     if keep_whole is not None and renderer.left_out:
         renderer.restore_left_out(keep_whole)

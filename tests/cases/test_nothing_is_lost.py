@@ -83,6 +83,18 @@ def test_server_calls_on_responses_hand_on_their_output(wire):
     assert "data:image/png;base64,cGl4ZWxz" in text_on("user", wire.sent)
 
 
+def test_structured_output_on_responses_is_kept_whole(wire):
+    call = {"type": "function_call", "call_id": "call_Zq81LmA0pWx7", "name": "create", "arguments": "{}"}
+    click = {"type": "computer_call", "call_id": "call_Nf52HsC9vEy4", "action": {"type": "click"}}
+    created = {"type": "function_call_output", "call_id": call["call_id"], "output": {"id": 4711, "type": "invoice"}}
+    shot = {"type": "computer_call_output", "call_id": click["call_id"], "output": {"file_id": "file-1"}}
+    wire.post(RESPONSES, gpt(PROMPT, *responses_turn(wire, call, click), created, shot))
+
+    narration, image = wire.sent["input"][1]["content"]
+    assert '{"id":4711,"type":"invoice"}' in narration["text"]
+    assert (image["type"], image["file_id"]) == ("input_image", "file-1")
+
+
 def test_code_execution_and_a_results_image_on_gemini(wire):
     prompt, picture = {"role": "user", "parts": [{"text": "Start."}]}, {"mimeType": "image/png", "data": "cGl4ZWxz"}
     parts = [

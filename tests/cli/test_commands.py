@@ -23,6 +23,21 @@ def test_env_points_a_shell_at_serve(provider, server, tmp_path):
     assert (len(provider.ledger), provider.refusals) == (6, [])
 
 
+def test_env_doctor_and_run_know_of_a_running_serve(tmp_path):
+    with wireprune_serve(tmp_path, "--host", "localhost:11434") as proxy:
+        where = ("-p", str(proxy.port), "--state", tmp_path / "state")
+        env = wireprune(tmp_path, "env", *where, variables={"ANTHROPIC_BASE_URL": "https://gateway.test"})
+        doctor = wireprune(tmp_path, "doctor", *where)
+        run = wireprune(tmp_path, "run", *where[2:], "env", variables={"ANTHROPIC_BASE_URL": proxy.url})
+
+    assert "export NO_PROXY=''" in env.stdout
+    assert "restart `wireprune serve` with --host gateway.test" in env.stderr
+    assert (doctor.returncode, f"is running on {proxy.port}" in doctor.stdout) == (0, True)
+    assert "NO_PROXY=localhost,127.0.0.1" in run.stdout
+    assert "where nothing listens" in wireprune(tmp_path, "doctor", *where, variables={"HTTPS_PROXY": proxy.url}).stdout
+    assert "give it to `wireprune serve`" in wireprune(tmp_path, "env", "--set", "mode=drop").stderr
+
+
 def test_serve_in_upstream_mode(provider, server, tmp_path):
     proxy = wireprune_serve(tmp_path, "--mode", f"upstream:{server.url}", variables={"SSL_CERT_FILE": server.ca_file})
     with proxy, Client(proxy) as client:
@@ -42,7 +57,7 @@ def test_serve_names_a_port_that_is_taken(tmp_path):
         done = wireprune(tmp_path, "serve", "-p", str(taken.getsockname()[1]))
 
     assert done.returncode == 1
-    assert "address already in use" in done.stderr.lower()
+    assert done.stderr.lower().count("address already in use") == 1
     assert "Traceback" not in done.stderr
 
 

@@ -1,9 +1,12 @@
 import json
 import os
 import pty
+import re
+import select
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -136,6 +139,61 @@ print("outcome", os.isatty(0), len(caught), worked)
         assert run.wait(60) == 0
     os.close(controller)
     os.close(terminal)
+
+
+def test_ctrl_z_and_fg(tmp_path):
+    controller, terminal = pty.openpty()
+    environment = bare_environment(tmp_path, PS1="prompt>", TERM="dumb")
+    shell = subprocess.Popen(["bash", "--norc", "-i"], env=environment, preexec_fn=lambda: os.login_tty(terminal))
+
+    def type_and_wait(keys, expected):
+        os.write(controller, keys.encode())
+        screen = ""
+        while expected not in screen:
+            assert select.select([controller], [], [], 60)[0], screen
+            screen += os.read(controller, 4096).decode()
+        return screen
+
+    try:
+        type_and_wait("wireprune run -- sh -c 'echo rea''dy; read line; echo got$line'\n", "ready")
+        for _ in range(3):
+            type_and_wait("\x1a", "Stopped")
+            type_and_wait("fg\n", "read line")
+            while psutil.STATUS_STOPPED in {child.status() for child in psutil.Process(shell.pid).children(True)}:
+                time.sleep(0.01)
+        assert "Stopped" not in type_and_wait("it\n", "gotit")
+    finally:
+        shell.kill()
+        shell.wait()
+        os.close(controller)
+        os.close(terminal)
+
+
+def test_a_recording_has_no_credentials_and_replays(provider, server, tmp_path):
+    code = f"""
+import json
+from tests.cli.agent_process import *
+mcp = [{{"type": "url", "url": "https://tools.test/?key=secret", "authorization_token": "secret"}}]
+def send_secrets(method, url, headers, body):
+    body = json.dumps(json.loads(body) | {{"mcp_servers": mcp}}).encode()
+    return send(method, url + "?key=secret", headers | {{"x-gateway-key": "secret"}}, body)
+agent = Agent(send_secrets)
+for name in ("sonnet", "opus"):
+    assert agent.run(TARGETS[name]._replace(host="127.0.0.1:{server.port}", scheme="http"), "Go.")[-1].ok
+"""
+    variables, file = {"ANTHROPIC_BASE_URL": server.url, "PYTHONPATH": str(ROOT)}, tmp_path / "session.flows"
+    wireprune(tmp_path, "run", "--record", file, *python(code)[1:], variables=variables, check=True)
+
+    assert b"secret" in provider.ledger[-1].raw
+    assert not re.search(b"secret|dummy-key", file.read_bytes())
+    assert "2 calls removed" in wireprune(tmp_path, "replay", file).stdout
+
+
+def test_it_will_not_record_into_another_kind_of_file(tmp_path):
+    (file := tmp_path / "notes.py").write_text("print('mine')\n")
+
+    assert "is not a flow file" in wireprune(tmp_path, "run", "--record", file, "true").stderr
+    assert file.read_text() == "print('mine')\n"
 
 
 @pytest.mark.parametrize(

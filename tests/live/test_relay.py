@@ -164,3 +164,12 @@ def test_the_state_is_private_and_holds_no_text_and_no_key(provider, proxy, clie
     for words in (b"private", b"dummy-key", b"Weighing", b"Finished", b"src/tok"):
         assert words not in stored
     assert not (state / "recall").exists()
+
+
+def test_an_http2_request_with_no_length_keeps_its_body(provider, proxy):
+    body = json.dumps({"model": OPUS.model, "max_tokens": 9, "messages": [{"role": "user", "content": "Hi."}]})
+    command = ["curl", "-s", "--http2", "--proxy", proxy.url, "--cacert", proxy.ca_file, "-X", "POST", "-T", "-"]
+    command += ["-o", "/dev/null", "-w", "%{http_version} %{http_code}", "https://api.anthropic.com/v1/messages"]
+
+    assert subprocess.check_output(command, input=body, env=bare_environment(proxy.home), text=True) == "2 200"
+    assert provider.ledger[-1].raw.decode() == body

@@ -158,6 +158,18 @@ def test_the_same_call_by_two_models_in_one_conversation(wire, provider):
     assert [len(entry.calls) for entry in provider.ledger] == [0, 0, 1, 1, 2, 2]
 
 
+def test_the_same_short_answer_by_three_models(wire, provider):
+    wire.configure(style="record")
+    agent, llama = Agent(wire.send, Habits(foreign_thinking="drop")), TARGETS["llama"]
+    agent.prompt("Start.")
+    agent.step(llama)
+    provider.script = lambda _: Say("Done.")
+    models = [llama, OPUS, CHAT]
+    for count, model in enumerate(models * 2):
+        agent.run(model, "Go on.")
+        assert text_on("assistant", wire.sent).count("Done.") == count // 3
+
+
 def test_turns_are_found_again_after_compaction(wire, provider):
     agent = Agent(wire.send, NO_KEYS)
     agent.run(GEMINI, "Start.")

@@ -81,7 +81,7 @@ def test_a_fork_and_a_rewind_leave_the_original_alone():
         ("keep", "functions.read:0"),
         ("clean", "functions_read_0"),
         ("suffix", "functions_read_0_call_"),
-        ("replace", "call_"),
+        ("replace", ""),
     ],
 )
 def test_foreign_ids_are_mangled(ids, expected):

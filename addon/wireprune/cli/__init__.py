@@ -22,8 +22,7 @@ _COMMANDS = {
 }
 
 
-def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def _dispatch(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("wireprune", description="Lets a coding agent switch model mid-conversation.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -42,8 +41,12 @@ def main(arguments: list[str] | None = None) -> int:
     if "main" not in args:
         parser.print_help()
         return 2
+    return int(args.main(args))
+
+
+def main(arguments: list[str] | None = None) -> int:
     try:
-        return int(args.main(args))
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:
         print(f"wireprune: {printable(str(error))}", file=sys.stderr)
         return 1

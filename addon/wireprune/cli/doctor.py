@@ -15,7 +15,7 @@ from wireprune import places
 from wireprune.cli import common
 from wireprune.cli.terminal import show
 from wireprune.errors import UserError
-from wireprune.launch import network
+from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
 from wireprune.settings import Settings
 
@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
         "config": config,
         "state": lambda: _state(settings),
         "CA": lambda: _authority(Trust(settings.state_folder, os.environ)),
-        "port": lambda: _port(args.port),
+        "port": lambda: _port(settings, args.port),
         "network": lambda: _way_out(args.port),
     }
     failures = 0
@@ -92,14 +92,18 @@ def _authority(trust: Trust) -> str:
     return f"{trust.certificate}, valid until {certificate.not_valid_after_utc:%Y-%m-%d}"
 
 
-def _port(port: int) -> str:
+def _port(settings: Settings, port: int) -> str:
+    if presence.gateways_at(settings.state_folder, port) is not None:
+        return f"`wireprune serve` is running on {port}"
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise UserError(
-            f"{port} can't be used ({os.strerror(error.errno or 0)}). That is fine if `wireprune serve` is running; "
-            "else choose another with --port. `wireprune run` finds a free one by itself"
+            f"{port} can't be used ({os.strerror(error.errno or 0)}). "
+            "For `wireprune serve`, choose another with --port. `wireprune run` finds a free one by itself"
         ) from None
+    if os.environ.get("HTTPS_PROXY") == f"http://127.0.0.1:{port}":
+        raise UserError(f"HTTPS_PROXY names port {port}, where nothing listens. Start `wireprune serve`")
     return f"{port} is free for `wireprune serve`"
 
 

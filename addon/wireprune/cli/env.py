@@ -1,12 +1,15 @@
 import argparse
 import os
 import shlex
+import sys
 from collections.abc import Callable
 
 from wireprune.cli import common
+from wireprune.cli.terminal import printable
 from wireprune.errors import UserError
-from wireprune.launch import network
+from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
+from wireprune.providers import Router, parse_host
 
 _SHELLS: dict[str, Callable[[str, str], str]] = {
     "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
@@ -23,13 +26,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     settings = common.settings_of(args)
+    names = (assignment.partition("=")[0].removeprefix("wireprune_") for assignment in args.assignments)
+    if unused := next((name for name in names if name not in ("state", "hosts", "config")), None):
+        raise UserError(f"{unused} is a setting of the proxy, so give it to `wireprune serve`")
     trust = Trust(settings.state_folder, os.environ)
     try:
         trust.create()
         variables = trust.variables()
     except OSError as error:
         raise UserError(f"can't keep a CA in {trust.folder}: {error.strerror}") from None
-    variables |= network.variables(os.environ, args.port, [*settings.hosts, *network.gateways(os.environ)])
+    served, wanted = (
+        presence.gateways_at(settings.state_folder, args.port),
+        [*settings.hosts, *network.gateways(os.environ)],
+    )
+    for warning in _mismatches(served, wanted, args.port):
+        print(printable(f"wireprune: warning: {warning}"), file=sys.stderr)
+    variables |= network.variables(os.environ, args.port, [*wanted, *(served or ())])
     for name, value in variables.items():
         print(_SHELLS[args.shell](name, value))
     return 0
+
+
+def _mismatches(served: list[str] | None, wanted: list[str], port: int) -> list[str]:
+    if served is None:
+        return [f"`wireprune serve` is not running on port {port} yet"]
+    router, extras = Router(served), {host: parse_host(host) for host in wanted}
+    unknown = (
+        host for host, extra in extras.items() if not router.route(extra.host, extra.port or 443, "/v1/messages")
+    )
+    return [f"to have {host} pruned, restart `wireprune serve` with --host {host}" for host in unknown]

@@ -4,9 +4,12 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
+from typing import TextIO
 
 from wireprune.cli import common
 from wireprune.cli.terminal import printable
+from wireprune.errors import UserError
+from wireprune.launch import presence
 from wireprune.launch.network import DEFAULT_PORT
 from wireprune.notices import logger
 from wireprune.providers import LOOPBACK
@@ -33,13 +36,20 @@ class _Printable(logging.Formatter):
 def main(args: argparse.Namespace) -> int:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))
-    logging.getLogger().addHandler(handler)
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    modes = args.mode or ["regular"]
+    modes, held = args.mode or ["regular"], list[TextIO | None]()
+    if pruning := {*modes} & {"elide", "keep", "drop", "off"}:
+        raise UserError(f"--mode is mitmproxy's way of listening; for wireprune's mode, use --set mode={pruning.pop()}")
 
     def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
+        logger.removeHandler(handler)
+        logging.getLogger().addHandler(handler)  # mitmproxy's errors at start-up are reported as one message
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop)
+        held.extend(
+            presence.announce(server.settings.state_folder, port, server.settings.hosts) for _, port in addresses
+        )
         places = ", ".join(f"{host}:{port}" for host, port in addresses) or "no port"
         logger.info("wireprune: listening on %s (%s)", places, ", ".join(mode.partition(":")[0] for mode in modes))
         if any(host not in LOOPBACK for host, _ in addresses):

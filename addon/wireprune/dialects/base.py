@@ -107,7 +107,8 @@ def describe(value: Any) -> str:
         return "\n".join(filter(None, map(describe, value)))
     if isinstance(value, dict):
         readable = ((key, item) for key, item in value.items() if key not in _OPAQUE_KEYS and "encrypted" not in key)
-        return "\n".join(f"{key}: {text}" for key, item in readable if (text := describe(item)))
+        lines = [f"{key}: {text}" for key, item in readable if (text := describe(item))]
+        return "\n".join(lines) if len(value) > 1 else "".join(lines) or jsonio.string(value, "type")
     return "" if value is None else jsonio.dumps(value).decode()
 
 

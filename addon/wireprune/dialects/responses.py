@@ -5,7 +5,7 @@ from collections import defaultdict
 from wireprune.decisions import ReasoningField
 from wireprune.dialects.base import Dialect, Reply, Request, Usage, describe, marked, parse_arguments, result_part
 from wireprune.history import Entry, Kind, Part, Role
-from wireprune.jsonio import Json, child, children, number, string, without
+from wireprune.jsonio import Json, child, children, dumps, number, string, without
 
 _MARKER = "prompt_cache_breakpoint"
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM, "developer": Role.SYSTEM}
@@ -179,8 +179,12 @@ def _result(node: Json, kind: str) -> Part:
         content = _content(node, "output")
     elif screenshot := string(child(node, "output"), "image_url"):
         content = [_image(screenshot)]
+    elif kind == "computer_call_output" and (file_id := string(child(node, "output"), "file_id")):
+        content = [Part(Kind.IMAGE, {"type": "input_image", "file_id": file_id, "detail": "auto"})]
+    elif output is not None:
+        content = [Part(Kind.TEXT, text=dumps(output).decode())]
     else:
-        content = [Part(Kind.TEXT, text=describe(output or without(node, "status", "approval_request_id")))]
+        content = [Part(Kind.TEXT, text=describe(without(node, "status", "approval_request_id")))]
     call = string(node, "call_id", "approval_request_id") or (string(node, "id") if "local_shell" in kind else "")
     failed = node.get("status") == "failed"
     return result_part(node, content, id=call, name=string(node, "name"), failed=failed, survivor=survivor)

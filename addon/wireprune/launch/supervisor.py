@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
-_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-_RELAYED = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+_TO_WHOLE_GROUP = (signal.SIGTTIN, signal.SIGTTOU)
+_CAUGHT = (*_FROM_KEYBOARD, *_TO_WHOLE_GROUP, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
@@ -17,28 +18,33 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     early: list[int] = []
 
     def relay(number: int, _: FrameType | None) -> None:
+        told_by_terminal = number in _TO_WHOLE_GROUP or (number in _FROM_KEYBOARD and _in_foreground())
         if not child:
             early.append(number)
-        elif number not in _FROM_KEYBOARD or not _in_foreground():  # else the terminal told the command itself
-            child.send_signal(number)
+        elif not told_by_terminal and child.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, number)
 
-    for number in _RELAYED:
+    for number in _CAUGHT:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
             signal.signal(number, relay)
     child = subprocess.Popen(command, env=environment, close_fds=False)
     for pending in early:
-        child.send_signal(pending)
-    while True:
-        try:
-            _, status = os.waitpid(child.pid, os.WUNTRACED)
-        except ChildProcessError:  # send_signal saw it end first
-            return child.wait()
-        if not os.WIFSTOPPED(status):
-            child.returncode = os.waitstatus_to_exitcode(status)
-            return child.returncode
-        if _in_foreground():  # it suspended itself, and the shell is waiting for this process
-            os.kill(os.getpid(), signal.SIGSTOP)
-            child.send_signal(signal.SIGCONT)
+        os.kill(child.pid, pending)
+    while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
+        if os.WSTOPSIG(status) != signal.SIGSTOP or _in_foreground():
+            _stop_too()
+            os.kill(child.pid, signal.SIGCONT)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # so that the summary can be written from the background
+    return child.returncode
+
+
+def _stop_too() -> None:
+    """The shell is waiting for this process, which stops only once the command has."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(os.getpid(), signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
 
 
 def end_like(status: int) -> int:

@@ -87,9 +87,10 @@ class Database:
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.rows(sql, parameters)
 
-    def run_each(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    def run_each(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
+        """Returns how many rows changed."""
         try:
-            self._connection.executemany(sql, rows)
+            return self._connection.executemany(sql, rows).rowcount
         except sqlite3.Error as error:
             raise self._explain(error) from None
 

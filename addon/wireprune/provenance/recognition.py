@@ -35,6 +35,7 @@ class _Candidate(NamedTuple):
     record: Record
     evidence: int
     how: str
+    follows: int | None  # its parent, or the turn before a filler that this history lacks
 
 
 @dataclass(slots=True)
@@ -43,9 +44,9 @@ class _Slot:
     keys_tell: bool  # its ids and signatures are not constants, so it means something that they led nowhere
     candidates: dict[int, _Candidate] = field(default_factory=dict)
 
-    def offer(self, record: Record, evidence: int, how: str) -> None:
+    def offer(self, record: Record, evidence: int, how: str, follows: int | None = None) -> None:
         if record.id not in self.candidates or self.candidates[record.id].evidence < evidence:
-            self.candidates[record.id] = _Candidate(record, evidence, how)
+            self.candidates[record.id] = _Candidate(record, evidence, how, follows or record.parent)
 
     def likeness(self, record: Record) -> Likeness:
         return prints.likeness(self.turn.print, self.turn.text, record.print)
@@ -136,7 +137,7 @@ class Recogniser:
             for record in children:
                 likeness, same_cue = slot.likeness(record), record.context.cue == turn.context.cue
                 if likeness is Likeness.EXACT or (likeness and same_cue and not slot.signed_apart(record)):
-                    slot.offer(record, likeness, "content")
+                    slot.offer(record, likeness, "content", parent.id)
                     settled |= likeness is Likeness.EXACT and same_cue
                 elif same_cue and _could_be(turn, record):
                     slot.offer(record, _GUESS, "position")
@@ -177,7 +178,9 @@ class Recogniser:
             best, extended = max(paths.values(), key=_score, default=None), {}
             for candidate in slot.candidates.values():
                 record = candidate.record
-                options = [(best, 0), *((paths[i], _LINK) for i in (record.parent or 0, record.id) if i in paths)]
+                # One reply's calls can be spread over several turns, but its prose stands once.
+                links = (record.parent, candidate.follows, record.id if slot.turn.print.calls else None)
+                options = [(best, 0), *((paths[turn], _LINK) for turn in links if turn and turn in paths)]
                 before, link = max(options, key=lambda o: (o[0].score[0] + o[1], o[0].score, o[1]) if o[0] else ())
                 evidence, own, _ = before.score if before else (0, 0, 0)
                 evidence += link + candidate.evidence + self._circumstances(slot.turn, record)

@@ -50,17 +50,19 @@ class Recorder:
             parent, previous = turn.record or adopted[turn], turn.print
         self.progress.adopted = adopted
 
-    def pin(self, steps: list[Step], *, replace: bool) -> None:
-        changed = [(r.id, s.decision) for s in steps if s.decision != s.stored and (r := self._record_of(s.turns[0]))]
-        self._map.pin(self._rewrite.target, changed, replace=replace)
+    def pin(self, steps: list[Step], *, replace: bool) -> bool:
+        decisions = [(record.id, step.decision) for step in steps if (record := self._record_of(step.turns[0]))]
+        return self._map.pin(self._rewrite.target, decisions, replace=replace)
 
-    def pin_answered(self) -> None:
+    def pin_answered(self) -> bool:
+        """Returns False if an overlapping request pinned another view first, so that this one won't be sent again."""
         rewrite = self._rewrite
-        self.pin([step for step in rewrite.steps if not step.stored], replace=False)
-        self.pin([step for step in rewrite.steps if step.stored], replace=True)
+        holds = self.pin([step for step in rewrite.steps if not step.is_pinned], replace=False)
+        self.pin([step for step in rewrite.steps if step.is_pinned and step.decision != step.stored], replace=True)
         for step in rewrite.steps:
             if not step.author and not step.decision.format and (record := self._record_of(step.turns[0])):
                 self._map.claim(record.id, rewrite.target)
+        return holds
 
     def save_reply(self, parts: list[Part], reply_id: str, origin: Origin) -> Record:
         rewrite, progress = self._rewrite, self.progress

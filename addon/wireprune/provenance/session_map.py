@@ -136,16 +136,22 @@ class SessionMap:
     def claim(self, turn: int, author: Author) -> None:
         self.database.run("UPDATE turns SET author = ? WHERE id = ? AND author IS NULL", (str(author), turn))
 
-    def pin(self, target: Author, decisions: Sequence[tuple[int, Decision]], *, replace: bool) -> None:
-        """The first answer wins, unless these replace earlier decisions."""
+    def pin(self, target: Author, decisions: Sequence[tuple[int, Decision]], *, replace: bool) -> bool:
+        """The first answer wins, unless these replace earlier decisions. Returns whether they all stand."""
+        if not decisions:
+            return True
         values = [
             (turn, str(target), orjson.dumps(d.format._asdict()).decode() if d.format else None, d.cuts, int(d.flags))
             for turn, d in decisions
         ]
         verb = "REPLACE" if replace else "IGNORE"
-        self.database.run_each(f"INSERT OR {verb} INTO decisions VALUES (?, ?, ?, ?, ?)", values)
-        if replace and values:
+        written = self.database.run_each(f"INSERT OR {verb} INTO decisions VALUES (?, ?, ?, ?, ?)", values)
+        if replace:
             self.next_epoch()
+        if written == len(values):
+            return True
+        stored = self.decisions(turn for turn, _ in decisions)
+        return all(stored[turn][target] == decision for turn, decision in decisions)
 
     def save_trace(self, turn: int, given: bytes, sent: bytes, outdated: int | None) -> None:
         self.database.run("DELETE FROM traces WHERE turn = ?", (outdated,))

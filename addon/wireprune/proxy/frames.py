@@ -12,6 +12,7 @@ from mitmproxy.websocket import WebSocketMessage
 from wireprune import jsonio
 from wireprune.errors import Unreadable
 from wireprune.exchange import Exchange
+from wireprune.jsonio import Json
 from wireprune.limits import MAX_BYTES
 from wireprune.providers import Route
 from wireprune.proxy.shared import Shared
@@ -25,6 +26,8 @@ class _Socket:
     route: Route
     # By stream id, in the order that they will be answered. None holds the place of a frame that wasn't read.
     waiting: dict[str, deque[Exchange | None]] = field(default_factory=dict)
+    # By stream id, the request that would go on from its last reply. A steered reply's successor has no other.
+    sequels: dict[str, Json] = field(default_factory=dict)
 
 
 class FrameRelay:
@@ -68,9 +71,17 @@ class FrameRelay:
             event = jsonio.loads(message.content)
         except (ValueError, RecursionError):
             return
-        if not isinstance(event, dict) or not (
-            queue := socket.waiting.get(stream := jsonio.string(event, "stream_id"))
-        ):
+        if not isinstance(event, dict):
+            return
+        stream, reply_id = jsonio.string(event, "stream_id"), jsonio.child(event, "response").get("id")
+        if sequel := socket.sequels.get(stream):
+            if reply_id == sequel["previous_response_id"]:  # it has ended twice: with an error, then as failed
+                return
+            if event.get("type") == "response.created" and stream not in socket.waiting:
+                socket.waiting[stream] = deque(
+                    [self._shared.prepare(flow, socket.route, jsonio.dumps(sequel)).exchange]
+                )
+        if not (queue := socket.waiting.get(stream)):
             return
         exchange, ends = queue[0], event.get("type") in _ENDINGS
         if ends:
@@ -81,6 +92,9 @@ class FrameRelay:
             exchange.take(event)
             if ends:
                 exchange.close()
+                rewrite = exchange.rewrite
+                sequel = {"model": rewrite.target.model, "prompt_cache_key": rewrite.session}
+                socket.sequels[stream] = sequel | {"previous_response_id": exchange.reply.id}
                 if flow.live and exchange.reply.error:
                     self._shared.totals["rescues"] += exchange.rescue(exchange.reply.error)
 

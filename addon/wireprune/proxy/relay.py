@@ -47,6 +47,9 @@ class HttpRelay:
         shared, request = self._shared, flow.request
         if request.raw_content is None or (flow.live and request.stream):
             raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB, or than mitmproxy's stream_large_bodies")
+        if request.is_http2 and "content-length" not in request.headers:
+            # Without one, mitmproxy would send no body to an upstream that speaks only HTTP/1.1.
+            request.headers["content-length"] = str(len(request.raw_content))
         raw = _decoded(request)
         signed = signing.is_signed(request)
         untouchable = signed and not self._can_sign(request)

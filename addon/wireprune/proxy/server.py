@@ -13,8 +13,9 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 
 from wireprune.errors import UserError
-from wireprune.launch import network
+from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
+from wireprune.providers import LOOPBACK, parse_host
 from wireprune.proxy.addon import suit
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.recording import Recording
@@ -35,7 +36,8 @@ class Witness:
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         if len(self.hosts) < _MAX_NOTED:
-            self.hosts[flow.request.host] = None
+            host, port = flow.request.host, flow.request.port
+            self.hosts[host if port in (80, 443) else f"{host}:{port}"] = None
 
     requestheaders = http_connect
 
@@ -54,12 +56,13 @@ class _StartupErrors(logging.Handler):
         self.messages: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage().splitlines()[0])
+        self.messages.append(record.getMessage().splitlines()[0].rstrip("."))
 
 
 class Server:
     def __init__(self, settings: Settings, mitm_options: list[str], record: Path | None = None) -> None:
-        self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *network.gateways(os.environ)]})
+        gateways = [host for host in network.gateways(os.environ) if not _is_wireprune(host, settings)]
+        self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
         self.shared, self.witness = Shared(), Witness()
         self.shared.use(self.settings)
         self._mitm_options, self._record = mitm_options, record
@@ -94,7 +97,9 @@ class Server:
         proxy = master.addons.get("proxyserver")
         assert isinstance(proxy, Proxyserver)
         if not await proxy.setup_servers() or errors.messages:
-            raise UserError(f"the proxy can't start: {'; '.join(errors.messages)}")
+            raise UserError(
+                f"the proxy can't start: {'; '.join(errors.messages)}. `wireprune doctor` says how to mend it"
+            )
         logging.getLogger().removeHandler(errors)
         master.addons.add(_Ready(lambda: ready([address[:2] for address in proxy.listen_addrs()], master.shutdown)))
         try:
@@ -122,6 +127,12 @@ class Server:
         master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)
         suit(self.shared, master.options)
+
+
+def _is_wireprune(host: str, settings: Settings) -> bool:
+    """A base URL may name `wireprune serve`, and two in a row would record everything twice."""
+    extra = parse_host(host)
+    return extra.host in LOOPBACK and presence.gateways_at(settings.state_folder, extra.port or 0) is not None
 
 
 @dataclass

@@ -15,6 +15,7 @@ from wireprune.rewrite import Incoming
 from wireprune.settings import Settings
 
 MARK = ":scissors:"
+RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host
 
 
 class Shared:
@@ -42,7 +43,8 @@ class Shared:
             return router.route(request.host, request.port, request.path, any_host=True)
         # In transparent mode the request's own host is only an address.
         hosts = dict.fromkeys(filter(None, (request.pretty_host, flow.client_conn.sni, request.host)))
-        return next(filter(None, (router.route(host, request.port, request.path) for host in hosts)), None)
+        routes = (router.route(host, request.port, request.path, any_host=RECORDED in flow.metadata) for host in hosts)
+        return next(filter(None, routes), None)
 
     def prepare(self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False) -> Prepared:
         assert self.pruner
