@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from itertools import pairwise, permutations
 
 import pytest
@@ -81,11 +82,11 @@ def test_a_fork_and_a_rewind_leave_the_original_alone():
         ("keep", "functions.read:0"),
         ("clean", "functions_read_0"),
         ("suffix", "functions_read_0_call_"),
-        ("replace", ""),
+        ("replace", "[0-9a-f]{9}$"),
     ],
 )
 def test_foreign_ids_are_mangled(ids, expected):
     agent = Agent(Provider(work_then_answer(ids="kimi")).send, Habits(ids=ids))
     agent.run(TARGETS["kimi"], "go", max_steps=1)
 
-    assert json.loads(agent.request(TARGETS["opus"])[2])["messages"][1]["content"][-1]["id"].startswith(expected)
+    assert re.match(expected, json.loads(agent.request(TARGETS["opus"])[2])["messages"][1]["content"][-1]["id"])

@@ -1,16 +1,17 @@
 """Saves model flows as the agent sent them, without credentials."""
 
+import json
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
-from mitmproxy import connection, http, io
+from mitmproxy import connection, exceptions, http, io
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 
+from wireprune import jsonio
 from wireprune.errors import UserError
 from wireprune.proxy import signing
-from wireprune.proxy.shared import Shared
+from wireprune.proxy.shared import RECORDED, Shared
 from wireprune.rewrite import TELLING_HEADERS
 
 # Any other header could be some gateway's credential.
@@ -20,10 +21,8 @@ _KEPT_HEADERS = {
     *("anthropic-version", "anthropic-beta", "openai-beta"),
 }
 _KEPT_PARAMETERS = ("alt", "beta", "api-version")
-# Remote MCP servers are declared in the body, with their tokens. Quotes inside a JSON string never match.
-_BODY_SECRETS = re.compile(
-    rb'("(?:authorization|authorization_token|api[_-]?key|x-api-key)"\s*:\s*)"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.IGNORECASE
-)
+# Remote MCP servers are declared in the body, with their tokens in any of these.
+_SERVER_SECRETS = ("authorization", "authorization_token", "headers", "server_url", "url")
 
 
 class Recording:
@@ -31,7 +30,13 @@ class Recording:
 
     def __init__(self, path: Path, shared: Shared) -> None:
         try:
+            if path.is_file():
+                with path.open("rb") as file:
+                    next(iter(io.FlowReader(file).stream()), None)
+                path.chmod(0o600)
             self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
+        except (exceptions.FlowReadException, ValueError):
+            raise UserError(f"can't record to {path}: it exists, and is not a flow file") from None
         except OSError as error:
             raise UserError(f"can't record to {path}: {error.strerror}") from None
         self._shared = shared
@@ -43,7 +48,7 @@ class Recording:
             if self._shared.route(flow):
                 client = connection.Client(peername=("", 0), sockname=("", 0), proxy_mode=flow.client_conn.proxy_mode)
                 copy = http.HTTPFlow(client, connection.Server(address=None))
-                copy.request = _without_credentials(flow.request)
+                copy.request, copy.metadata[RECORDED] = _without_credentials(flow.request), True
                 self._copies[flow] = copy
 
     def response(self, flow: http.HTTPFlow) -> None:
@@ -109,7 +114,21 @@ def _kept(headers: http.Headers) -> http.Headers:
 
 
 def _redacted(body: bytes) -> bytes:
-    return _BODY_SECRETS.sub(rb'\1"redacted"', body)
+    try:
+        request = json.loads(body)
+        holders = [request, request.get("response") or {}, *filter(_is_object, request.get("input") or ())]
+        servers = [s for holder in holders for key in ("tools", "mcp_servers") for s in holder.get(key) or ()]
+    except (ValueError, RecursionError, AttributeError, TypeError):
+        return body
+    secrets = [(server, key) for server in filter(_is_object, servers) for key in _SERVER_SECRETS if server.get(key)]
+    secrets += [(request, "api_key")] if "api_key" in request else []
+    for holder, key in secrets:
+        holder[key] = "redacted"
+    return jsonio.dumps(request) if secrets else body
+
+
+def _is_object(value: object) -> bool:
+    return isinstance(value, dict)
 
 
 def _without_credentials(request: http.Request) -> http.Request:
