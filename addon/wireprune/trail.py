@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from wireprune import prefix
+from wireprune.history import parts_of
 from wireprune.rewrite import Rewrite
 from wireprune.settled import Chain, Segment
 from wireprune.view import Tally
@@ -31,7 +32,8 @@ class Trail:
         """Call it once the request is answered, when every turn has a record."""
         rewrite, view = self._rewrite, self._rewrite.view
         positions = {entry: index for index, entry in enumerate(rewrite.entries)}
-        firsts = {turn.round: turn.record.id for turn in reversed(rewrite.turns) if turn.record}
+        alone = (turn for turn in rewrite.turns if len(turn.parts) == len(parts_of(turn.round.said)))
+        firsts = {turn.round: turn.record.id for turn in alone if turn.record}
         edges = [(positions[b.round.said[0]], b.position, firsts.get(b.round), b.tally) for b in view.boundaries]
         opening = (rewrite.resumed.next.first_turn, rewrite.resumed.next.tally) if rewrite.resumed else (None, Tally())
         edges = [(0, 0, *opening), *[edge for edge in edges if edge[0] and edge[2]][-_FINE_SEGMENTS:]]

@@ -229,6 +229,15 @@ def _as_one_block(told: list[Part]) -> list[Part]:
     return [Part(Kind.TEXT, text=text), *(part for part in told if part.kind is not Kind.TEXT)]
 
 
+def _as_given(history: History, tally: Tally) -> View:
+    view = View([], tally)
+    for round_ in history.rounds:
+        if round_.said:
+            view.boundaries.append(Boundary(round_, len(view.entries), tally))
+        view.entries += (*round_.said, *round_.heard)
+    return view
+
+
 def render(
     dialect: Dialect,
     history: History,
@@ -238,6 +247,8 @@ def render(
     keep_whole: int | None,
 ) -> View:
     """`before` counts the history ahead of this part of it. `keep_whole` is given for a compaction request."""
+    if all(step.decision == VERBATIM for step in steps):
+        return _as_given(history, before)
     renderer = _Renderer(dialect, steps, before, reasoning_field)
     for round_ in history.rounds:
         for piece in renderer.split(round_) if len(round_.said) > 1 else (round_,):

@@ -89,7 +89,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--peers", action="store_true", help="install LiteLLM and headroom in .peers/, and compare")
     parser.add_argument("--turns", type=int, default=10**6, help="in the crowded map")
-    parser.add_argument("--only", choices=[*SIZES, "reply"], action="append")
+    parser.add_argument("--only", choices=[*SIZES, "reply", "paced"], action="append")
     args = parser.parse_args()
     if args.peers:
         versions = [f"{peer} {arms.install(peer)}" for peer in arms.PEERS]
@@ -124,6 +124,9 @@ def main():
             label = f"a reply of {LONG_REPLY_EVENTS:,} events"
             cpu = bench.after_a_switch(dialect, label, 20_000, LONG_REPLIES // 2, 2, LONG_REPLY_EVENTS)
             bench.judge(f"CPU against bare, {label} {dialect.name}", cpu["wireprune"] / cpu["bare"], 1.25)
+        if "paced" in (args.only or ["paced"]):  # No target; it is how a model's reply really comes.
+            server.pause = 0.002
+            bench.after_a_switch(WithIds(), "100 KB, and a reply of 100 events 2 ms apart", 10**5, 2, 20, 86)
         print("\nTargets", *bench.verdicts, sep="\n")
 
 

@@ -1,6 +1,7 @@
 """A provider that does no work: it reads a request, and sends the chunks it was given, one write each."""
 
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,6 +18,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for chunk in (*self.server.reply, b""):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            if self.server.pause and chunk:
+                time.sleep(self.server.pause)
 
     def handle(self):
         with suppress(ConnectionError):
@@ -29,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def upstream():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url, server.pause = f"http://127.0.0.1:{server.server_port}", 0
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

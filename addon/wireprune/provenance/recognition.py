@@ -7,6 +7,7 @@ evidence wins, so later turns settle a tie. Only then does the target's own reco
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from wireprune.history import Author, History, Part, Round, parts_of
@@ -75,15 +76,21 @@ class Recogniser:
 
     def turns(self, history: History, *, after: Record | None = None, first: Record | None = None) -> list[Turn]:
         """`after` is the turn that a delta continues; `first` is the first turn, where that is already known."""
-        slots = [
-            slot
-            for before, round_ in zip(history.rounds, history.rounds[1:], strict=False)
-            for slot in self._split(round_, prints.context_of(before.heard))
-        ]
+        rounds, slots = history.rounds, []
+        if first and len(rounds) > 2:  # the next turn will confirm it, so it needs no look-up
+            rounds = rounds[1:]
+            slots.append(_Slot(Turn(rounds[0], parts_of(rounds[0].said), "", first.print, first.context), True))
+        for before, round_ in pairwise(rounds):
+            slots += self._split(round_, prints.context_of(before.heard))
         if first and slots:
             slots[0].offer(first, _KEY, "an earlier request")
         self._look_forward(slots, after)
         self._look_back(slots)
+        if all(len(slot.candidates) == 1 for slot in slots):  # as is usual, there is nothing to weigh
+            for slot in slots:
+                (only,) = slot.candidates.values()
+                slot.turn.record, slot.turn.recognised_by = only.record, only.how
+            return [slot.turn for slot in slots]
         path = self._best_path(slots, prints.context_of(history.rounds[-1].heard))
         while path:
             path.turn.record, path.turn.recognised_by = path.candidate.record, path.candidate.how
