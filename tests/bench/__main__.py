@@ -19,7 +19,7 @@ from tests.rig import ROOT, SCRIPTS, bare_environment
 CROWDED = "wireprune, crowded map"
 # Bytes, conversations, measured requests in each, and the most CPU against bare mitmdump.
 SIZES = {"100 KB": (10**5, 6, 30, 1.5), "1 MB": (10**6, 3, 40, 1.5), "10 MB": (10**7, 1, 20, 3)}
-LONG_REPLY_EVENTS, LONG_REPLIES = 10_000, 10
+LONG_REPLY_EVENTS, LONG_REPLIES = 10_000, 20
 
 
 class Bench:

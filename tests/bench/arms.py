@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import secrets
 import socket
 import subprocess
 import sys
@@ -16,7 +17,8 @@ from tests.bench.history import WithIds
 from tests.rig import ROOT, SCRIPTS, bare_environment
 
 PEERS = {"LiteLLM": "litellm[proxy]", "headroom": "headroom-ai[proxy]"}
-HEADERS = {"content-type": "application/json", "x-api-key": "sk-dummy", "anthropic-version": "2023-06-01"}
+KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM won't start with a weak one.
+HEADERS = {"content-type": "application/json", "x-api-key": KEY, "anthropic-version": "2023-06-01"}
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "HEADROOM_TELEMETRY": "off",
@@ -135,7 +137,13 @@ def litellm(folder, url):
     route = {"model": f"anthropic/{model}", "api_base": url, "api_key": "sk-dummy"}
     config.write_text(json.dumps({"model_list": [{"model_name": model, "litellm_params": route}]}))
     command = [_programs("LiteLLM") / "litellm", "--config", config, "--telemetry", "False"]
-    return Arm("LiteLLM", port, [*command, "--host", "127.0.0.1", "--port", str(port)], folder / "LiteLLM")
+    return Arm(
+        "LiteLLM",
+        port,
+        [*command, "--host", "127.0.0.1", "--port", str(port)],
+        folder / "LiteLLM",
+        LITELLM_MASTER_KEY=KEY,
+    )
 
 
 def headroom(folder, url):
