@@ -97,7 +97,7 @@ class _Renderer:
         for outcome, cut, format_ in fates:
             told += self._tell(outcome, cut, format_)
         # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
-        stands_apart = follows_user and told and len(entries) > start.position and said[0] in self._firsts
+        stands_apart = follows_user and told and len(entries) > start.position and said and said[0] in self._firsts
         if round_.said and (untouched or stands_apart):
             self.view.boundaries.append(start)
 

@@ -225,6 +225,17 @@ def test_a_look_alike_in_another_conversation_is_not_taken(wire, provider):
     assert "Done." in text_on("user", wire.sent)
 
 
+def test_a_filler_that_recurs_is_a_turn_each_time(wire, provider):
+    agent = Agent(wire.send, Habits(ids="drop", session_header="session-id"))
+    for number in range(3):
+        agent.prompt(f"Task {number}, straight after a result.")
+        agent.step(TARGETS["mistral"])
+    agent.fork().step(GEMINI)
+
+    assert not provider.ledger[-1].calls
+    assert not provider.refusals
+
+
 def test_an_agents_filler_turn_does_not_hide_the_turns_after_it(wire, provider):
     agent = Agent(wire.send, Habits(ids="replace"))
     agent.prompt("Start.")

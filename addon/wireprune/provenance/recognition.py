@@ -124,11 +124,13 @@ class Recogniser:
     def _look_forward(self, slots: list[_Slot], after: Record | None) -> None:
         frontier, previous = [after] if after else [], after.print if after else None
         beyond_filler: list[Record] = []
+        taken: set[int] = set()
         for slot in slots:
             if not slot.candidates and not self._offer_children(slot, frontier + beyond_filler):
-                self._offer_hints(slot, previous, {record.conversation for record in frontier})
+                self._offer_hints(slot, previous, {record.conversation for record in frontier}, taken)
             if found := [candidate.record for candidate in slot.candidates.values()]:
                 frontier, beyond_filler = found, frontier if any(map(_may_be_filler, found)) else []
+                taken.update(slot.candidates if len(found) == 1 else ())
             previous = slot.turn.print
 
     def _offer_children(self, slot: _Slot, parents: list[Record]) -> bool:
@@ -150,8 +152,8 @@ class Recogniser:
                     slot.offer(record, _GUESS, "position")
         return settled
 
-    def _offer_hints(self, slot: _Slot, previous: Print | None, conversations: set[int]) -> None:
-        """Once earlier turns have named the conversation, a look-alike in another is only that."""
+    def _offer_hints(self, slot: _Slot, previous: Print | None, conversations: set[int], taken: set[int]) -> None:
+        """A look-alike is only that if it is in another conversation than the earlier turns, or is one of them."""
         turn = slot.turn
         hints = prints.hints(turn.print, turn.context, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
@@ -160,7 +162,8 @@ class Recogniser:
             if needs_to_be_unique and len(records) > 1:
                 continue
             for record in (r for r in records if r.conversation in conversations or not conversations):
-                if slot.signed_apart(record) or (slot.identified_apart(record) and key != hints.in_session):
+                apart = slot.signed_apart(record) or (slot.identified_apart(record) and key != hints.in_session)
+                if apart or record.id in taken:
                     continue
                 likeness = slot.likeness(record)
                 if likeness is Likeness.EXACT or (likeness and not turn.print.calls):
