@@ -65,23 +65,17 @@ def _remove_reasoning(rewrite: Rewrite, error: str) -> str:
 
 
 def _fill_reasoning(rewrite: Rewrite, error: str) -> str:
-    for step in rewrite.steps:
-        if format_ := step.decision.format:
-            step.decision = replace(step.decision, format=format_._replace(reasoning_field="filler"))
+    _reformat(rewrite, reasoning_field="filler")
     return "gave foreign messages the reasoning field that the provider requires"
 
 
 def _clear_reasoning(rewrite: Rewrite, error: str) -> str:
-    for step in rewrite.steps:
-        if format_ := step.decision.format:
-            step.decision = replace(step.decision, format=format_._replace(reasoning_field="absent"))
+    _reformat(rewrite, reasoning_field="absent")
     return "removed a reasoning field that the provider refuses"
 
 
 def _order_strictly(rewrite: Rewrite, error: str) -> str:
-    for step in rewrite.steps:
-        if format_ := step.decision.format:
-            step.decision = replace(step.decision, format=format_._replace(strict_order=True))
+    _reformat(rewrite, strict_order=True)
     return "kept narration apart from tool results, as the provider requires"
 
 
@@ -104,6 +98,12 @@ def _narrate(rewrite: Rewrite, chosen: Callable[[Step], bool]) -> None:
             if rewrite.binds_thinking:
                 _unsign([later for later in rewrite.steps[index:] if not chosen(later)])
             stretch = []
+
+
+def _reformat(rewrite: Rewrite, **rule: Any) -> None:
+    for step in rewrite.steps:
+        if format_ := step.decision.format:
+            step.decision = replace(step.decision, format=format_._replace(**rule))
 
 
 def _unsign(steps: list[Step]) -> None:

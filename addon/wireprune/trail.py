@@ -1,6 +1,7 @@
 """What a request leaves for the next one: its prefix as checksums, and its settled segments."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 from wireprune import prefix
 from wireprune.history import parts_of
@@ -9,6 +10,13 @@ from wireprune.settled import Chain, Segment
 from wireprune.view import Tally
 
 _FINE_SEGMENTS = 8  # older entries are one segment: agents move markers and rewind near the end
+
+
+class _Edge(NamedTuple):
+    given: int  # an index into the entries that were read
+    sent: int  # and into the view
+    first_turn: int | None
+    tally: Tally
 
 
 class Trail:
@@ -34,9 +42,9 @@ class Trail:
         positions = {entry: index for index, entry in enumerate(rewrite.entries)}
         alone = (turn for turn in rewrite.turns if len(turn.parts) == len(parts_of(turn.round.said)))
         firsts = {turn.round: turn.record.id for turn in alone if turn.record}
-        edges = [(positions[b.round.said[0]], b.position, firsts.get(b.round), b.tally) for b in view.boundaries]
+        edges = [_Edge(positions[b.round.said[0]], b.position, firsts.get(b.round), b.tally) for b in view.boundaries]
         opening = (rewrite.resumed.next.first_turn, rewrite.resumed.next.tally) if rewrite.resumed else (None, Tally())
-        edges = [(0, 0, *opening), *[edge for edge in edges if edge[0] and edge[2]][-_FINE_SEGMENTS:]]
+        edges = [_Edge(0, 0, *opening), *[edge for edge in edges if edge.given and edge.first_turn][-_FINE_SEGMENTS:]]
         segments = list(rewrite.settled)
         for (start, sent_start, first, tally), (end, sent_end, _, _) in pairwise(edges):
             given = rewrite.incoming.raw[rewrite.entries[start].offset : rewrite.entries[end].offset]
