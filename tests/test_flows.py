@@ -1,12 +1,11 @@
 """Real agents' traffic, replayed. Each NAME.authors.json says who wrote each call in each request."""
 
 import json
-import subprocess
 
 import pytest
 from mitmproxy import io
 
-from tests.rig import ROOT, SCRIPTS, bare_environment
+from tests.rig import ROOT, mitmdump_replay
 from wireprune.history import Kind, parts_of
 from wireprune.scratch import Scratch
 
@@ -60,8 +59,7 @@ def test_mitmdump_writes_the_same_each_time(name, tmp_path):
     capture = ROOT / f"flows/{name}.flows"
 
     def replay(output):
-        command = [SCRIPTS / "mitmdump", "-q", "-n", "-s", ROOT / "addon/main.py", "-r", capture, "-w", output]
-        subprocess.run(command, env=bare_environment(tmp_path), check=True, timeout=120)
+        mitmdump_replay(tmp_path, capture, output)
         return read(output)
 
     first, second, given = replay(tmp_path / "1.flows"), replay(tmp_path / "2.flows"), read(capture)

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.rig import ROOT
+
 PROGRAMS = ROOT / ".agents/node_modules/.bin"
 
 KEYS = {

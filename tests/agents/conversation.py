@@ -4,16 +4,14 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from tests.agents.agents import KEYS, PROGRAMS
 from tests.agents.model import Listing, Model
 from tests.double import Entry
+from tests.rig import SCRIPTS
 
-SCRIPTS = Path(sys.executable).parent
 TIMEOUT_S = 120
 
 

@@ -2,15 +2,18 @@
 
 import pytest
 
-from tests.agents import mitmdump
 from tests.agents.agents import CLAUDE, GEMINI, GPT, PI
 from tests.agents.conversation import is_whole, text_of
+from tests.rig import mitmdump
 
 
 @pytest.mark.parametrize("agent", [PI])
 def test_claude_gemini_gpt_claude(conversation, tmp_path):
-    with mitmdump.listening(conversation.server, tmp_path / "proxy") as (url, ca_file):
-        legs = [conversation.ask_through(url, ca_file, model, listings=2) for model in (CLAUDE, GEMINI, GPT, CLAUDE)]
+    with mitmdump(tmp_path / "proxy", server=conversation.server) as proxy:
+        legs = [
+            conversation.ask_through(proxy.url, proxy.ca_file, model, listings=2)
+            for model in (CLAUDE, GEMINI, GPT, CLAUDE)
+        ]
 
     for leg in legs:
         assert leg.answered, leg.output

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import pytest
 from mitmproxy import io
 
-from tests.agents import mitmdump
 from tests.agents.agents import CLAUDE_CODE, CODEX, GEMINI_CLI, KEYS, PI
 from tests.agents.conversation import Conversation, Leg, credentials_of, is_whole
 from tests.double import Entry, Provider, serve
+from tests.rig import mitmdump_replay
 
 
 class Recorded(NamedTuple):
@@ -76,6 +76,6 @@ def test_no_credential_is_kept(recorded):
 
 
 def test_a_replay_gives_what_went_upstream(recorded, tmp_path):
-    mitmdump.replay(recorded.file, tmp_path / "replayed.flows", home=tmp_path)
+    mitmdump_replay(tmp_path, recorded.file, tmp_path / "replayed.flows")
 
     assert bodies(tmp_path / "replayed.flows") == [request.raw for request in recorded.upstream]

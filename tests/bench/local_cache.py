@@ -8,17 +8,15 @@ model's reply, so that every arm has the same conversation.
 """
 
 import argparse
-import re
-import subprocess
 import sys
 import tempfile
 import uuid
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from tests.double import Provider, serve
+from tests.rig import wireprune_serve
 from wireprune.cli.terminal import show, table
 from wireprune.errors import UserError
 from wireprune.evaluation.client import Client
@@ -47,19 +45,9 @@ def sliding_window(messages):
 
 @contextmanager
 def wireprune(style, upstream):
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "config.json")  # so that the user's own settings play no part
-        config.write_text(f'{{"style": "{style}"}}')
-        flags = ["--mode", f"reverse:{upstream}", "--port", "0", "--config", config, "--state", Path(folder, "state")]
-        command = [Path(sys.executable).with_name("wireprune"), "serve", *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                greeting = process.stderr.readline()
-                if not (listening := re.search(r"listening on (\S+)", greeting)):
-                    raise UserError(f"wireprune serve did not start: {greeting}")
-                yield f"http://{listening[1]}"
-            finally:
-                process.terminate()
+    flags = ("--mode", f"reverse:{upstream}", "--set", f"style={style}")
+    with tempfile.TemporaryDirectory() as home, wireprune_serve(home, *flags) as proxy:
+        yield proxy.url
 
 
 ARMS = {

@@ -87,6 +87,11 @@ def mitmdump(home, *arguments, server=None, script=ROOT / "addon/main.py"):
     return Proxy(command, home, Path(home, ".mitmproxy/mitmproxy-ca-cert.pem"))
 
 
+def mitmdump_replay(home, capture, output):
+    command = [SCRIPTS / "mitmdump", "-q", "-n", "-s", ROOT / "addon/main.py", "-r", capture, "-w", output]
+    subprocess.run(command, env=bare_environment(home), check=True, timeout=120)
+
+
 def wireprune_serve(home, *arguments, server=None, variables=None, prefix=()):
     """With `server`, that double is the company proxy and CA."""
     state = Path(home, "state")
