@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.rig import ROOT
-from wireprune.settings import INSTRUCTION_TOOLS, Settings
+from wireprune.settings.schema import INSTRUCTION_TOOLS, Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -1,4 +1,4 @@
-"""Which HTTP clients send a request again after a 307 to its own URL. This is the evidence for FOLLOWS_REDIRECTS."""
+"""Which HTTP clients send a request again after a 307 to its own URL. It is the evidence for agents.toml."""
 
 import pytest
 
@@ -14,7 +14,7 @@ from tests.agents.agents import (
 )
 from tests.agents.conversation import credentials_of
 from tests.double import Failure
-from wireprune.proxy.retry import FOLLOWS_REDIRECTS
+from wireprune.catalog.agents import follows_redirects
 
 CLIENTS = [
     *((agent, agent.models[0]) for agent in (CLAUDE_CODE, CLAUDE_CODE_ON_BEDROCK, CODEX_OVER_HTTP, GEMINI_CLI)),
@@ -44,7 +44,7 @@ def test_a_client_that_follows_is_listed(conversation, model):
     _, again = (request for request in leg.requests if (request.url, request.raw) == (redirected.url, redirected.raw))
     assert again.status == 200
     assert credentials_of(again) == credentials_of(redirected) != {}
-    assert FOLLOWS_REDIRECTS.match(again.headers["user-agent"])
+    assert follows_redirects(again.headers["user-agent"])
 
 
 @pytest.mark.parametrize(("agent", "model"), GIVE_UP)
@@ -53,4 +53,4 @@ def test_a_client_that_gives_up_is_not_listed(conversation, model):
 
     assert leg.statuses == [200, 307]
     assert not leg.answered
-    assert not FOLLOWS_REDIRECTS.match(leg.requests[-1].headers["user-agent"])
+    assert not follows_redirects(leg.requests[-1].headers["user-agent"])

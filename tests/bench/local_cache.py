@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from tests.double import Provider, serve
 from tests.rig import wireprune_serve
-from wireprune.cli.terminal import show, table
-from wireprune.errors import UserError
 from wireprune.evaluation.client import Client
 from wireprune.evaluation.tools import DEFINITIONS
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import show, table
 
 OLD_MODEL = "the-model-before-the-switch"
 OLD_RESULT_LINES = (75, 75, 4, 4)  # The first two results are long enough for wireprune to trim.

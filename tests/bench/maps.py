@@ -2,10 +2,10 @@
 
 import time
 
-from wireprune.provenance.database import Database
-from wireprune.pruner import Pruner
-from wireprune.rewrite import Incoming
+from wireprune.engine import Engine
 from wireprune.settings import Settings
+from wireprune.store.database import Database
+from wireprune.wire.parsing import Incoming
 
 _NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)"
 _KEYS = f"json_array({', '.join(['random()'] * 7)})"
@@ -15,18 +15,18 @@ _TURNS_EACH = 100
 
 def teach(folders, conversation, size):
     """The first model works until the history has `size` bytes. It is the real code, without the sockets."""
-    pruners = [Pruner(Settings(state=str(folder))) for folder in folders]
+    engines = [Engine(Settings(state=str(folder))) for folder in folders]
     body = b""
     while len(body) < size - 4000:
         path, body, reply = conversation.advance(conversation.dialect.models[0], small=len(body) > size - 15_000)
-        for pruner in pruners:
-            route = pruner.router.route("127.0.0.1", 80, path, any_host=True)
-            exchange = pruner.prepare(Incoming(route, {}, body)).exchange
+        for engine in engines:
+            route = engine.router.route("127.0.0.1", 80, path, any_host=True)
+            exchange = engine.follow(engine.prepare(Incoming(route, {}, body)))
             exchange.begin_reply(200)
             exchange.feed(b"".join(reply))
             exchange.close()
-    for pruner in pruners:
-        pruner.close()
+    for engine in engines:
+        engine.close()
 
 
 def crowd(folder, turns):

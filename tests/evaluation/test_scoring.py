@@ -5,7 +5,6 @@ import pytest
 from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.scoring import score
 from wireprune.evaluation.suite import load_handoffs
-from wireprune.narration import WORDINGS
 
 HANDOFFS = {handoff.name: handoff for handoff in load_handoffs()}
 OPEN_CART = HANDOFFS["failing-test/2"]  # after `pytest -q` and a read: "Open src/cart.py next."
@@ -57,10 +56,8 @@ def test_an_answer_is_right_only_with_the_fact_and_no_call(reply, right, recalle
         '<tool_call>[{"name": "open"',
         '{"name": "view_file", "arguments": {}}',
         'I will use read(path="src/cart.py").',
-        *(
-            words.result.format(tool="read", status="", arguments="", output="x = 1", fence="```")
-            for words in WORDINGS.values()
-        ),
+        "[result of read]\nx = 1\n[end of result]",
+        "[For context, the output of a finished read step]\n```\nx = 1\n```",
     ],
 )
 def test_a_call_or_result_written_as_text_is_fake(text):

@@ -11,7 +11,7 @@ from tests.fuzz.readers import PATHS
 from tests.rig import ROOT
 from tests.rig.cast import BY_DIALECT
 from tests.simulated import Agent, Habits
-from wireprune.providers import Router
+from wireprune.catalog.routes import Router
 
 ODD_VALUES = [None, True, 0, -1, 1.5, 2**70, "", " ", "\ud800", [], {}, [None], [[]], [{}], {"": {}}]
 

@@ -7,13 +7,16 @@ import json
 from contextlib import suppress
 from functools import cache
 
-from wireprune.errors import Unreadable
-from wireprune.exchange import Exchange
-from wireprune.notices import Notices
-from wireprune.providers import Router
-from wireprune.rewrite import Incoming, Rewrite
+from wireprune.catalog.routes import Router
+from wireprune.engine import Exchange
+from wireprune.engine.checkpoints import CheckpointCache
+from wireprune.engine.preparing import prepare
+from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.settings import Settings
-from wireprune.state import State
+from wireprune.store.store import Store
+from wireprune.support.errors import Unreadable
+from wireprune.support.notices import Notices
+from wireprune.wire.parsing import Incoming
 
 PATHS = {
     "anthropic": "/v1/messages",
@@ -33,8 +36,14 @@ SETTINGS = [
 
 
 @cache
-def _empty_state():
-    return State(None, Notices())
+def _empty_store():
+    return Store(None, Notices())
+
+
+class _Strict(Notices):
+    def warn(self, message, *, error=None):
+        if error:
+            raise error
 
 
 def _choose(data):
@@ -42,29 +51,29 @@ def _choose(data):
     return ROUTES[choice % len(ROUTES)], SETTINGS[choice // len(ROUTES) % len(SETTINGS)], data[1:]
 
 
+def _prepare(route, settings, body):
+    return prepare(Incoming(route, {}, body), settings, NEWEST_NARRATION, _empty_store(), None)
+
+
 def request(data):
-    route, settings, body = _choose(data)
     with suppress(Unreadable):
-        rewrite = Rewrite(Incoming(route, {}, body), settings, _empty_state().map, None)
-        json.loads(rewrite.sent)
-        Exchange(rewrite, _empty_state(), pins=True, settles=True)
+        json.loads(_prepare(*_choose(data)).sent)
 
 
 def stream(data):
     route, settings, body = _choose(data)
     content_type = "application/vnd.amazon.eventstream" if body.startswith(b"\0") else ""
-    state = _empty_state()
-    rewrite = Rewrite(Incoming(route, {}, b'{"model": "m"}'), settings, state.map, None)
-    exchange = Exchange(rewrite, state, pins=True, settles=True)
+    store = _empty_store()
+    exchange = Exchange(_prepare(route, settings, b'{"model": "m"}'), store, CheckpointCache(), _Strict())
     exchange.begin_reply(200, content_type)
     try:
         exchange.feed(body[: len(body) // 2])
         exchange.feed(body[len(body) // 2 :])
         exchange.close()
-        assert not state.is_behind
+        assert not store.is_behind
     finally:
         for table in ("turns", "keys", "traces", "requests", "conversations"):
-            state.map.database.run(f"DELETE FROM {table}")
+            store.map.database.run(f"DELETE FROM {table}")
 
 
 READERS = {"request": request, "stream": stream}

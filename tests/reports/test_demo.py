@@ -1,9 +1,9 @@
 import re
 
 from tests.rig import wireprune
-from wireprune import places
+from wireprune.proxy.offline import OfflineProxy
 from wireprune.reports.demo import walk
-from wireprune.scratch import Scratch
+from wireprune.support import places
 
 
 def test_it_goes_from_a_to_b_to_a_and_every_prefix_holds():
@@ -28,12 +28,12 @@ def test_it_fits_a_terminal_ignores_the_config_and_leaves_nothing(command, home)
 
 
 def test_its_prefix_check_can_fail(command, monkeypatch):
-    class Forgetful(Scratch):
+    class Forgetful(OfflineProxy):
         def play(self, flow, observe=None):
             super().play(flow, observe)
             flow.request.content = flow.request.content.replace(b"Why?", flow.id.encode())
 
-    monkeypatch.setattr(walk, "Scratch", Forgetful)
+    monkeypatch.setattr(walk, "OfflineProxy", Forgetful)
     status, out, _ = command("demo")
 
     assert status == 1

@@ -13,16 +13,14 @@ import pytest
 
 from tests.reports.samples import CLAUDE, GPT, HOSTILE, captured, converse, new_agent, save_flows
 from tests.simulated import Target
-from wireprune.dialects.base import Usage
-from wireprune.history import Author
+from wireprune.model.history import Author
+from wireprune.model.requests import Counts, LoggedRequest, Usage
 from wireprune.reports import changes, page
 from wireprune.reports.capture import Capture
-from wireprune.reports.ledger import Logged
 from wireprune.reports.prices import Prices
 from wireprune.reports.replay import Played, Replay
 from wireprune.reports.summary import Summary
 from wireprune.settings import Settings
-from wireprune.view import Tally
 
 CHROMIUM = shutil.which("chromium")
 ODD_MODEL = Target("responses", "api.openai.com", '"><img src=/leak>\u202e' + "long" * 40)
@@ -128,7 +126,7 @@ def test_a_long_replay_gives_a_page_of_a_sane_size(tmp_path):
     replay, target = Replay(Capture(tmp_path / "long"), Settings(), with_changes=True), Author(*"abc")
     blocks = [changes.Block(["before " * 500] * 50, ["after"])] * 200
     replay.requests = [
-        Played(number, target, 9000, 5000, 4000, True, False, Tally(), [], 0, [], blocks * (number % 500 == 0))
+        Played(number, target, 9000, 5000, 4000, True, False, Counts(), [], 0, [], blocks * (number % 500 == 0))
         for number in range(1, 10_001)
     ]
     text = page.of_replay(replay)
@@ -141,7 +139,9 @@ def test_a_long_replay_gives_a_page_of_a_sane_size(tmp_path):
 
 
 def test_a_busy_map_gives_a_page_of_a_sane_size():
-    request = Logged(0, Author("responses", "openai", GPT.model), 200, False, 900, 800, 1, 0, None, Usage(100, 100))
+    request = LoggedRequest(
+        0, Author("responses", "openai", GPT.model), 200, False, 900, 800, Counts(1), None, Usage(100, 100)
+    )
     text = page.of_stats(Summary({f"c{number}": [request] * 120 for number in range(100)}, Prices()))
 
     assert len(text) < 600_000

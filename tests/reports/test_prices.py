@@ -4,14 +4,12 @@ import genai_prices
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from wireprune.dialects.base import Usage
-from wireprune.errors import UserError
-from wireprune.history import Author
-from wireprune.prefix import Move
-from wireprune.providers import BY_NAME
+from wireprune.catalog.providers import PROVIDERS
+from wireprune.model.history import Author
+from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
 from wireprune.reports import prices, savings, words
-from wireprune.reports.ledger import Logged
 from wireprune.reports.summary import Summary
+from wireprune.support.errors import UserError
 
 NOON = datetime(2026, 10, 1, 12, tzinfo=UTC)
 MODEL = Author("anthropic", "gateway.test", "m")
@@ -22,9 +20,8 @@ def cost(provider, model, price_list=None, when=NOON):
     return (price_list or prices.Prices()).cost(Author("chat", provider, model), Usage(10**5), when.timestamp())
 
 
-@pytest.mark.parametrize(("provider", "listed_as"), prices.LISTED_AS.items())
+@pytest.mark.parametrize(("provider", "listed_as"), [(p.name, p.listed_as) for p in PROVIDERS.values() if p.listed_as])
 def test_every_listed_model_costs_what_the_library_calculates(provider, listed_as):
-    assert provider in BY_NAME
     compared = 0
     for model in get_snapshot().find_provider(None, listed_as, None).models:
         for scale, when in ((1, NOON), (100, NOON.replace(year=2025, hour=20))):
@@ -32,7 +29,7 @@ def test_every_listed_model_costs_what_the_library_calculates(provider, listed_a
             ours = prices.Prices().cost(Author("chat", provider, model.id), usage, when.timestamp())
             if ours is not None:
                 same = genai_prices.Usage(
-                    input_tokens=prices.prompt_tokens(usage),
+                    input_tokens=usage.prompt,
                     cache_read_tokens=usage.cache_read,
                     cache_write_tokens=usage.cache_write,
                     cache_write_1h_tokens=usage.cache_write_1h,
@@ -90,8 +87,8 @@ def test_a_wrong_prices_file_names_the_cause(tmp_path, text, message):
 
 
 def logged(usage, removed, move=None):
-    sent = 4 * prices.prompt_tokens(usage)
-    return Logged(0, MODEL, 200, False, sent + 4 * removed, sent, int(bool(removed)), 0, move, usage)
+    sent = 4 * usage.prompt
+    return LoggedRequest(0, MODEL, 200, False, sent + 4 * removed, sent, Counts(int(bool(removed))), move, usage)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +104,7 @@ def logged(usage, removed, move=None):
             [logged(Usage(500), 100), logged(Usage(20), 0), logged(Usage(50, 500), 100)], [1000, 0, 100], id="a title"
         ),
         pytest.param(
-            [logged(Usage(0, 0, 500), 100), logged(Usage(0, 0, 600), 100, Move("wireprune", 1))],
+            [logged(Usage(0, 0, 500), 100), logged(Usage(0, 0, 600), 100, PrefixMove("wireprune", 1))],
             [1200, 600 + 1200 - 7200],
             id="wireprune caused a miss",
         ),
@@ -120,7 +117,7 @@ def test_a_saved_token_is_priced_at_the_rate_it_would_have_cost(requests, expect
 
 def test_tokens_removed_follow_the_requests_own_ratio_where_it_is_plausible():
     def removed(prompt):
-        return savings.tokens_removed(Logged(0, MODEL, 200, False, 4200, 3000, 1, 0, None, Usage(prompt)))
+        return savings.tokens_removed(LoggedRequest(0, MODEL, 200, False, 4200, 3000, Counts(1), None, Usage(prompt)))
 
     assert (removed(1000), removed(90_000), removed(0)) == (400, 300, 300)
 

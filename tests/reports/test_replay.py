@@ -5,11 +5,11 @@ import pytest
 
 from tests.reports.samples import CLAUDE, FLOWS, GPT, HOSTILE, as_har, captured, read_flows, save_flows
 from tests.simulated import TARGETS
-from wireprune import places
 from wireprune.cli import replay as replay_command
 from wireprune.reports.capture import Capture
 from wireprune.reports.replay import Replay
 from wireprune.settings import Settings
+from wireprune.support import places
 
 every_capture = pytest.mark.parametrize("path", sorted(FLOWS.glob("*.flows")), ids=lambda path: path.stem)
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.reports.samples import CLAUDE, GPT, converse, new_agent, snapshot
 from tests.simulated import TARGETS, Prompt
-from wireprune import places
+from wireprune.support import places
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from mitmproxy import connection, flow, http
 
 from tests.double.exchange import Answer
+from wireprune.engine import Engine
 from wireprune.proxy.relay import HttpRelay
-from wireprune.proxy.shared import Shared
-from wireprune.pruner import Pruner
+from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
 
 FOLLOWS_307 = "claude-cli/0"
@@ -19,22 +19,22 @@ class Wire:
     def __init__(self, provider, state=None, *, shortcuts=True, **settings):
         self.provider, self.state, self.shortcuts = provider, state, shortcuts
         self.settings = {"hosts": HOSTS, "state": str(state or ""), **settings}
-        self.flows, self.shared = [], None
+        self.flows, self.runtime = [], None
         self.restart()
 
     def restart(self, **changes):
         self.close()
         self.settings |= changes
-        self.shared = Shared(Pruner(Settings(**self.settings), in_memory=not self.state, shortcuts=self.shortcuts))
-        self.relay = HttpRelay(self.shared)
+        self.runtime = Runtime(Engine(Settings(**self.settings), in_memory=not self.state, shortcuts=self.shortcuts))
+        self.relay = HttpRelay(self.runtime)
 
     def configure(self, **changes):
         self.settings |= changes
-        self.shared.use(Settings(**self.settings))
+        self.runtime.use(Settings(**self.settings))
 
     def close(self):
-        if self.shared:
-            self.shared.close()
+        if self.runtime:
+            self.runtime.close()
 
     @property
     def sent(self):
@@ -42,7 +42,7 @@ class Wire:
         return json.loads(self.flows[-1].request.content)
 
     def rows(self, sql):
-        return self.shared.pruner.state.map.database.rows(sql)
+        return self.runtime.engine.store.map.database.rows(sql)
 
     def send(self, method, url, headers, body):
         """In the shape a simulated agent takes. Like a real one, it follows a 307."""

@@ -5,8 +5,8 @@ import importlib
 import os
 import sys
 
-from wireprune.cli.terminal import printable
-from wireprune.errors import UserError
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import printable
 
 _COMMANDS = {
     "run": ("run", "run an agent behind the proxy: wireprune run -- claude"),

@@ -3,11 +3,9 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from wireprune.errors import UserError
-
 if TYPE_CHECKING:
-    from wireprune.provenance.session_map import SessionMap
     from wireprune.settings import Settings
+    from wireprune.settings.loading import Assignments
 
 
 def add_settings(parser: argparse.ArgumentParser, *, traffic: bool = False) -> None:
@@ -38,42 +36,17 @@ def port(text: str) -> int:
     return int(text)
 
 
-def resolve(config: str, assignments: list[str], *, allow_mitm_options: bool = False) -> tuple["Settings", list[str]]:
-    """The settings, and the assignments that are left for mitmproxy."""
-    from wireprune import settings
+def assignments_of(args: argparse.Namespace) -> "Assignments":
+    from wireprune.settings.loading import Assignments
 
-    overrides: dict[str, Any] = {}
-    others = []
-    for assignment in assignments:
-        given, equals, value = assignment.partition("=")
-        name = given.removeprefix("wireprune_")
-        if name == "config":
-            config = value
-        elif field := settings.Settings.model_fields.get(name):
-            if isinstance(field.default, list):
-                overrides[name] = [*overrides.get(name, []), *filter(None, [value])]
-            elif isinstance(field.default, bool):
-                overrides[name] = {"true": True, "false": False}.get(value, value) if equals else True
-            else:
-                overrides[name] = int(value) if isinstance(field.default, int) and value.isdecimal() else value
-        elif allow_mitm_options and name == given:
-            others.append(assignment)
-        else:
-            raise UserError(f"{given!r}: no such setting (there are {', '.join(settings.Settings.model_fields)})")
-    return settings.load(config, overrides), others
+    return Assignments.parse(args.config, args.assignments)
 
 
 def settings_of(args: argparse.Namespace) -> "Settings":
-    return resolve(args.config, args.assignments)[0]
+    return assignments_of(args).settings()
 
 
-def existing_map(settings: "Settings") -> "SessionMap":
-    """An empty one in memory where there is no file, so that looking creates nothing."""
-    from wireprune.provenance.database import FILE_NAME, Database
-    from wireprune.provenance.session_map import SessionMap
-
-    folder = settings.state_folder
-    try:
-        return SessionMap(Database(folder if (folder / FILE_NAME).exists() else None))
-    except OSError as error:
-        raise UserError(f"can't read the state folder {folder}: {error.strerror}") from None
+def resolve(config: str, assignments: list[str], *, allow_mitm_options: bool = False) -> tuple["Settings", list[str]]:
+    """The settings, and the assignments that are left for mitmproxy."""
+    given = assignments_of(argparse.Namespace(config=config, assignments=assignments))
+    return given.settings(allow_mitm_options=allow_mitm_options), given.others

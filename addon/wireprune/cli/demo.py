@@ -1,10 +1,10 @@
 import argparse
 import textwrap
 
-from wireprune.cli.terminal import Ink, Inked, show
 from wireprune.reports import words
 from wireprune.reports.demo.story import CLAUDE, GPT
 from wireprune.reports.demo.walk import Stop, walk
+from wireprune.support.terminal import Ink, Inked, show
 
 _INKS = {CLAUDE: Ink.YELLOW, GPT: Ink.CYAN}
 _PREFIXES = {None: Inked("first", Ink.DIM), True: Inked("held", Ink.GREEN), False: Inked("MOVED", Ink.RED)}
@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
     show(Inked(_ROW.format("#", "what wireprune did", "before", "after", "size") + "prefix", Ink.DIM))
     for number, stop in enumerate(stops, 1):
         _show_request(number, stop)
-    _show_narration(next(stop for stop in stops if stop.tally.results_trimmed))
+    _show_narration(next(stop for stop in stops if stop.counts.results_trimmed))
     checked = [stop.prefix_held for stop in stops if stop.prefix_held is not None]
     before, after = sum(stop.before for stop in stops), sum(stop.after for stop in stops)
     show()
@@ -44,7 +44,7 @@ def _show_request(number: int, stop: Stop) -> None:
     if beat.prompt:
         show(Inked(beat.model, _INKS[beat.model]), Inked(f'  "{beat.prompt}"', Ink.DIM))
     change = f"{stop.after / stop.before - 1:+.0%}" if stop.after != stop.before else ""
-    done = words.changes(stop.tally) or "nothing foreign, nothing changed"
+    done = words.changes(stop.counts) or "nothing foreign, nothing changed"
     show(
         _ROW.format(number, done, words.size(stop.before), words.size(stop.after), change), _PREFIXES[stop.prefix_held]
     )

@@ -6,18 +6,17 @@ import socket
 import stat
 from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from wireprune import places
 from wireprune.cli import common
-from wireprune.cli.terminal import show
-from wireprune.errors import UserError
 from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
 from wireprune.settings import Settings
+from wireprune.store import upkeep
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,16 +25,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = Settings(state=next((a[6:] for a in reversed(args.assignments) if a.startswith("state=")), ""))
+    given = common.assignments_of(args)
+    settings = Settings(state=given.overrides.get("state", ""))
 
     def config() -> str:
         nonlocal settings
         try:
-            settings = common.settings_of(args)
+            settings = given.settings()
         except UserError as error:
             raise UserError(f"{error}. Correct that, or remove it to get the default") from None
-        path = Path(args.config) if args.config else places.config_file()
-        return f"{path if args.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
+        path = given.config_file
+        return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 
     checks: dict[str, Callable[[], str]] = {
         "config": config,
@@ -63,15 +63,7 @@ def _state(settings: Settings) -> str:
         return f"{folder} will be made on first use"
     if stat.S_IMODE(folder.stat().st_mode) & 0o077:
         raise UserError(f"other users can read {folder}. Run `chmod 700` on it")
-    database = common.existing_map(settings).database
-    try:
-        if (verdict := database.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise UserError(f"{database.path} is corrupt ({verdict}); move it away to start a new one")
-        with database.transaction():
-            database.run("UPDATE epoch SET value = value")
-        return f"{folder}; conversations: {database.rows('SELECT count(*) FROM conversations')[0][0]}"
-    finally:
-        database.close()
+    return f"{folder}; conversations: {upkeep.check(folder)}"
 
 
 def _authority(trust: Trust) -> str:

@@ -4,12 +4,12 @@ import shlex
 import sys
 from collections.abc import Callable
 
+from wireprune.catalog.routes import Router, parse_host
 from wireprune.cli import common
-from wireprune.cli.terminal import printable
-from wireprune.errors import UserError
 from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
-from wireprune.providers import Router, parse_host
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import printable
 
 _SHELLS: dict[str, Callable[[str, str], str]] = {
     "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = common.settings_of(args)
-    names = (assignment.partition("=")[0].removeprefix("wireprune_") for assignment in args.assignments)
-    if unused := next((name for name in names if name not in ("state", "hosts", "config")), None):
+    given = common.assignments_of(args)
+    settings = given.settings()
+    if unused := next((name for name in given.overrides if name not in ("state", "hosts")), None):
         raise UserError(f"{unused} is a setting of the proxy, so give it to `wireprune serve`")
     trust = Trust(settings.state_folder, os.environ)
     try:

@@ -6,8 +6,6 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from wireprune.cli.terminal import printable, show
-from wireprune.errors import UserError
 from wireprune.evaluation import report, runner
 from wireprune.evaluation.arms import ARMS
 from wireprune.evaluation.client import Client
@@ -16,6 +14,8 @@ from wireprune.evaluation.suite import load_handoffs
 from wireprune.evaluation.summary import summarise
 from wireprune.evaluation.tools import Json
 from wireprune.evaluation.trials import plan_trials
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import printable, show
 
 _RESERVED_FIELDS = {"model", "messages", "tools", "stream"}
 

@@ -1,7 +1,7 @@
 import argparse
 
 from wireprune.cli import common
-from wireprune.provenance import upkeep
+from wireprune.store import upkeep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    session_map = common.existing_map(common.settings_of(args))
+    session_map = upkeep.existing_map(common.settings_of(args).state_folder)
     count = upkeep.forget(session_map, None if args.all else upkeep.find(session_map, args.conversation))
     session_map.database.close()
     print(f"Forgot {count} conversation{'' if count == 1 else 's'}.")

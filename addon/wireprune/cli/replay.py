@@ -5,12 +5,12 @@ import time
 from pathlib import Path
 
 from wireprune.cli import common
-from wireprune.cli.terminal import Ink, Inked, printable, show, table
-from wireprune.errors import UserError
 from wireprune.reports import page, words
 from wireprune.reports.capture import Capture
 from wireprune.reports.changes import Block
 from wireprune.reports.replay import Played, Replay
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import Ink, Inked, printable, show, table
 
 _QUIET_S = 1.0
 

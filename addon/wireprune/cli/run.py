@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from wireprune.cli import common
-from wireprune.cli.terminal import printable
-from wireprune.errors import UserError
 from wireprune.launch import supervisor
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import printable
 
 _STOP_WAIT_S = 10
 
@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
         raise UserError("name the command to run, as in: wireprune run -- claude")
     with tempfile.TemporaryFile() as errors:
         # A session of its own keeps Ctrl-C and Ctrl-Z from the proxy, and -P keeps the project's modules from it.
-        sidecar = [sys.executable, "-P", "-m", "wireprune.launch.sidecar"]
+        sidecar = [sys.executable, "-P", "-m", "wireprune.cli.sidecar"]
         proxy = subprocess.Popen(
             sidecar, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
         )

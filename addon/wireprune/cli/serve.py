@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import TextIO
 
+from wireprune.catalog.routes import LOOPBACK
 from wireprune.cli import common
-from wireprune.cli.terminal import printable
-from wireprune.errors import UserError
 from wireprune.launch import presence
 from wireprune.launch.network import DEFAULT_PORT
-from wireprune.notices import logger
-from wireprune.providers import LOOPBACK
 from wireprune.proxy.server import Server
+from wireprune.support.errors import UserError
+from wireprune.support.notices import logger
+from wireprune.support.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ import sys
 import textwrap
 from pathlib import Path
 
-from wireprune import places
 from wireprune.cli import common
-from wireprune.cli.terminal import Ink, Inked, printable, show, table
-from wireprune.errors import UserError
-from wireprune.reports import ledger, page, prices, tables, words
+from wireprune.reports import page, prices, tables, words
 from wireprune.reports.summary import Conversation, Summary
+from wireprune.store import ledger
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import Ink, Inked, printable, show, table
 
 _LISTED, _LATEST_EVENTS = 20, 5
 
@@ -45,9 +45,7 @@ def main(args: argparse.Namespace) -> int:
 def _prices(args: argparse.Namespace) -> prices.Prices:
     if args.prices:
         return prices.load(args.prices.expanduser())
-    assignments = (assignment.removeprefix("wireprune_").partition("=") for assignment in args.assignments)
-    config = [args.config, *(value for name, _, value in assignments if name == "config")][-1]
-    beside = (Path(config).expanduser() if config else places.config_file()).with_name("prices.json")
+    beside = common.assignments_of(args).config_file.with_name("prices.json")
     return prices.load(beside) if beside.exists() else prices.Prices()
 
 

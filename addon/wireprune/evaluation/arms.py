@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby
 
 from wireprune.evaluation.tools import Json
-from wireprune.scratch import Scratch
+from wireprune.proxy.offline import OfflineProxy
 
 BASELINE = "untouched"
 
@@ -36,7 +36,7 @@ def _rewrite(body: Json, style: str) -> Json:
     """Let another model write every turn of the history, then switch to the one that the body names."""
     messages = body["messages"]
     old_model = f"before-{body['model']}"
-    with Scratch(style=style) as proxy:
+    with OfflineProxy(style=style) as proxy:
         for index, message in enumerate(messages):
             if message["role"] == "assistant":
                 request = body | {"model": old_model, "messages": messages[:index]}

@@ -10,8 +10,8 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from pydantic import BaseModel, ValidationError
 
-from wireprune.errors import UserError
 from wireprune.evaluation.tools import Json
+from wireprune.support.errors import UserError
 
 _EXCERPT_CHARACTERS = 300
 _TIMEOUT_SECONDS = 900  # a large model on a CPU can take minutes over one prompt

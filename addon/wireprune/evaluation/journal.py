@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from wireprune.errors import UserError
 from wireprune.evaluation.client import Reply
 from wireprune.evaluation.trials import Trial
+from wireprune.support.errors import UserError
 
 _ADVICE = "name another file with --results, or delete this one"
 

@@ -1,10 +1,10 @@
 """A run's figures as text."""
 
-from wireprune.cli.terminal import table
 from wireprune.evaluation.arms import BASELINE
 from wireprune.evaluation.shares import Share
 from wireprune.evaluation.suite import GROUPS
 from wireprune.evaluation.summary import MEASURES, ArmSummary
+from wireprune.support.terminal import table
 
 _KEY = (
     "In brackets: Wilson 95% intervals. Native calls are counted where a call is needed, facts where an answer is.\n"

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from wireprune.errors import UserError
 from wireprune.evaluation.client import Client, RefusedError
 from wireprune.evaluation.journal import Journal
 from wireprune.evaluation.summary import Results
 from wireprune.evaluation.trials import Trial
+from wireprune.support.errors import UserError
 
 
 def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callable[[str], None]) -> Results:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.suite import Handoff
 from wireprune.evaluation.tools import ALL_NAMES, command_line, old_command_line
-from wireprune.narration import WORDINGS
+from wireprune.rendering.formats import holds_frame
 
 _NAMES = "|".join(sorted(ALL_NAMES))
 _CALL_IN_TEXT = re.compile(
@@ -57,4 +57,4 @@ def _does(call: Call, pattern: str) -> bool:
 
 def _imitates_a_tool(text: str) -> bool:
     """A call or a result written as text, in call syntax or in a frame of wireprune's own."""
-    return bool(_CALL_IN_TEXT.search(text)) or any(words.defuse(text) != text for words in WORDINGS.values())
+    return bool(_CALL_IN_TEXT.search(text)) or holds_frame(text)

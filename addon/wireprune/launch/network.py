@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from wireprune.errors import UserError
-from wireprune.providers import LOOPBACK, known_provider, parse_host
+from wireprune.catalog.providers import known_provider
+from wireprune.catalog.routes import LOOPBACK, parse_host
+from wireprune.support.errors import UserError
 
 DEFAULT_PORT = 8742
 _BASE_URL_VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from wireprune import places
+from wireprune.support import places
 
 
 def _path(folder: Path, port: int) -> Path:

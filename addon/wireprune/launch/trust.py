@@ -11,8 +11,8 @@ from pathlib import Path
 
 import certifi
 
-from wireprune import places
-from wireprune.errors import UserError
+from wireprune.support import places
+from wireprune.support.errors import UserError
 
 # Each of these replaces a program's default bundle; Node's adds to it.
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "CODEX_CA_CERTIFICATE")

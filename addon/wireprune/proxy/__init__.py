@@ -1,1 +1,1 @@
-"""The only code that knows mitmproxy."""
+"""mitmproxy's hooks."""

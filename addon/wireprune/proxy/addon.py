@@ -1,4 +1,4 @@
-"""The addon: options in, a pruner out. Its flow hooks are the relays'."""
+"""The addon: options in, an engine out. Its flow hooks are the relays'."""
 
 import gc
 from collections.abc import Sequence
@@ -8,17 +8,16 @@ from mitmproxy import contentviews, ctx, exceptions
 from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
 
-from wireprune import settings
-from wireprune.errors import UserError
-from wireprune.limits import MAX_BYTES
-from wireprune.notices import logger
 from wireprune.proxy.contentview import NarrationView
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
-from wireprune.proxy.shared import Shared
+from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
+from wireprune.settings.loading import PREFIX, load
+from wireprune.support.errors import UserError
+from wireprune.support.limits import MAX_BYTES
+from wireprune.support.notices import logger
 
-PREFIX = "wireprune_"
 _IDLE_LIMIT_S = 24 * 3600  # mitmproxy's own ten minutes would cut off a model that thinks in silence
 
 
@@ -26,8 +25,8 @@ class Wireprune:
     name = "wireprune"
 
     def __init__(self) -> None:
-        self.shared = Shared()
-        self.addons = [HttpRelay(self.shared), FrameRelay(self.shared)]
+        self.runtime = Runtime()
+        self.addons = [HttpRelay(self.runtime), FrameRelay(self.runtime)]
         self._given: set[str] = set()
 
     def load(self, loader: Loader) -> None:
@@ -49,7 +48,7 @@ class Wireprune:
     def configure(self, updated: set[str]) -> None:
         if any(name.startswith(PREFIX) for name in updated):
             try:
-                self.shared.use(self._settings())
+                self.runtime.use(self._settings())
             except UserError as error:
                 if updated != ctx.options.keys():
                     raise exceptions.OptionsError(str(error)) from None
@@ -61,13 +60,13 @@ class Wireprune:
         names = (PREFIX + name for name in ("config", *Settings.model_fields))
         self._given |= set(filter(ctx.options.has_changed, names))
         overrides = {name.removeprefix(PREFIX): getattr(ctx.options, name) for name in self._given}
-        return settings.load(overrides.pop("config", ""), overrides)
+        return load(overrides.pop("config", ""), overrides)
 
     def running(self) -> None:
-        suit(self.shared, ctx.options)
+        suit(self.runtime, ctx.options)
 
     def done(self) -> None:
-        self.shared.close()
+        self.runtime.close()
 
 
 def _stop_start_up(error: Exception) -> None:
@@ -75,9 +74,9 @@ def _stop_start_up(error: Exception) -> None:
     logger.error("wireprune: %s", error)
 
 
-def suit(shared: Shared, options: Options) -> None:
+def suit(runtime: Runtime, options: Options) -> None:
     """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
-    shared.reverse = all(mode.startswith("reverse:") for mode in options.mode)
+    runtime.reverse = all(mode.startswith("reverse:") for mode in options.mode)
     for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
         if option in options and not options.has_changed(option):
             options.update(**{option: value})

@@ -2,10 +2,10 @@
 
 from mitmproxy import contentviews, http
 
-from wireprune import transcript
-from wireprune.cli.terminal import printable
-from wireprune.dialects import DIALECTS
-from wireprune.providers import Router
+from wireprune.catalog.routes import Router
+from wireprune.support.terminal import printable
+from wireprune.wire import transcript
+from wireprune.wire.dialects import DIALECTS
 
 
 class NarrationView(contentviews.Contentview):

@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 from mitmproxy import http
 from mitmproxy.websocket import WebSocketMessage
 
-from wireprune import jsonio
-from wireprune.errors import Unreadable
-from wireprune.exchange import Exchange
-from wireprune.jsonio import Json
-from wireprune.limits import MAX_BYTES
-from wireprune.providers import Route
-from wireprune.proxy.shared import Shared
+from wireprune.catalog.routes import Route
+from wireprune.engine import Exchange
+from wireprune.proxy.runtime import Runtime
+from wireprune.support import jsonio
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
+from wireprune.support.limits import MAX_BYTES
 
 _ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -31,25 +31,25 @@ class _Socket:
 
 
 class FrameRelay:
-    def __init__(self, shared: Shared) -> None:
-        self._shared = shared
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._sockets: WeakKeyDictionary[http.HTTPFlow, _Socket] = WeakKeyDictionary()
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
-        with self._shared:
-            if (route := self._shared.route(flow)) and route.endpoint.dialect == "responses":
+        with self._runtime.fail_open():
+            if (route := self._runtime.route(flow)) and route.endpoint.websocket:
                 self._sockets[flow] = _Socket(route)
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         if (socket := self._sockets.get(flow)) and flow.websocket:
-            with self._shared:
+            with self._runtime.fail_open():
                 message = flow.websocket.messages[-1]
                 (self._request if message.from_client else self._event)(flow, socket, message)
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
         if socket := self._sockets.pop(flow, None):
             for exchange in filter(None, (exchange for queue in socket.waiting.values() for exchange in queue)):
-                with self._shared:
+                with self._runtime.fail_open():
                     exchange.close(interrupted=True)
 
     def _request(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
@@ -59,10 +59,10 @@ class FrameRelay:
         try:
             if len(message.content) > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
-            prepared = self._shared.prepare(flow, socket.route, message.content)
-            exchange, stream = prepared.exchange, jsonio.string(prepared.rewrite.body.fields, "stream_id")
+            prepared, exchange = self._runtime.prepare(flow, socket.route, message.content)
+            stream = jsonio.string(prepared.parsed.body.fields, "stream_id")
             message.content = _in_ascii(prepared.body) if prepared.body else message.content
-            self._shared.count(flow, prepared)
+            self._runtime.count(flow, prepared)
         finally:
             socket.waiting.setdefault(stream, deque()).append(exchange)
 
@@ -78,9 +78,8 @@ class FrameRelay:
             if reply_id == sequel["previous_response_id"]:  # it has ended twice: with an error, then as failed
                 return
             if event.get("type") == "response.created" and stream not in socket.waiting:
-                socket.waiting[stream] = deque(
-                    [self._shared.prepare(flow, socket.route, jsonio.dumps(sequel)).exchange]
-                )
+                _, successor = self._runtime.prepare(flow, socket.route, jsonio.dumps(sequel))
+                socket.waiting[stream] = deque([successor])
         if not (queue := socket.waiting.get(stream)):
             return
         exchange, ends = queue[0], event.get("type") in _ENDINGS
@@ -92,11 +91,11 @@ class FrameRelay:
             exchange.take(event)
             if ends:
                 exchange.close()
-                rewrite = exchange.rewrite
-                sequel = {"model": rewrite.target.model, "prompt_cache_key": rewrite.session}
+                parsed = exchange.prepared.parsed
+                sequel = {"model": parsed.target.model, "prompt_cache_key": parsed.session}
                 socket.sequels[stream] = sequel | {"previous_response_id": exchange.reply.id}
                 if flow.live and exchange.reply.error:
-                    self._shared.totals["rescues"] += exchange.rescue(exchange.reply.error)
+                    self._runtime.totals["rescues"] += self._runtime.recover(exchange, exchange.reply.error)
 
 
 def _in_ascii(body: bytes) -> bytes:

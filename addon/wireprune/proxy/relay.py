@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary, proxy
 
 from mitmproxy import http
 
-from wireprune import jsonio, rescue
-from wireprune.compression import Decompressor
-from wireprune.errors import Unreadable, UserError
-from wireprune.exchange import Exchange
-from wireprune.limits import MAX_BYTES
-from wireprune.providers import Route
+from wireprune.catalog.routes import Route
+from wireprune.engine import Exchange, recovery
 from wireprune.proxy import signing
 from wireprune.proxy.retry import Retries
-from wireprune.proxy.shared import Shared
+from wireprune.proxy.runtime import Runtime
+from wireprune.support import jsonio
+from wireprune.support.errors import Unreadable, UserError
+from wireprune.support.limits import MAX_BYTES
+from wireprune.wire.compression import Decompressor
 
 
 @dataclass(slots=True)
@@ -26,25 +26,25 @@ class _Open:
 
 
 class HttpRelay:
-    def __init__(self, shared: Shared) -> None:
-        self._shared, self._retries = shared, Retries()
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._retries = runtime, Retries()
         self._routes: WeakKeyDictionary[http.HTTPFlow, Route] = WeakKeyDictionary()
         self._open: WeakKeyDictionary[http.HTTPFlow, _Open] = WeakKeyDictionary()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        with self._shared:
-            if flow.request.method == "POST" and (route := self._shared.route(flow)):
+        with self._runtime.fail_open():
+            if flow.request.method == "POST" and (route := self._runtime.route(flow)):
                 self._routes[flow] = route
             elif flow.live and not flow.response:
                 flow.request.stream = True
 
     def request(self, flow: http.HTTPFlow) -> None:
         if route := self._routes.pop(flow, None):
-            with self._shared:
+            with self._runtime.fail_open():
                 self._rewrite(flow, route)
 
     def _rewrite(self, flow: http.HTTPFlow, route: Route) -> None:
-        shared, request = self._shared, flow.request
+        runtime, request = self._runtime, flow.request
         if request.raw_content is None or (flow.live and request.stream):
             raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB, or than mitmproxy's stream_large_bodies")
         if request.is_http2 and "content-length" not in request.headers:
@@ -53,33 +53,31 @@ class HttpRelay:
         raw = _decoded(request)
         signed = signing.is_signed(request)
         untouchable = signed and not self._can_sign(request)
-        prepared = shared.prepare(flow, route, raw, untouchable=untouchable)
-        if untouchable:
-            prepared.body = None
-        if prepared.exchange:
-            self._open[flow] = _Open(prepared.exchange, None if untouchable else request.raw_content)
+        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable)
+        if exchange:
+            self._open[flow] = _Open(exchange, None if untouchable else request.raw_content)
         if prepared.body:
             changed = request.copy() if signed else request  # should signing fail, the agent's own goes on
             changed.content = prepared.body  # encodes it as the agent did, and sets the length
-            if signed and shared.signer:
-                shared.signer.sign(changed)
+            if signed and runtime.signer:
+                runtime.signer.sign(changed)
             flow.request = changed
-        shared.count(flow, prepared)
+        runtime.count(flow, prepared)
 
     def _can_sign(self, request: http.Request) -> bool:
         cause = "install wireprune[aws] and set wireprune_aws_resign, or use a Bedrock API key"
-        if signer := self._shared.signer:
+        if signer := self._runtime.signer:
             try:
                 signer.check(request)
             except UserError as error:
                 cause = str(error)
             else:
                 return True
-        self._shared.warn(f"requests to {request.pretty_host} are signed with SigV4, so they go on unpruned: {cause}")
+        self._runtime.warn(f"requests to {request.pretty_host} are signed with SigV4, so they go on unpruned: {cause}")
         return False
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        with self._shared:
+        with self._runtime.fail_open():
             assert flow.response
             response, opened = flow.response, self._open.get(flow)
             # A reply that is already here, or that another addon made, arrives whole in the response hook.
@@ -91,12 +89,12 @@ class HttpRelay:
             exchange.begin_reply(
                 response.status_code, headers.get("content-type", ""), headers.get("content-encoding", "")
             )
-            if streams and response.status_code not in rescue.STATUSES:
-                response.stream = _Tap(exchange, self._shared)
+            if streams and response.status_code not in recovery.STATUSES:
+                response.stream = _Tap(exchange, self._runtime)
 
     def response(self, flow: http.HTTPFlow) -> Coroutine[Any, Any, None] | None:
         if opened := self._open.pop(flow, None):
-            with self._shared:
+            with self._runtime.fail_open():
                 assert flow.response
                 if not isinstance(flow.response.stream, _Tap):
                     opened.exchange.feed(flow.response.raw_content or b"")
@@ -109,22 +107,22 @@ class HttpRelay:
         self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange, given: bytes
     ) -> Coroutine[Any, Any, None] | None:
         was_retried = self._retries.take(flow, given)
-        if response.status_code not in rescue.STATUSES or not response.raw_content:
+        if response.status_code not in recovery.STATUSES or not response.raw_content:
             if exchange.reply.error:  # it came inside a stream, so only the agent's next attempt can gain
-                exchange.rescue(exchange.reply.error)
+                self._runtime.recover(exchange, exchange.reply.error)
             return None
         error: Any = None
         with suppress(Unreadable, ValueError):
             error = _decoded(response).decode(errors="replace")
             error = jsonio.loads(error)
-        if exchange.rescue(error) and not was_retried:
-            self._shared.totals["rescues"] += 1
+        if self._runtime.recover(exchange, error) and not was_retried:
+            self._runtime.totals["rescues"] += 1
             return self._retries.retry(flow, given)
         return None
 
     def error(self, flow: http.HTTPFlow) -> None:
         if opened := self._open.pop(flow, None):
-            with self._shared:
+            with self._runtime.fail_open():
                 if not flow.response:
                     opened.exchange.begin_reply(0)
                 elif not flow.live:
@@ -135,14 +133,14 @@ class HttpRelay:
 class _Tap:
     """Reads each chunk of a reply on its way through."""
 
-    def __init__(self, exchange: Exchange, shared: Shared) -> None:
-        self._exchange, self._shared = proxy(exchange), shared  # a finished flow lingers until it is collected
+    def __init__(self, exchange: Exchange, runtime: Runtime) -> None:
+        self._exchange, self._runtime = proxy(exchange), runtime  # a finished flow lingers until it is collected
 
     def __call__(self, chunk: bytes) -> bytes:
         try:
             self._exchange.feed(chunk)
         except Exception:
-            with self._shared:  # entered only now, since it would cost as much as the reading
+            with self._runtime.fail_open():  # entered only now, since it would cost as much as the reading
                 raise
         return chunk
 

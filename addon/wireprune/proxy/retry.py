@@ -10,18 +10,18 @@ from collections.abc import Coroutine
 from typing import Any
 from weakref import WeakSet
 
+from cachetools import FIFOCache
 from mitmproxy import ctx, http
 from mitmproxy.addons.clientplayback import ReplayHandler
 
-# How a User-Agent starts. Each is seen to follow in tests/agents/test_redirects.py. pi's Bedrock client doesn't
-# follow, and has `pi/` only at its end.
-FOLLOWS_REDIRECTS = re.compile(r"claude-cli/|codex_exec/|GeminiCLI-tui/|pi/|omp/|opencode/")
+from wireprune.catalog.agents import follows_redirects
+
 _MAX_PENDING = 256
 
 
 class Retries:
     def __init__(self) -> None:
-        self._redirected: dict[bytes, None] = {}
+        self._redirected = FIFOCache[bytes, None](_MAX_PENDING)
         self._buffered: WeakSet[http.HTTPFlow] = WeakSet()
 
     def is_buffered(self, flow: http.HTTPFlow) -> bool:
@@ -36,11 +36,9 @@ class Retries:
 
     def retry(self, flow: http.HTTPFlow, given: bytes) -> Coroutine[Any, Any, None] | None:
         request = flow.request
-        if not FOLLOWS_REDIRECTS.match(request.headers.get("user-agent", "")) or not re.match(r"/\w", request.path):
+        if not follows_redirects(request.headers.get("user-agent", "")) or not re.match(r"/\w", request.path):
             return self._send_again(flow, given)
         self._redirected[_key(request, given)] = None
-        if len(self._redirected) > _MAX_PENDING:
-            del self._redirected[next(iter(self._redirected))]
         # A path alone is the same URL to the agent, whether it came through a proxy or to a base URL.
         flow.response = http.Response.make(307, b"", {"location": request.path, "cache-control": "no-store"})
         return None

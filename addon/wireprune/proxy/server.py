@@ -12,17 +12,17 @@ from mitmproxy import addons, exceptions, http, options, tls
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 
-from wireprune.errors import UserError
+from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
-from wireprune.providers import LOOPBACK, parse_host
 from wireprune.proxy.addon import suit
 from wireprune.proxy.frames import FrameRelay
-from wireprune.proxy.recording import Recording
 from wireprune.proxy.relay import HttpRelay
-from wireprune.proxy.shared import Shared
+from wireprune.proxy.runtime import Runtime
+from wireprune.proxy.saver import FlowSaver
 from wireprune.proxy.upstream import Upstream
 from wireprune.settings import Settings
+from wireprune.support.errors import UserError
 
 _MAX_NOTED = 20
 
@@ -63,15 +63,15 @@ class Server:
     def __init__(self, settings: Settings, mitm_options: list[str], record: Path | None = None) -> None:
         gateways = [host for host in network.gateways(os.environ) if not _is_wireprune(host, settings)]
         self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
-        self.shared, self.witness = Shared(), Witness()
-        self.shared.use(self.settings)
+        self.runtime, self.witness = Runtime(), Witness()
+        self.runtime.use(self.settings)
         self._mitm_options, self._record = mitm_options, record
         try:
             self.variables, self._trust_options = self._trust(self.settings.state_folder)
         except OSError as error:
             self._scratch = tempfile.TemporaryDirectory()
             self.variables, self._trust_options = self._trust(Path(self._scratch.name))
-            self.shared.warn(
+            self.runtime.warn(
                 f"can't keep a CA in {self.settings.state_folder} ({error.strerror}), so one was made for now"
             )
 
@@ -106,14 +106,14 @@ class Server:
             await master.run()
         finally:
             await asyncio.sleep(0)
-            self.shared.close()
+            self.runtime.close()
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
-        assert self.shared.pruner
-        ours: list[object] = [HttpRelay(self.shared), FrameRelay(self.shared)]
+        assert self.runtime.engine
+        ours: list[object] = [HttpRelay(self.runtime), FrameRelay(self.runtime)]
         if self._record:
-            recording = Recording(self._record, self.shared)
-            ours = [recording, *ours, recording.tap]
+            saver = FlowSaver(self._record, self.runtime)
+            ours = [saver, *ours, saver.tap]
         company = network.CompanyProxy.find(os.environ, port)
         if all(mode.startswith(("regular", "reverse:")) for mode in modes) and (company.https or company.http):
             ours.insert(0, Upstream(company))
@@ -122,11 +122,11 @@ class Server:
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
         master.addons.add(*addons.default_addons(), *ours, self.witness)
         # In reverse mode the client has come on purpose, and all of it is read.
-        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.shared.pruner.router.host_patterns()
+        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.engine.router.host_patterns()
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
         master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)
-        suit(self.shared, master.options)
+        suit(self.runtime, master.options)
 
 
 def _is_wireprune(host: str, settings: Settings) -> bool:

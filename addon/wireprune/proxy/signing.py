@@ -6,7 +6,7 @@ from typing import Any
 
 from mitmproxy import http
 
-from wireprune.errors import UserError
+from wireprune.support.errors import UserError
 
 _SIGNATURE = re.compile(
     r"AWS4-HMAC-SHA256 Credential=[^/]+/\d+/(?P<region>[\w-]+)/(?P<service>[\w-]+)/aws4_request,\s*"

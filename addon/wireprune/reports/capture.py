@@ -14,8 +14,8 @@ from mitmproxy.io.har import request_to_flow
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 from wsproto.frame_protocol import Opcode
 
-from wireprune.errors import UserError
 from wireprune.reports import words
+from wireprune.support.errors import UserError
 
 _NEITHER = "is neither a mitmproxy flow file nor a HAR"
 _LAST_TOKEN = re.compile(r"[\w\\.+-]{0,12}\s*")  # part of a number, a keyword or an escape

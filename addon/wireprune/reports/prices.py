@@ -8,24 +8,14 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from wireprune.dialects.base import Usage
-from wireprune.errors import UserError
-from wireprune.history import Author
-from wireprune.settings import read_object
+from wireprune.catalog.providers import PROVIDERS
+from wireprune.model.history import Author
+from wireprune.model.requests import Usage
+from wireprune.settings.loading import read_object
+from wireprune.support.errors import UserError
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
-
-# The providers that bill by the token, as genai-prices names them. Subscriptions and gateways have no list price.
-LISTED_AS = {
-    **{name: name for name in ("anthropic", "openai", "azure", "openrouter", "deepseek", "groq", "mistral")},
-    "anthropic-google": "anthropic",
-    "gemini": "google",
-    "vertex": "google",
-    "bedrock": "aws",
-    "xai": "x-ai",
-    "moonshot": "moonshotai",
-}
 
 type _Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 
@@ -72,12 +62,8 @@ class Prices:
     def cost(self, target: Author, usage: Usage, time: float) -> float | None:
         names = (target.model.lower(), f"{target.provider} {target.model}".lower())
         own = (rates for glob, rates in self._overrides.items() if fnmatchcase(names[" " in glob], glob))
-        rates = next(own, None) or _listed_rates(target, prompt_tokens(usage), time)
+        rates = next(own, None) or _listed_rates(target, usage.prompt, time)
         return rates.cost(usage) if rates else None
-
-
-def prompt_tokens(usage: Usage) -> int:
-    return usage.input + usage.cache_read + usage.cache_write
 
 
 def load(path: Path) -> Prices:
@@ -109,11 +95,12 @@ def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
 
 @cache
 def _listed_model(target: Author) -> "ModelInfo | None":
-    if target.provider not in LISTED_AS:
+    provider = PROVIDERS.get(target.provider)
+    if not provider or not provider.listed_as:
         return None
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return get_snapshot().find_provider_model(target.model, None, LISTED_AS[target.provider], None)[1]
+        return get_snapshot().find_provider_model(target.model, None, provider.listed_as, None)[1]
     except LookupError:
         return None

@@ -1,4 +1,4 @@
-"""Plays a capture through the addon on a scratch map, and notes what happens to each model request.
+"""Plays a capture through the addon on a throw-away map, and notes what happens to each model request.
 
 Every request repeats its history, so a turn or a change is noted only the first time that a model is sent it.
 """
@@ -6,23 +6,23 @@ Every request repeats its history, so a turn or a change is noted only the first
 import logging
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from mitmproxy import http
 
-from wireprune import prefix, transcript
-from wireprune.dialects.base import Reply
-from wireprune.history import Author
-from wireprune.notices import logger
-from wireprune.providers import Router
-from wireprune.pruner import Prepared
+from wireprune.catalog.routes import Router
+from wireprune.engine import Exchange, Prepared
+from wireprune.model.history import Author
+from wireprune.model.requests import Counts
+from wireprune.proxy.offline import OfflineProxy
+from wireprune.proxy.runtime import Observer
 from wireprune.reports import changes, turns, words
 from wireprune.reports.capture import Capture
-from wireprune.rewrite import Rewrite
-from wireprune.scratch import Scratch
 from wireprune.settings import Settings
-from wireprune.view import Tally
+from wireprune.support.notices import logger
+from wireprune.wire import checksums, transcript
+from wireprune.wire.dialects.base import ReplyBuilder
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Played:
     bytes_repeated: int  # the start that this model was sent before, which a cache could serve
     rewritten: bool
     moved: bool
-    tally: Tally
+    counts: Counts
     remarks: list[str]
     turn_count: int
     verdicts: list[turns.Verdict]
@@ -42,7 +42,7 @@ class Played:
 
     @property
     def done(self) -> str:
-        return (words.changes(self.tally) or "rewritten") if self.rewritten else "untouched"
+        return (words.changes(self.counts) or "rewritten") if self.rewritten else "untouched"
 
     @property
     def sizes(self) -> str:
@@ -66,19 +66,19 @@ class Replay:
         self.other_flows = 0
         self._noted: set[object] = set()
         self._prefixes: set[tuple[Author, int]] = set()
-        self._awaited: list[tuple[Played, Reply]] = []
+        self._awaited: list[tuple[Played, ReplyBuilder]] = []
         self._unknown_hosts: Counter[str] = Counter()
 
     def run(self, on_progress: Callable[[], None] = lambda: None) -> None:
-        def observe(_: http.HTTPFlow, prepared: Prepared) -> None:
-            self._note(prepared)
+        def observe(_: http.HTTPFlow, prepared: Prepared, exchange: Exchange | None) -> None:
+            self._note(prepared, exchange)
             on_progress()
 
         logger.addHandler(warnings := _Warnings(self.notes))
         try:
-            with Scratch(self._settings) as scratch:
+            with OfflineProxy(self._settings) as proxy:
                 for flow in self.capture.flows():
-                    self._play(scratch, flow, observe)
+                    self._play(proxy, flow, observe)
                     on_progress()
         finally:
             logger.removeHandler(warnings)
@@ -86,13 +86,13 @@ class Replay:
             requests = words.count(number, "likely model request")
             self.notes.append(f"skipped {requests} to an unknown host; if it is a gateway, add --host {host}")
 
-    def _play(self, scratch: Scratch, flow: http.HTTPFlow, observe: Callable[[http.HTTPFlow, Prepared], None]) -> None:
+    def _play(self, proxy: OfflineProxy, flow: http.HTTPFlow, observe: Observer) -> None:
         request, before = flow.request, len(self.requests)
         if flow.comment.startswith("wireprune:") and self._is_new("rewritten already"):
             self.notes.append("wireprune had already rewritten this capture; `wireprune run --record` saves originals")
         if self._settings.aws_resign:
             request.headers.pop("authorization", None)  # it would be signed again, and a replay needs no credentials
-        scratch.play(flow, observe)
+        proxy.play(flow, observe)
         status = flow.response.status_code if flow.response else 0
         for played, reply in self._awaited:
             if status >= 300 or reply.error:
@@ -103,62 +103,65 @@ class Replay:
         if len(self.requests) == before:
             self.other_flows += 1
             looks_like_one = Router(()).route(request.host, request.port, request.path, any_host=True)
-            if looks_like_one and (request.method == "POST" or flow.websocket) and not scratch.shared.route(flow):
+            if looks_like_one and (request.method == "POST" or flow.websocket) and not proxy.runtime.route(flow):
                 self._unknown_hosts[request.pretty_host] += 1
 
-    def _note(self, prepared: Prepared) -> None:
-        rewrite, exchange = prepared.rewrite, prepared.exchange
-        verdicts = []
-        for number, step in enumerate(rewrite.steps, 1):
-            record = step.turns[0].record
-            identity = record.id if record else (rewrite.session, number, str(step.turns[0].print))
-            if self._is_new((rewrite.target, bool(exchange), identity, step.decision)):
-                verdicts.append(turns.verdict(number, step))
+    def _note(self, prepared: Prepared, exchange: Exchange | None) -> None:
+        fields, move = prepared.parsed.fields, prepared.tracing.move
         remarks = [
-            "token count" if not exchange else "switch" if rewrite.switched else "",
-            "warm-up" if rewrite.request.warms_up else "",
-            "earlier history is on the server" if rewrite.request.is_delta else "",
-            prefix.describe(exchange.move) if exchange and exchange.move else "",
+            "token count" if prepared.counts_tokens else "switch" if prepared.switched_from else "",
+            "warm-up" if fields.warms_up else "",
+            "earlier history is on the server" if fields.is_delta else "",
+            str(move or ""),
         ]
         played = Played(
             number=len(self.requests) + 1,
-            target=rewrite.target,
-            bytes_given=len(rewrite.incoming.raw),
-            bytes_sent=len(rewrite.sent),
-            bytes_repeated=self._bytes_repeated(rewrite) if exchange else 0,
-            rewritten=rewrite.changed,
-            moved=bool(exchange and exchange.move),
-            tally=rewrite.view.tally,
+            target=prepared.target,
+            bytes_given=len(prepared.given),
+            bytes_sent=len(prepared.sent),
+            bytes_repeated=0 if prepared.counts_tokens else self._bytes_repeated(prepared),
+            rewritten=bool(prepared.body),
+            moved=bool(move),
+            counts=prepared.view.counts,
             remarks=list(filter(None, remarks)),
-            turn_count=len(rewrite.steps),
-            verdicts=verdicts,
-            blocks=self._new_blocks(rewrite) if self._with_changes and rewrite.changed else [],
+            turn_count=len(prepared.plan.turns),
+            verdicts=list(self._new_verdicts(prepared)),
+            blocks=self._new_blocks(prepared) if self._with_changes and prepared.body else [],
         )
         self.requests.append(played)
         if exchange:
             self._awaited.append((played, exchange.reply))
+
+    def _new_verdicts(self, prepared: Prepared) -> Iterator[turns.Verdict]:
+        for number, turn in enumerate(prepared.plan.turns, 1):
+            place = (prepared.parsed.session, number, str(turn.pieces[0].fingerprint))
+            identity = turn.stored.id if turn.stored else place
+            if self._is_new((prepared.target, prepared.counts_tokens, identity, turn.decision)):
+                yield turns.verdict(number, turn)
 
     def _is_new(self, fact: object) -> bool:
         is_new = fact not in self._noted
         self._noted.add(fact)
         return is_new
 
-    def _bytes_repeated(self, rewrite: Rewrite) -> int:
-        entries = rewrite.view.entries
-        outside = len(rewrite.sent) - sum(len(entry.raw) for entry in entries)
-        pieces = [(prefix.of_preamble(rewrite.request.preamble), outside)]
-        pieces += ((prefix.of_entry(entry), len(entry.raw)) for entry in entries)
+    def _bytes_repeated(self, prepared: Prepared) -> int:
+        entries = prepared.view.entries
+        outside = len(prepared.sent) - sum(len(entry.raw) for entry in entries)
+        pieces = [(checksums.of_preamble(prepared.parsed.fields.preamble), outside)]
+        pieces += ((checksums.of_entry(entry), len(entry.raw)) for entry in entries)
         running = repeated = 0
         for checksum, size in pieces:
             running = zlib.crc32(checksum, running)
-            repeated += size * ((rewrite.target, running) in self._prefixes)
-            self._prefixes.add((rewrite.target, running))
+            repeated += size * ((prepared.target, running) in self._prefixes)
+            self._prefixes.add((prepared.target, running))
         return repeated
 
-    def _new_blocks(self, rewrite: Rewrite) -> list[changes.Block]:
-        before = [transcript.of_entry(entry) for entry in rewrite.entries]
-        after = transcript.of_body(rewrite.incoming.dialect, rewrite.sent)
-        runs = [run for run in changes.differing_runs(before, after) if self._is_new((rewrite.target, hash(run)))]
+    def _new_blocks(self, prepared: Prepared) -> list[changes.Block]:
+        before = [transcript.of_entry(entry) for entry in prepared.parsed.entries]
+        after = [
+            transcript.of_entry(prepared.parsed.incoming.dialect.read(e.node or {})) for e in prepared.view.entries
+        ]
+        runs = [run for run in changes.differing_runs(before, after) if self._is_new((prepared.target, hash(run)))]
         return [block for run in runs for block in changes.blocks(*run)]
 
     @property

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from wireprune.history import Author
-from wireprune.jsonio import Json
+from wireprune.model.history import Author
+from wireprune.model.requests import LoggedRequest
 from wireprune.reports import savings, words
-from wireprune.reports.ledger import Logged
-from wireprune.reports.prices import Prices, prompt_tokens
+from wireprune.reports.prices import Prices
+from wireprune.support.jsonio import Json
 
 REPORTED = ("input", "cache_read", "cache_write", "output")
 
@@ -19,7 +19,7 @@ class Line:
     """A request, with its share of each total."""
 
     number: int
-    request: Logged
+    request: LoggedRequest
     begins_switch: bool
     newly_trimmed: int
     tokens_removed: int
@@ -79,7 +79,7 @@ class Switch:
 
 
 class Conversation:
-    def __init__(self, name: str, requests: list[Logged], prices: Prices) -> None:
+    def __init__(self, name: str, requests: list[LoggedRequest], prices: Prices) -> None:
         self.name, self.lines = name, list(_lines(requests, prices))
         self.last_used = datetime.fromtimestamp(requests[-1].time, UTC)
         self.totals = Totals(self.lines)
@@ -111,7 +111,7 @@ class Conversation:
 
 
 class Summary:
-    def __init__(self, ledger: dict[str, list[Logged]], prices: Prices) -> None:
+    def __init__(self, ledger: dict[str, list[LoggedRequest]], prices: Prices) -> None:
         conversations = (Conversation(name, requests, prices) for name, requests in ledger.items())
         self.conversations = sorted(conversations, key=lambda conversation: conversation.last_used, reverse=True)
         lines = [line for conversation in self.conversations for line in conversation.lines]
@@ -130,8 +130,8 @@ class Summary:
 
 
 def hit_rate(lines: list[Line]) -> float | None:
-    usages = [line.request.usage for line in lines if line.request.usage and line.request.reports_cache]
-    prompt = sum(map(prompt_tokens, usages))
+    usages = [line.request.usage for line in lines if line.request.usage and savings.reports_cache(line.request)]
+    prompt = sum(usage.prompt for usage in usages)
     return round(sum(usage.cache_read for usage in usages) / prompt, 4) if prompt else None
 
 
@@ -139,22 +139,22 @@ def _place(line: Line) -> Json:
     return {"request": line.number, "model": line.request.target.model}
 
 
-def _lines(requests: list[Logged], prices: Prices) -> Iterable[Line]:
+def _lines(requests: list[LoggedRequest], prices: Prices) -> Iterable[Line]:
     most_trimmed: Counter[Author] = Counter()  # every request counts its whole history again
-    last_pruned: dict[Author, Logged] = {}  # not just the last: titles and sub-agents come in between
+    last_pruned: dict[Author, LoggedRequest] = {}  # not just the last: titles and sub-agents come in between
     switching_to = None
     for number, request in enumerate(requests, 1):
         target, line = request.target, Line(number, request, False, 0, savings.tokens_removed(request))
         if request.answered:
             line.begins_switch = request.switched and target != switching_to  # a retry is the same switch
             switching_to = target if request.switched else None
-            line.newly_trimmed = max(0, request.results_trimmed - most_trimmed[target])
+            line.newly_trimmed = max(0, request.counts.results_trimmed - most_trimmed[target])
             most_trimmed[target] += line.newly_trimmed
         if request.usage:
             line.cost = prices.cost(target, request.usage, request.time)
             if line.cost is not None and (line.tokens_removed or request.move):
                 unpruned = savings.unpruned_usage(request, request.usage, last_pruned.get(target))
                 line.saving = (prices.cost(target, unpruned, request.time) or 0.0) - line.cost
-        if request.answered and request.foreign_turns:
+        if request.answered and request.counts.foreign_turns:
             last_pruned[target] = request
         yield line

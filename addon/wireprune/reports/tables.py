@@ -1,6 +1,5 @@
 """The tables of `wireprune stats`, as rows of text that the terminal and the page share. The first row is the head."""
 
-from wireprune import prefix
 from wireprune.reports import words
 from wireprune.reports.summary import Conversation, Summary, Totals
 
@@ -56,10 +55,7 @@ def switches(conversation: Conversation) -> Rows:
 
 
 def moves(conversation: Conversation) -> list[str]:
-    return [
-        f"Request {line.number}, to {line.request.target.model}: {prefix.describe(move)}."
-        for line, move in conversation.moves
-    ]
+    return [f"Request {line.number}, to {line.request.target.model}: {move}." for line, move in conversation.moves]
 
 
 def _by_model(summary: Summary) -> list[tuple[str, Totals]]:

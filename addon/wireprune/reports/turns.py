@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from wireprune import narration
-from wireprune.decisions import Cut, Flag
-from wireprune.history import Author, Kind
-from wireprune.prune import Step
+from wireprune.model.decisions import Cut, Narrated, Unsigned, Verbatim
+from wireprune.model.history import Author, Kind
+from wireprune.model.plans import PlannedTurn
+from wireprune.rendering.formats import narrator_for
 from wireprune.reports import words
 
 
@@ -21,29 +21,31 @@ class Verdict(NamedTuple):
         return words.author(self.author) if self.author else "unknown"
 
 
-def verdict(number: int, step: Step) -> Verdict:
+def verdict(number: int, turn: PlannedTurn) -> Verdict:
+    return Verdict(number, turn.author, turn.pieces[0].recognised_by, _done(turn))
 
-    return Verdict(number, step.author, step.turns[0].recognised_by, _done(step))
 
-
-def _done(step: Step) -> str:
-    decision = step.decision
-    if not decision.format:
-        if Flag.UNSIGNED in decision.flags:
+def _done(turn: PlannedTurn) -> str:
+    match turn.decision:
+        case Verbatim():
+            return "kept: the server holds part of it" if turn.out_of_reach else "kept"
+        case Unsigned():
             return "reasoning removed"
-        return "kept: the server holds part of it" if step.out_of_reach else "kept"
-    parts = [part for turn in step.turns for part in turn.parts]
-    calls = sum(part.kind is Kind.CALL for part in parts)
-    reasoning = any(part.kind is Kind.REASONING and part.node != "id" for part in parts)
-    removed = [words.count(calls, "call")] * bool(calls) + ["reasoning"] * reasoning
+        case Narrated() as decision:
+            return _narrated(turn, decision)
+
+
+def _narrated(turn: PlannedTurn, decision: Narrated) -> str:
+    calls = sum(part.kind is Kind.CALL for part in turn.parts())
+    removed = [words.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
     fates: Counter[str] = Counter()
-    for outcome, cut in zip(step.outcomes, map(Cut, decision.cuts), strict=False):
+    for pair, cut in zip(turn.call_results, decision.cuts, strict=False):
         if cut is Cut.DROPPED:
-            fates["dropped"] += bool(outcome.result)
-        elif outcome.result:
-            fates["trimmed" if narration.narrate(outcome, cut, decision.format).elided else "narrated whole"] += 1
+            fates["dropped"] += bool(pair.result)
+        elif pair.result:
+            fates["trimmed" if narrator_for(decision.format).result(pair, cut).is_trimmed else "narrated whole"] += 1
     done = [f"{' and '.join(removed)} removed"] if removed else []
     done += (f"{words.count(number, 'result')} {fate}" for fate, number in fates.items() if number)
-    if decision.format.style == "record" and any(part.kind is Kind.TEXT for part in parts):
+    if decision.format.style == "record" and turn.has(Kind.TEXT):
         done.append("prose moved into the record")
     return ", ".join(done) or "prose kept"

@@ -1,7 +1,7 @@
 """Figures as every report writes them."""
 
-from wireprune.history import Author
-from wireprune.view import Tally
+from wireprune.model.history import Author
+from wireprune.model.requests import Counts
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -34,11 +34,11 @@ def dollars(amount: float | None) -> str:
     return f"{'-' if amount < 0 else ''}${abs(amount):,.{2 if abs(amount) >= 1 else 4}f}"
 
 
-def changes(tally: Tally) -> str:
+def changes(counts: Counts) -> str:
     """Empty if no call or result was touched."""
-    counts = (
-        (tally.calls_removed, "call", "removed"),
-        (tally.results_trimmed, "result", "trimmed"),
-        (tally.results_dropped, "result", "dropped"),
+    done = (
+        (counts.calls_removed, "call", "removed"),
+        (counts.results_trimmed, "result", "trimmed"),
+        (counts.results_dropped, "result", "dropped"),
     )
-    return ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in counts if number)
+    return ", ".join(f"{count(number, noun)} {verb}" for number, noun, verb in done if number)

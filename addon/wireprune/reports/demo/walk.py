@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from wireprune import jsonio
-from wireprune.history import Kind, parts_of
-from wireprune.jsonio import Json
-from wireprune.pruner import Prepared
+from wireprune.engine import Prepared
+from wireprune.model.history import Kind, parts_of
+from wireprune.model.requests import Counts
+from wireprune.proxy.offline import OfflineProxy, make_flow
 from wireprune.reports.demo.story import BEATS, Beat
 from wireprune.reports.demo.wire import APIS
-from wireprune.scratch import Scratch, make_flow
-from wireprune.view import Tally
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class Stop:
     beat: Beat
     before: int
     after: int
-    tally: Tally
+    counts: Counts
     prefix_held: bool | None  # None for a model's first request
     narration: list[str]
 
@@ -26,17 +26,17 @@ def walk() -> list[Stop]:
     stops = []
     last_sent: dict[str, Json] = {}
     observed: list[Prepared] = []
-    with Scratch() as scratch:
+    with OfflineProxy() as proxy:
         for index, beat in enumerate(BEATS):
             api = APIS[beat.model]
             flow = make_flow(api.url, api.request(BEATS[:index], beat), api.reply(api.said(beat)))
             given = flow.request.content or b""
-            scratch.play(flow, lambda _, prepared: observed.append(prepared))
-            sent, view = flow.request.content or b"", observed.pop().rewrite.view
+            proxy.play(flow, lambda _flow, prepared, _exchange: observed.append(prepared))
+            sent, view = flow.request.content or b"", observed.pop().view
             earlier, body = last_sent.get(beat.model), jsonio.loads(sent)
             held = extends(earlier, body, api.history_key) if earlier else None
             told = [part.text for part in parts_of(view.entries) if part.kind is Kind.TEXT and part.node is None]
-            stops.append(Stop(beat, len(given), len(sent), view.tally, held, [t for t in told if t != beat.prompt]))
+            stops.append(Stop(beat, len(given), len(sent), view.counts, held, [t for t in told if t != beat.prompt]))
             last_sent[beat.model] = body
     return stops
 

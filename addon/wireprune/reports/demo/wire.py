@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wireprune.jsonio import Json
 from wireprune.reports.demo.story import CLAUDE, GPT, Action, Beat
+from wireprune.support.jsonio import Json
 
 _INSTRUCTIONS = "You are a coding agent, working in the user's repository."
 

@@ -7,7 +7,7 @@ from itertools import batched, groupby
 from statistics import fmean, mode
 from typing import NamedTuple
 
-from wireprune.history import Author
+from wireprune.model.history import Author
 
 _MAX_BARS = 120
 _MAX_TICKS = 10

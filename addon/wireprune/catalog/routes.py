@@ -1,0 +1,66 @@
+"""From a request's host and path to its provider and endpoint."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from wireprune.catalog.endpoints import ENDPOINTS, Endpoint
+from wireprune.catalog.providers import PROVIDERS, Provider, known_provider
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Route(NamedTuple):
+    provider: Provider
+    endpoint: Endpoint
+    model: str  # empty where the body names it
+
+
+class ExtraHost(NamedTuple):
+    host: str
+    port: int | None
+    rules: Provider | None
+
+
+def parse_host(entry: str) -> ExtraHost:
+    """HOST[:PORT][=PROVIDER]. A pasted base URL does as well."""
+    address, _, name = entry.strip().partition("=")
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if not url.hostname or not re.fullmatch(r"[\w.:-]+", url.hostname):
+        raise ValueError(f"{entry!r} is not HOST[:PORT][=PROVIDER]")
+    if name and name not in PROVIDERS:
+        raise ValueError(f"{name!r} is not one of {', '.join(PROVIDERS)}")
+    return ExtraHost(url.hostname, url.port, PROVIDERS.get(name))
+
+
+class Router:
+    def __init__(self, extra_hosts: Sequence[str]) -> None:
+        self._extras = [parse_host(entry) for entry in extra_hosts]
+
+    def route(self, host: str, port: int, path: str, *, any_host: bool = False) -> Route | None:
+        if provider := self._provider(_canonical(host.lower().rstrip(".")), port, any_host):
+            path = unquote(path.partition("?")[0])
+            for endpoint in ENDPOINTS:
+                if match := endpoint.path.search(path):
+                    return Route(provider, endpoint, match.groupdict().get("model") or "")
+        return None
+
+    def host_patterns(self) -> list[str]:
+        """Regular expressions for the HOST:PORT of each connection that is worth decrypting."""
+        patterns = [rf"^({provider.hosts.pattern})\.?:\d+$" for provider in PROVIDERS.values() if provider.hosts]
+        for extra in self._extras:
+            names = LOOPBACK if extra.host in LOOPBACK else (extra.host,)
+            patterns.append(rf"^({'|'.join(map(re.escape, names))}):{extra.port or r'\d+'}$")
+        return patterns
+
+    def _provider(self, host: str, port: int, any_host: bool) -> Provider | None:
+        # The port is no part of a provider's name: a local server that moves still wrote its own turns.
+        extra = next((e for e in self._extras if _canonical(e.host) == host and e.port in (None, port)), None)
+        if extra and extra.rules:
+            return extra.rules.model_copy(update={"name": host, "backend": ""})
+        return known_provider(host) or (Provider(name=host, source="the user") if extra or any_host else None)
+
+
+def _canonical(host: str) -> str:
+    return "localhost" if host in LOOPBACK else host

@@ -1,0 +1,107 @@
+"""The product behind three calls: prepare a request, follow its reply, and recover from its refusal."""
+
+from dataclasses import replace
+from typing import Any
+
+from wireprune.catalog.routes import Router
+from wireprune.engine import preparing, recovery
+from wireprune.engine.checkpoints import CheckpointCache
+from wireprune.engine.exchange import Exchange
+from wireprune.engine.prepared import Prepared
+from wireprune.model.decisions import NEWEST_NARRATION
+from wireprune.settings import Settings
+from wireprune.store import writing
+from wireprune.store.store import Store
+from wireprune.support.errors import StateError, Unreadable
+from wireprune.support.notices import Notices, logger
+from wireprune.wire.encoded import envelope_of
+from wireprune.wire.parsing import Incoming
+
+
+class Engine:
+    def __init__(
+        self, settings: Settings, *, in_memory: bool = False, shortcuts: bool = True, narration: int = NEWEST_NARRATION
+    ) -> None:
+        """Without shortcuts every history is read whole, as a report needs."""
+        self.notices = Notices()
+        self.store = Store(None if in_memory else settings.state_folder, self.notices)
+        self._shortcuts, self._narration = shortcuts, narration
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self.settings, self.router = settings, Router(settings.hosts)
+        self._checkpoints = CheckpointCache()
+
+    def prepare(self, incoming: Incoming, *, untouchable: bool = False) -> Prepared:
+        """Raises Unreadable. An untouchable request keeps its bytes, and its reply is still recorded."""
+        if envelope := envelope_of(incoming):
+            inner = self.prepare(envelope.inner, untouchable=untouchable)
+            return replace(inner, body=inner.body and envelope.around(inner.body))
+        if not incoming.route.endpoint.counts_tokens:
+            self.store.catch_up(self.settings.expire_days)
+        if untouchable:
+            prepared = replace(self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False), body=None)
+        else:
+            settings = self._with(adopt=False) if self.settings.adopt and self.store.is_behind else self.settings
+            prepared = self._prepare_somehow(incoming, settings, shortcuts=self._shortcuts)
+        self.store.save_recalled(prepared.view.recalled)
+        self._announce(prepared)
+        return prepared
+
+    def follow(self, prepared: Prepared) -> Exchange | None:
+        """None for a token count, which changes no state."""
+        return None if prepared.counts_tokens else Exchange(prepared, self.store, self._checkpoints, self.notices)
+
+    def recover(self, exchange: Exchange, error: Any) -> bool:
+        """Learns from a refusal. Returns whether the same request would now go out differently."""
+        refused, model = exchange.prepared, exchange.prepared.target.model
+        message, known = recovery.diagnose(error, refused.policy.settings.mode)
+        if not known:
+            return False
+        whole = self._prepare(refused.parsed.incoming, refused.policy.settings, shortcuts=False)
+        if whole.sent != refused.sent:
+            self._checkpoints = CheckpointCache()
+            return True  # the map has changed since, as when another request was refused too and its cure is stored
+        if not (cured := recovery.cure(whole, message, known)):
+            return False
+        commit, told = cured
+        try:
+            writing.write(self.store.map, commit, exchange.ticket.receipt._replace(reply=None))
+        except StateError as failure:
+            self.notices.warn(f"can't cure a refusal by {model}, because {failure}")
+            return False
+        logger.warning("wireprune: %s refused the history, so wireprune %s", model, told)
+        return True
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _prepare_somehow(self, incoming: Incoming, settings: Settings, *, shortcuts: bool) -> Prepared:
+        try:
+            return self._prepare(incoming, settings, shortcuts=shortcuts)
+        except Unreadable:
+            raise
+        except StateError as error:
+            self.store.fall_back(error)
+            return self._prepare(incoming, settings, shortcuts=False)
+        except Exception as error:
+            # Mode `off` runs little of the rewrite, yet records the reply and can cure misfit thinking.
+            self.notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
+            return replace(self._prepare(incoming, self._with(mode="off"), shortcuts=False), pins=False)
+
+    def _prepare(self, incoming: Incoming, settings: Settings, *, shortcuts: bool) -> Prepared:
+        checkpoints = self._checkpoints if shortcuts else None
+        prepared = preparing.prepare(incoming, settings, self._narration, self.store, checkpoints)
+        return prepared if shortcuts else replace(prepared, is_repeatable=False)
+
+    def _with(self, **changes: object) -> Settings:
+        return self.settings.model_copy(update=changes)
+
+    def _announce(self, prepared: Prepared) -> None:
+        model = prepared.target.model
+        for notice in prepared.view.notices:
+            self.notices.warn(f"{model}: {notice}")
+        if move := prepared.tracing.move:
+            logger.info("wireprune: %s: %s, so its cache will miss", model, move)
+        if self.settings.debug and prepared.body:
+            logger.info("wireprune: %s: %s", model, prepared.comment())

@@ -1,0 +1,125 @@
+"""The way of a reply: it is followed as it streams, and what it teaches is committed before it goes on."""
+
+from functools import cached_property
+
+from wireprune.engine.checkpoints import CheckpointCache
+from wireprune.engine.learning import Ending, ReplySoFar, answered_view, learn
+from wireprune.engine.prepared import Prepared
+from wireprune.engine.segmenting import checkpoint_of
+from wireprune.model.commits import Answered
+from wireprune.model.history import Kind, Part, parts_of
+from wireprune.model.turns import Origin
+from wireprune.store.store import Store, Ticket
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
+from wireprune.support.notices import Notices
+from wireprune.wire.reading import ReplyReader
+
+_MALFORMED = (Unreadable, RecursionError)
+
+
+class Exchange:
+    def __init__(self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, notices: Notices) -> None:
+        self.prepared, self.ticket = prepared, Ticket()
+        self.reply = prepared.parsed.incoming.dialect.reply()
+        self._store, self._notices = store, notices
+        # While the store is behind, unrecorded turns may be ones that are waiting to be written.
+        self._adopts = prepared.pins and not store.is_behind
+        self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
+        self._status = 200  # on a WebSocket there is none
+        self._reader: ReplyReader | None = None
+        self._committed: object = None
+        self._is_unreadable = self._is_closed = False
+
+    def begin_reply(self, status: int, content_type: str = "", encoding: str = "") -> None:
+        self._status = status
+        try:
+            self._reader = ReplyReader(self.reply, content_type, encoding) if 200 <= status < 300 else None
+        except Unreadable as error:
+            self._give_up(error)
+
+    def feed(self, chunk: bytes) -> None:
+        """Once this returns, the chunk may go on."""
+        if self._reader:
+            try:
+                self._reader.feed(chunk)
+            except Exception as error:
+                self._give_up(error)
+            if self.reply.due:
+                self._commit()
+
+    def take(self, event: Json) -> None:
+        """As `feed`, for a WebSocket's frame."""
+        try:
+            self.reply.take(event)
+        except Exception as error:
+            self._give_up(error)
+        if self.reply.due:
+            self._commit()
+
+    def close(self, *, interrupted: bool = False) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        if (reader := self._reader) and reader.has_begun:
+            try:
+                reader.catch_up(b"" if interrupted else b"\n")  # ends a last line that has no line break
+            except Exception as error:
+                self._give_up(error)
+            reply = self.reply
+            self._is_unreadable |= not (interrupted or reply.finished or reply.error or reply.id or self._parts())
+        self._commit()
+
+    def _commit(self) -> None:
+        """Read what there is, learn from it, store that, and keep a checkpoint."""
+        self.reply.due = False
+        so_far = self._so_far()
+        if not self._is_news(so_far) and not self._is_closed:
+            return
+        ending = self._ending(has_reply=bool(so_far)) if self._is_closed else None
+        commit = learn(self.prepared, self._answered if so_far else None, so_far, ending)
+        self._store.apply(commit, self.ticket)
+        if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
+            self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
+            self._checkpoints = None
+
+    @cached_property
+    def _answered(self) -> Answered:
+        return answered_view(self.prepared, self.prepared.plan.turns if self.prepared.pins else (), adopts=self._adopts)
+
+    def _so_far(self) -> ReplySoFar | None:
+        parts = self._parts()
+        if self.reply.finished:
+            return ReplySoFar(self.reply.id, parts, Origin.REPLY)
+        if self._is_unreadable:
+            return ReplySoFar(self.reply.id, parts, Origin.UNREADABLE_REPLY)
+        return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
+
+    def _is_news(self, so_far: ReplySoFar | None) -> bool:
+        """That it has finished is none: that can wait for the request's own row, which saves a transaction."""
+        if not so_far:
+            return False
+        said = so_far.id, [(p.text, p.id, p.name, p.arguments, p.signatures, p.item_id) for p in so_far.parts]
+        is_news, self._committed = said != self._committed, said
+        return is_news
+
+    def _ending(self, *, has_reply: bool) -> Ending:
+        refused_in_stream = self.reply.error and not has_reply
+        return Ending(0 if refused_in_stream else self._status, self.reply.usage() if self.reply.raw_usage else None)
+
+    def _parts(self) -> list[Part]:
+        try:
+            parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, self.reply.entries()))
+        except Exception as error:
+            self._give_up(error)
+            return []
+        return [part for part in parts if part.kind is not Kind.TEXT or part.text]
+
+    def _give_up(self, error: Exception) -> None:
+        """The turn is still recorded, by its place. Only a bug is logged with its traceback."""
+        self._is_unreadable, self._reader = True, None
+        unread = f"a reply from {self.prepared.target.model} went on unread"
+        if isinstance(error, _MALFORMED):
+            self._notices.warn(f"{unread}: {error if isinstance(error, Unreadable) else 'it is nested too deep'}")
+        else:
+            self._notices.warn(f"{unread} after an internal {type(error).__name__}", error=error)

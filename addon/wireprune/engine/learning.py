@@ -1,0 +1,106 @@
+"""What a reply teaches: itself as a turn, and the view that it answered. Pure."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wireprune.engine.prepared import Prepared
+from wireprune.model import fingerprints
+from wireprune.model.commits import Answered, Commit, NewTurn, Pin
+from wireprune.model.decisions import Narrated
+from wireprune.model.fingerprints import Fingerprint
+from wireprune.model.history import Part
+from wireprune.model.plans import PlannedTurn
+from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.model.turns import Origin, Turn
+
+
+class ReplySoFar(NamedTuple):
+    id: str
+    parts: list[Part]
+    origin: Origin
+
+
+class Ending(NamedTuple):
+    status: int
+    usage: Usage | None
+
+
+def learn(prepared: Prepared, answered: Answered | None, reply: ReplySoFar | None, ending: Ending | None) -> Commit:
+    last = prepared.attribution.last_stored
+    return Commit(
+        target=prepared.target,
+        session=prepared.parsed.session,
+        inherited=last.conversation if last else None,
+        answered=answered,
+        reply=_reply_turn(prepared, reply) if reply else None,
+        request=_logged(prepared, ending) if ending else None,
+        recalled=tuple(path.name for path in prepared.view.recalled) if ending else (),
+    )
+
+
+def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: bool) -> Answered:
+    """With `adopts`, each unrecorded turn is stored too, as yet with no author."""
+    turns = dict(_history(prepared, adopts))
+    places = {turn: place for place, turn in enumerate(turns)}
+    pins = (
+        Pin(places[turn.pieces[0]], turn.decision, turn.is_own_pin, _claims(turn))
+        for turn in pinned
+        if turn.pieces[0] in places and (not turn.is_own_pin or turn.decision != turn.pinned or _claims(turn))
+    )
+    after, is_one_off = prepared.attribution.after, prepared.view.one_off
+    return Answered(
+        after=after.id if after else None,
+        turns=tuple(turns.values()),
+        pins=tuple(pins),
+        trace=None if is_one_off or prepared.parsed.fields.is_delta else prepared.tracing.trace,
+        outdated_trace=prepared.tracing.compared_with,
+        one_off=is_one_off,
+        binds_thinking=prepared.policy.binds_thinking,
+    )
+
+
+def _claims(turn: PlannedTurn) -> bool:
+    return not turn.author and not isinstance(turn.decision, Narrated)
+
+
+def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | NewTurn]]:
+    after = prepared.attribution.after
+    previous = after.fingerprint if after else None
+    for turn in prepared.attribution.turns:
+        if turn.stored:
+            yield turn, turn.stored.id
+        elif adopts:
+            # A short id in a history may be the agent's hash of one that repeats.
+            keys = frozenset(key for part in turn.parts for key in fingerprints.sure_keys(part, short_ids=False))
+            hints = fingerprints.hints(turn.fingerprint, turn.prompting, previous, prepared.parsed.session)
+            yield turn, NewTurn(Origin.HISTORY, turn.fingerprint, turn.prompting, keys, hints)
+        previous = turn.fingerprint
+
+
+def _reply_turn(prepared: Prepared, reply: ReplySoFar) -> NewTurn:
+    said = fingerprints.fingerprint_of(reply.parts, fingerprints.squeeze(reply.parts))
+    keys = frozenset(key for part in reply.parts for key in fingerprints.sure_keys(part))
+    prompting, hints = prepared.parsed.prompting(), None
+    if said.calls or said.length or reply.origin is not Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
+        hints = fingerprints.hints(said, prompting, _last_said(prepared), prepared.parsed.session)
+    return NewTurn(reply.origin, said, prompting, keys, hints, reply.id)
+
+
+def _last_said(prepared: Prepared) -> Fingerprint | None:
+    turns, after = prepared.attribution.turns, prepared.attribution.after
+    return turns[-1].fingerprint if turns else after.fingerprint if after else None
+
+
+def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
+    return LoggedRequest(
+        time=time.time(),
+        target=prepared.target,
+        status=ending.status,
+        switched=bool(prepared.switched_from),
+        bytes_given=len(prepared.given),
+        bytes_sent=len(prepared.sent),
+        counts=prepared.view.counts,
+        move=prepared.tracing.move,
+        usage=ending.usage,
+    )

@@ -1,0 +1,45 @@
+"""The way of a request. It reads the session map and changes nothing."""
+
+from contextlib import suppress
+
+from wireprune.engine.checkpoints import CheckpointCache, Misfit, Resumption
+from wireprune.engine.prepared import Prepared
+from wireprune.engine.tracing import trace
+from wireprune.planning.planner import plan
+from wireprune.planning.policy import Policy
+from wireprune.recognition import attribute
+from wireprune.rendering.renderer import render
+from wireprune.settings import Settings
+from wireprune.store.session_map import SessionMap
+from wireprune.store.store import Store
+from wireprune.wire.parsing import Incoming, parse, splice
+
+
+def prepare(
+    incoming: Incoming, settings: Settings, narration: int, store: Store, checkpoints: CheckpointCache | None
+) -> Prepared:
+    """Goes on from the longest checkpoint that fits, or else reads the whole history."""
+    with store.map.database.snapshot():
+        whole = Resumption(store.epoch(), incoming.locate_history())
+        for resumed in checkpoints.find(incoming.raw, whole) if checkpoints else ():
+            with suppress(Misfit):
+                return _prepare_from(resumed, incoming, settings, narration, store.map)
+        return _prepare_from(whole, incoming, settings, narration, store.map)
+
+
+def _prepare_from(
+    resumed: Resumption, incoming: Incoming, settings: Settings, narration: int, session_map: SessionMap
+) -> Prepared:
+    parsed = parse(incoming, resumed.start, resumed.offset)
+    resumed.confirm_owner(parsed)
+
+    attribution = attribute(parsed, session_map, resumed.first_turn)
+    policy = Policy.of(parsed, attribution.seen_by, settings, narration)
+    resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts)
+
+    planned = plan(parsed, attribution.turns, session_map.pins(attribution.stored_ids), policy)
+    view = render(parsed.history, planned, incoming.dialect, resumed.counts)
+    body = splice(parsed, view, resumed.sent, resumed.changed)
+
+    tracing = trace(parsed, attribution, view, resumed, session_map)
+    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing)

@@ -1,0 +1,1 @@
+"""The values that the steps pass to each other. No I/O."""

@@ -1,0 +1,50 @@
+"""What an exchange has taught so far, as data for the store. It holds digests, never a body."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wireprune.model.decisions import Decision
+from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
+from wireprune.model.history import Author
+from wireprune.model.requests import LoggedRequest, Trace
+from wireprune.model.turns import Origin
+
+
+class NewTurn(NamedTuple):
+    origin: Origin
+    fingerprint: Fingerprint
+    prompting: Prompting
+    keys: frozenset[int]
+    hints: Hints | None
+    reply_id: str = ""
+
+
+class Pin(NamedTuple):
+    place: int  # in Answered.turns
+    decision: Decision
+    replaces: bool  # otherwise the first answer wins
+    claims: bool  # the turn had no author, and the target takes it as its own
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """The view that a reply answers."""
+
+    after: int | None  # the turn before the first
+    turns: tuple[int | NewTurn, ...]  # each by its id, unless it is unrecorded
+    pins: tuple[Pin, ...]
+    trace: Trace | None = None
+    outdated_trace: int | None = None
+    one_off: bool = False
+    binds_thinking: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    target: Author
+    session: str
+    inherited: int | None  # the conversation of the last recognised turn
+    answered: Answered | None = None
+    reply: NewTurn | None = None
+    request: LoggedRequest | None = None  # once the exchange is over
+    recalled: tuple[str, ...] = ()

@@ -1,0 +1,172 @@
+"""Digests that let a turn be recognised without keeping a word of it. No I/O.
+
+Stored maps depend on every digest here: changing one needs a migration.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from wireprune.model.history import Entry, Kind, Part, Role, parts_of
+from wireprune.support import jsonio
+
+_RUNS = re.compile(r"[A-Za-z0-9]+")
+_ID_WORDS = ("function", "functions", "chatcmpl", "srvtoolu", "mcptoolu", "toolcall", "tooluse")
+_URL_SAFE = str.maketrans("-_", "+/", "=")
+_PLACEHOLDERS = ("skip_thought_", "c2tpcF90aG91Z2h0", "context_engineering_", "Y29udGV4dF9lbmdpbmVlcmluZ")
+_LONG_ID = 16
+_OPENING = 24
+_DISTINCTIVE = 200  # characters after which a text is unlikely to be written twice
+
+
+def digest(*values: int | str | bytes | None) -> int:
+    data = "\0".join(map(str, values)).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
+
+
+class Fingerprint(NamedTuple):
+    """What a turn said."""
+
+    calls: list[int]
+    names: list[int]
+    text: int
+    length: int
+    opening: int
+    signed: bool
+    identified: bool  # by a long id; a short one may be the agent's hash of another
+
+    @property
+    def content(self) -> int:
+        return digest(*sorted(self.calls)) if self.calls else self.text
+
+
+class Prompting(NamedTuple):
+    """What a turn answered."""
+
+    cue: int  # the results before it, or else the prompt
+    whole: int  # with the text around them, which agents change more freely
+
+
+class Likeness(IntEnum):
+    NONE = 0
+    LOOSE = 4
+    EXACT = 10
+
+
+def squeeze(parts: Iterable[Part]) -> str:
+    return "".join("".join(part.text for part in parts if part.kind is Kind.TEXT).split())
+
+
+def fingerprint_of(parts: list[Part], text: str) -> Fingerprint:
+    calls = [part for part in parts if part.kind is Kind.CALL]
+    return Fingerprint(
+        calls=[digest(_name(call), jsonio.dumps(_plain(call.arguments or {}), sort_keys=True)) for call in calls],
+        names=[digest(_name(call)) for call in calls],
+        text=digest(text),
+        length=len(text),
+        opening=digest(text[:_OPENING]),
+        signed=any(_is_signature(signature) for part in parts for signature in part.signatures),
+        identified=any(len("".join(_id_core(call))) >= _LONG_ID for call in calls),
+    )
+
+
+def prompting_of(entries: list[Entry]) -> Prompting:
+    heard = parts_of(entry for entry in entries if entry.role is not Role.SYSTEM)  # instructions vary by model
+    texts = [part.text.strip() for part in heard if part.kind is Kind.TEXT]
+    results = sorted(digest(part.text.strip()) for part in heard if part.kind is Kind.RESULT)
+    cue = digest(*(results or texts[-1:]))
+    return Prompting(cue, digest(cue, *texts))
+
+
+def likeness(seen: Fingerprint, text: str, recorded: Fingerprint) -> Likeness:
+    """Agents drop interrupted calls, repair arguments, put thinking before the text, and keep half a reply."""
+    same_text = recorded.length > 0 and digest(text[-recorded.length :]) == recorded.text
+    if seen.calls and set(seen.calls) <= set(recorded.calls):
+        return Likeness.EXACT
+    if seen.calls:
+        alike = set(seen.calls) & set(recorded.calls) or set(seen.names) <= set(recorded.names) or same_text
+    elif same_text and not recorded.calls:
+        return Likeness.EXACT
+    else:
+        begins_alike = recorded.length > 0 and digest(text[: min(recorded.length, _OPENING)]) == recorded.opening
+        alike = same_text or begins_alike or not (text or recorded.length)
+    return Likeness.LOOSE if alike else Likeness.NONE
+
+
+def sure_keys(part: Part, *, short_ids: bool = True) -> Iterator[int]:
+    """Keys that name one turn among all conversations."""
+    for signature in part.signatures:
+        if _is_signature(signature):
+            yield digest("signature", signature.translate(_URL_SAFE))
+    if len(part.item_id) >= 20:
+        yield digest("item", part.item_id)
+    if part.kind is Kind.CALL and (runs := _id_core(part)):
+        yield from (digest("id", start) for start in {runs[0][:20], "".join(runs)[:20]} if len(start) >= _LONG_ID)
+        if short_ids and len(runs[0]) < _LONG_ID:
+            yield digest("id", runs[0], _name(part))
+
+
+def session_digest(session: str) -> int:
+    return digest(session) if session else 0
+
+
+def spelled_out(prompting: Prompting, said: Fingerprint) -> tuple[str, str]:
+    """The text that a turn's identity is a digest of. Its words are part of the stored format."""
+    return (
+        f"Context(cue={prompting.cue}, whole={prompting.whole})",
+        f"Print(calls={said.calls}, names={said.names}, text={said.text}, length={said.length}, "
+        f"opening={said.opening}, signed={said.signed}, identified={said.identified})",
+    )
+
+
+def reply_key(reply_id: str) -> int:
+    return digest("reply", reply_id)
+
+
+class Hints(NamedTuple):
+    """Keys that suggest a turn where nothing names it: at a conversation's start, and after compaction."""
+
+    placed: int  # what it said, after what came before
+    cued: int  # what came before, whatever it said
+    paired: int  # what it and the previous turn said
+    in_session: int
+    distinctive: int
+
+
+def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str) -> Hints:
+    content, before = said.content, previous.content if previous else None
+    return Hints(
+        placed=digest("placed", before, prompting.cue, content),
+        cued=0 if previous else digest("cued", prompting.cue),
+        paired=digest("paired", before, content) if previous else 0,
+        in_session=digest("session", session, content) if session else 0,
+        distinctive=digest("text", said.text) if said.length >= _DISTINCTIVE else 0,
+    )
+
+
+def _is_signature(signature: str) -> bool:
+    return len(signature) >= 16 and not signature.startswith(_PLACEHOLDERS)
+
+
+def _id_core(call: Part) -> list[str]:
+    """The id from its first random-looking run on: agents add prefixes and suffixes, and change the punctuation."""
+    runs, name = _RUNS.findall(call.id[:200]), _name(call)
+    for index, run in enumerate(runs):
+        is_word = run.lower() in _ID_WORDS or run.lower() in name
+        if len(run) >= (_LONG_ID if run.isdigit() else 8) and len(set(run)) >= 5 and not is_word:
+            return runs[index:]
+    return []
+
+
+def _name(call: Part) -> str:
+    return "".join(_RUNS.findall(call.name)).lower()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,150 @@
+"""A conversation in no particular dialect. No I/O.
+
+A history is a run of rounds: what the assistant side said, then what it heard back. A round is
+nearly always one turn; it holds more where an agent put two replies side by side.
+
+A part or an entry is finished once a dialect has read it: a later step that needs another makes a copy.
+Freezing them would double the cost of reading.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from wireprune.support.jsonio import Json
+
+
+class Author(NamedTuple):
+    dialect: str
+    provider: str
+    model: str
+
+    def __str__(self) -> str:
+        """As it is stored."""
+        return f"{self.dialect} {self.provider} {self.model}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Author":
+        dialect, provider, model = text.split(" ", 2)
+        return cls(dialect=dialect, provider=provider, model=model)
+
+
+class Role(Enum):
+    USER = auto()
+    ASSISTANT = auto()
+    TOOL = auto()  # an entry that can hold nothing but a result
+    SYSTEM = auto()  # instructions and state
+
+
+class Kind(Enum):
+    TEXT = auto()
+    CALL = auto()
+    RESULT = auto()
+    REASONING = auto()
+    SERVER_ID = auto()  # the id of an entry, which is invalid without its reasoning
+    COMPACTION = auto()
+    IMAGE = auto()
+    DOCUMENT = auto()
+    REFERENCE = auto()  # stands for an item that only the server holds
+    OTHER = auto()
+
+
+AUTHOR_BOUND = (Kind.REASONING, Kind.SERVER_ID)
+
+
+@dataclass(slots=True, eq=False)
+class Part:
+    kind: Kind
+    node: Any = None  # its block on the wire; None for a field of the entry, and for text that wireprune wrote
+    text: str = ""
+    id: str = ""  # pairs a call with its results
+    name: str = ""
+    arguments: Any = None
+    signatures: tuple[str, ...] = ()
+    item_id: str = ""
+    bare: Any = None  # the node without what ties it to its author, where that differs
+    marker: Any = None  # a cache marker
+    failed: bool = False
+    server_side: bool = False
+    media: tuple["Part", ...] = ()  # a result's images and documents, as user parts
+    survivor: Json | None = None  # an entry that must stay when this result goes
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    role: Role
+    parts: list[Part]
+    node: Json | None = None  # None for an entry that wireprune wrote
+    raw: bytes = b""  # empty once the entry is edited
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CallResult:
+    """A call and one of its results, or the lack of any."""
+
+    call: Part
+    result: Part | None
+
+
+@dataclass(slots=True, eq=False)
+class Round:
+    said: list[Entry] = field(default_factory=list)
+    heard: list[Entry] = field(default_factory=list)
+    call_results: list[CallResult] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    rounds: list[Round]  # the first is what precedes any reply, so nothing is said in it
+    has_orphans: bool  # results whose call isn't visible
+
+
+def parts_of(entries: Iterable[Entry]) -> list[Part]:
+    return [part for entry in entries for part in entry.parts]
+
+
+def assemble(entries: Iterable[Entry]) -> History:
+    rounds = [Round()]
+    for entry in entries:
+        if entry.role is not Role.ASSISTANT:
+            rounds[-1].heard.append(entry)
+        elif rounds[-1].heard or not rounds[-1].said:
+            rounds.append(Round([entry]))
+        else:
+            rounds[-1].said.append(entry)
+    earlier: dict[str, Part] = {}
+    orphans = [_pair(round_, earlier) for round_ in rounds]
+    return History(rounds, any(orphans))
+
+
+def _pair(round_: Round, earlier: dict[str, Part]) -> bool:
+    """Fills in the call results, and says whether a result was left over. Ids repeat, so the nearest call wins."""
+    parts = parts_of((*round_.said, *round_.heard))
+    calls = [part for part in parts_of(round_.said) if part.kind is Kind.CALL]
+    results = [part for part in parts if part.kind is Kind.RESULT]
+    waiting: dict[str, list[Part]] = {}
+    for call in reversed(calls):
+        waiting.setdefault(call.id, []).append(call)
+    earlier.update((call.id, call) for call in calls if call.id)
+
+    owners: dict[Part, Part] = {}
+    for result in results:
+        if result.id in earlier:
+            owners[result] = waiting[result.id].pop() if waiting.get(result.id) else earlier[result.id]
+    answered = set(owners.values())
+    unanswered = [call for call in calls if call not in answered]
+    for result in results:
+        if result not in owners and (match := next((c for c in unanswered if _fits(c, result)), None)):
+            owners[result] = match
+            unanswered.remove(match)
+
+    round_.call_results = [CallResult(owners[result], result) for result in results if result in owners]
+    round_.call_results += [CallResult(call, None) for call in unanswered]
+    return len(owners) < len(results)
+
+
+def _fits(call: Part, result: Part) -> bool:
+    """Without ids, calls and results pair by name and order."""
+    return not (call.id and result.id) and call.server_side == result.server_side and result.name in ("", call.name)

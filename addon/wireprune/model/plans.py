@@ -1,0 +1,66 @@
+"""A plan gives each turn its fate, and a view is a plan carried out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from wireprune.model.decisions import VERBATIM, Decision, ReasoningField
+from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
+from wireprune.model.requests import Counts
+from wireprune.model.turns import StoredTurn, Turn
+
+type Pins = Mapping[int, Mapping[Author, Decision]]  # by stored turn, then by the target that answered it
+
+
+class PlannedTurn(NamedTuple):
+    """One reply and its fate."""
+
+    pieces: tuple[Turn, ...]  # several where an agent spread the reply among its results
+    call_results: tuple[CallResult, ...]
+    pinned: Decision | None
+    is_own_pin: bool  # and not one that the target shares with another model
+    out_of_reach: bool  # the server holds part of it, so it can only go on as it is
+    decision: Decision = VERBATIM
+
+    @property
+    def stored(self) -> StoredTurn | None:
+        return self.pieces[0].stored
+
+    @property
+    def author(self) -> Author | None:
+        return self.stored.author if self.stored else None
+
+    def parts(self) -> Iterator[Part]:
+        return (part for piece in self.pieces for part in piece.parts)
+
+    def has(self, *kinds: Kind) -> bool:
+        return any(part.kind in kinds for part in self.parts())
+
+    def given(self, decision: Decision) -> "PlannedTurn":
+        return PlannedTurn(self.pieces, self.call_results, self.pinned, self.is_own_pin, self.out_of_reach, decision)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    turns: tuple[PlannedTurn, ...]
+    reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
+    restores: int | None = None  # a summary gets dropped results back, and this many of them whole
+
+
+class Boundary(NamedTuple):
+    """The start of a round that opens an entry in the view. Nothing after it can alter what is before it."""
+
+    round: Round
+    position: int  # in the view
+    counts: Counts  # of all that is before it
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    entries: list[Entry]
+    counts: Counts
+    boundaries: list[Boundary]
+    recalled: Mapping[Path, str]  # where each trimmed text belongs, whole
+    notices: frozenset[str] = frozenset()
+    one_off: bool = False  # it holds text that later requests won't

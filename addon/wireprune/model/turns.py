@@ -1,0 +1,61 @@
+"""A turn as a history shows it, and as the session map knows it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from wireprune.model.fingerprints import Fingerprint, Prompting
+from wireprune.model.history import Author, Part, Round
+
+
+class Origin(Enum):
+    REPLY = auto()
+    UNFINISHED_REPLY = auto()
+    UNREADABLE_REPLY = auto()
+    HISTORY = auto()  # first seen in a request
+
+
+class StoredTurn(NamedTuple):
+    id: int
+    conversation: int
+    parent: int | None
+    author: Author | None
+    origin: Origin
+    session: int
+    prompting: Prompting
+    fingerprint: Fingerprint
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Turn:
+    round: Round
+    parts: list[Part]
+    fingerprint: Fingerprint
+    prompting: Prompting
+    stored: StoredTurn | None
+    recognised_by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attribution:
+    turns: tuple[Turn, ...]
+    after: StoredTurn | None  # the turn that a delta continues
+    seen_by: Author | None  # the model whose view the request must repeat
+
+    @property
+    def last_stored(self) -> StoredTurn | None:
+        return next((turn.stored for turn in reversed(self.turns) if turn.stored), self.after)
+
+    @property
+    def stored_ids(self) -> list[int]:
+        return [turn.stored.id for turn in self.turns if turn.stored]
+
+
+class TurnIndex(Protocol):
+    """Lists are newest first."""
+
+    def by_key(self, key: int, limit: int = ...) -> list[StoredTurn]: ...
+
+    def by_id(self, turn: int) -> StoredTurn | None: ...
+
+    def children(self, turn: int) -> list[StoredTurn]: ...

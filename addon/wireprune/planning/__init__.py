@@ -1,0 +1,1 @@
+"""Decides each turn's fate. Pure, and the same for every dialect."""

@@ -1,0 +1,108 @@
+"""Turns, pins and a policy in; a decision for each turn out.
+
+Pins outrank every rule here: that is what keeps a target's view from changing.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from wireprune.catalog.providers import share_no_backend
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Narrated, Unsigned
+from wireprune.model.history import Author, CallResult, Kind, Part
+from wireprune.model.plans import Pins, Plan, PlannedTurn
+from wireprune.model.turns import Turn
+from wireprune.planning.policy import Policy
+from wireprune.wire.parsing import Parsed
+
+
+def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> Plan:
+    gathered = _gather(parsed, turns, pins, policy)
+    decided: list[PlannedTurn] = []
+    if policy.settings.mode == "off":
+        decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
+    else:
+        for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
+            stretch = list(run)
+            decided += plan_stretch(stretch, policy) if is_foreign else stretch
+    return Plan(tuple(decided), policy.rules.reasoning_field, policy.settings.keep_whole if policy.compacts else None)
+
+
+def plan_stretch(stretch: Sequence[PlannedTurn], policy: Policy) -> Iterator[PlannedTurn]:
+    settings, fresh_format = policy.settings, policy.format()
+    results = [pair for turn in stretch for pair in turn.call_results if pair.result]
+    # No model has read the results of a stretch's last turn.
+    whole = {*results[max(0, len(results) - settings.keep_whole) :], *stretch[-1].call_results}
+
+    def cut(pair: CallResult) -> Cut:
+        if settings.is_instruction(pair.call.name):
+            return Cut.INSTRUCTION
+        if settings.mode == "drop":
+            return Cut.DROPPED
+        return Cut.WHOLE if settings.mode == "keep" or pair in whole else Cut.TRIMMED
+
+    for turn in stretch:
+        if isinstance(pinned := turn.pinned, Narrated):
+            # Only late results are decided: a fork that ends here must not change what a longer branch was sent.
+            late = tuple(map(cut, turn.call_results[len(pinned.cuts) :]))
+            yield turn.given(replace(pinned, cuts=pinned.cuts + late) if late else pinned)
+        else:
+            cuts = tuple(map(cut, turn.call_results))
+            ends_stretch = turn is stretch[-1] and Cut.DROPPED in cuts
+            yield turn.given(Narrated(fresh_format, cuts, ends_stretch, _loses_compaction(turn, policy)))
+
+
+def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> list[PlannedTurn]:
+    """Each reply once, with its results, and with its pin as its decision so far."""
+    replies: dict[int | Turn, tuple[list[Turn], list[CallResult]]] = {}
+    results_of: dict[Part, list[CallResult]] = {}
+    for turn in turns:
+        pieces, call_results = replies.setdefault(turn.stored.id if turn.stored else turn, ([], []))
+        pieces.append(turn)
+        results_of.update((part, call_results) for part in turn.parts if part.kind is Kind.CALL)
+    for round_ in dict.fromkeys(turn.round for turn in turns):
+        for pair in round_.call_results:
+            results_of[pair.call].append(pair)
+
+    gathered = []
+    for pieces, call_results in replies.values():
+        stored = pieces[0].stored
+        by_target = pins.get(stored.id, {}) if stored else {}
+        pinned = _pinned(stored.author if stored else None, by_target, policy)
+        is_own_pin = parsed.target == policy.target and parsed.target in by_target
+        is_reference = any(part.kind is Kind.REFERENCE for piece in pieces for part in piece.parts)
+        gathered.append(
+            PlannedTurn(tuple(pieces), tuple(call_results), pinned, is_own_pin, is_reference, pinned or VERBATIM)
+        )
+    if parsed.fields.warms_up and gathered and any(not pair.result for pair in gathered[-1].call_results):
+        gathered[-1] = gathered[-1]._replace(out_of_reach=True)  # its results will come in a delta
+    return gathered
+
+
+def _pinned(author: Author | None, by_target: Mapping[Author, Decision], policy: Policy) -> Decision | None:
+    """Models that count as one author read each other's thinking, so they must share one view."""
+    if policy.target in by_target or not policy.settings.same_author:
+        return by_target.get(policy.target)
+    for target, decision in by_target.items():
+        if policy.is_own(target) and not (policy.is_own(author) and isinstance(decision, Narrated)):
+            return decision
+    return None
+
+
+def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
+    if turn.pinned:
+        return isinstance(turn.pinned, Narrated)
+    if turn.out_of_reach:
+        return False
+    return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
+
+
+def _when_off(pinned: Decision | None) -> Decision:
+    return pinned if isinstance(pinned, Unsigned) and pinned.even_when_off else VERBATIM
+
+
+def _loses_compaction(turn: PlannedTurn, policy: Policy) -> bool:
+    """Where the target may be able to read the item, it stays until it is refused."""
+    if not turn.author or not turn.has(Kind.COMPACTION):
+        return False
+    return share_no_backend(turn.author.provider, policy.target.provider)

@@ -1,0 +1,56 @@
+"""What the settings and the catalogue mean for one target."""
+
+from dataclasses import dataclass
+
+from wireprune.catalog import agents, models
+from wireprune.catalog.providers import Provider
+from wireprune.model.decisions import Format
+from wireprune.model.history import Author
+from wireprune.settings import Settings
+from wireprune.wire.parsing import Parsed
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    target: Author  # whose view is wanted: the request's target, unless it must repeat another model's
+    rules: Provider
+    settings: Settings
+    narration: int  # the version for turns that the target has not answered
+    binds_thinking: bool
+    compacts: bool
+
+    @classmethod
+    def of(cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int) -> "Policy":
+        return cls(
+            target=seen_by or parsed.target,
+            rules=models.rules_for(parsed.incoming.route.provider, parsed.target),
+            settings=settings,
+            narration=narration,
+            binds_thinking=models.binds_thinking(parsed.target),
+            compacts=_compacts(parsed, settings),
+        )
+
+    def is_own(self, author: Author | None) -> bool:
+        if not author:
+            return False
+        return author == self.target or self.settings.grouped(author.model, self.target.model)
+
+    def format(self) -> Format:
+        settings = self.settings
+        return Format(
+            version=self.narration,
+            style=settings.style_for(self.target.model),
+            threshold=settings.threshold,
+            head=settings.head,
+            tail=settings.tail,
+            recall_folder=str(settings.state_folder / "recall") if settings.recall else "",
+            reasoning_field=self.rules.reasoning_field,
+            strict_order=self.rules.strict_order,
+        )
+
+
+def _compacts(parsed: Parsed, settings: Settings) -> bool:
+    if settings.mode == "off":
+        return False
+    # Some agents just ask in words. A wrong guess only adds text to the end of one request.
+    return parsed.declares_compaction or (settings.mode == "drop" and agents.asks_for_summary(parsed.last_prompt))

@@ -1,0 +1,51 @@
+"""The real addon on a throw-away session map, with no network: for the demo, replays and evaluation."""
+
+from typing import Any, Self
+
+from mitmproxy import connection, eventsequence, http
+
+from wireprune.engine import Engine
+from wireprune.model.decisions import NEWEST_NARRATION
+from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.relay import HttpRelay
+from wireprune.proxy.runtime import Observer, Runtime
+from wireprune.settings import Settings
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json
+
+
+class OfflineProxy:
+    def __init__(self, settings: Settings | None = None, *, narration: int = NEWEST_NARRATION, **values: Any) -> None:
+        chosen = (settings or Settings(**values)).model_copy(update={"recall": False})
+        self.runtime = Runtime(Engine(chosen, in_memory=True, shortcuts=False, narration=narration))
+        self._relays = (HttpRelay(self.runtime), FrameRelay(self.runtime))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.runtime.close()
+
+    def play(self, flow: http.HTTPFlow, observe: Observer | None = None) -> None:
+        """Fires the hooks that `mitmdump -r` would."""
+        self.runtime.observe = observe
+        for event in eventsequence.iterate(flow):
+            for relay in self._relays:
+                if hook := getattr(relay, event.name, None):
+                    hook(flow)
+
+    def exchange(self, url: str, body: Json, reply: Json | None = None) -> Json:
+        """The body as it would be sent to any host. A plain reply, if given, is recorded as its answer."""
+        flow = make_flow(url, body, reply)
+        self.runtime.reverse = True
+        self.play(flow)
+        return dict(jsonio.loads(flow.request.content or b"{}"))
+
+
+def make_flow(url: str, body: Json, reply: Json | None) -> http.HTTPFlow:
+    flow = http.HTTPFlow(connection.Client(peername=("", 0), sockname=("", 0)), connection.Server(address=None))
+    headers = http.Headers(content_type="application/json")
+    flow.request = http.Request.make("POST", url, jsonio.dumps(body), headers.copy())
+    if reply is not None:
+        flow.response = http.Response.make(200, jsonio.dumps(reply), headers)
+    return flow

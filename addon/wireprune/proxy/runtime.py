@@ -1,0 +1,91 @@
+"""What the HTTP and WebSocket relays have in common: the engine, the signer and this run's totals."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from mitmproxy import http
+from mitmproxy.proxy.mode_specs import ReverseMode
+
+from wireprune.catalog.routes import Route
+from wireprune.engine import Engine, Exchange, Prepared
+from wireprune.proxy.signing import Signer
+from wireprune.settings import Settings
+from wireprune.support.errors import Unreadable
+from wireprune.wire.parsing import Incoming
+
+MARK = ":scissors:"
+RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host
+
+type Observer = Callable[[http.HTTPFlow, Prepared, Exchange | None], None]
+
+
+class Runtime:
+    def __init__(self, engine: Engine | None = None) -> None:
+        self.engine = engine
+        self.signer: Signer | None = None
+        self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
+        self.totals: Counter[str] = Counter()
+        self.observe: Observer | None = None
+
+    def use(self, settings: Settings) -> None:
+        self.signer = Signer() if settings.aws_resign else None
+        if self.engine and self.engine.settings.state_folder == settings.state_folder:
+            self.engine.configure(settings)
+        else:
+            self.engine = Engine(settings)
+
+    def route(self, flow: http.HTTPFlow) -> Route | None:
+        if not self.engine:
+            return None
+        request, router = flow.request, self.engine.router
+        if self.reverse or isinstance(flow.client_conn.proxy_mode, ReverseMode):
+            return router.route(request.host, request.port, request.path, any_host=True)
+        # In transparent mode the request's own host is only an address.
+        hosts = dict.fromkeys(filter(None, (request.pretty_host, flow.client_conn.sni, request.host)))
+        routes = (router.route(host, request.port, request.path, any_host=RECORDED in flow.metadata) for host in hosts)
+        return next(filter(None, routes), None)
+
+    def prepare(
+        self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False
+    ) -> tuple[Prepared, Exchange | None]:
+        assert self.engine
+        fields = flow.request.headers.fields
+        headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
+        prepared = self.engine.prepare(Incoming(route, headers, raw), untouchable=untouchable)
+        exchange = self.engine.follow(prepared)
+        if self.observe:
+            self.observe(flow, prepared, exchange)
+        return prepared, exchange
+
+    def recover(self, exchange: Exchange, error: object) -> bool:
+        return bool(self.engine and self.engine.recover(exchange, error))
+
+    def count(self, flow: http.HTTPFlow, prepared: Prepared) -> None:
+        if prepared.body:
+            flow.marked, flow.comment = flow.marked or MARK, f"wireprune: {prepared.comment()}"
+        if not prepared.counts_tokens:
+            self.totals["requests"] += 1
+            self.totals["switches"] += bool(prepared.switched_from)
+            self.totals["rewritten"] += bool(prepared.body)
+            self.totals["bytes_removed"] += len(prepared.given) - len(prepared.sent)
+
+    def warn(self, message: str, error: BaseException | None = None) -> None:
+        if self.engine:
+            self.engine.notices.warn(message, error=error)
+
+    @contextmanager
+    def fail_open(self) -> Iterator[None]:
+        """Keeps any error in wireprune from reaching the traffic."""
+        try:
+            yield
+        except Unreadable as error:
+            self.totals["unread"] += 1
+            self.warn(f"a request went on untouched: {error}")
+        except Exception as error:
+            self.warn(f"traffic went on untouched after an internal {type(error).__name__}", error)
+
+    def close(self) -> None:
+        if self.engine:
+            self.engine.close()
+            self.engine = None

@@ -1,0 +1,142 @@
+"""Which stored turn each turn of a history is.
+
+Each turn gathers candidates: by a key that names it; among the children of the previous turn's
+candidates; by a hint; and as the parent of the next turn's. `weighing` then chooses.
+"""
+
+from collections import Counter
+from itertools import pairwise
+
+from wireprune.model import fingerprints
+from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting, prompting_of
+from wireprune.model.history import Author, History, Part, Round, parts_of
+from wireprune.model.turns import Origin, StoredTurn, Turn, TurnIndex
+from wireprune.recognition.slots import Slot
+from wireprune.recognition.weighing import Scales
+
+_MAX_SHARED = 4  # a key that more turns share is a constant, not an identity
+_KEY, _GUESS = 40, 1  # as evidence, above and below any likeness
+
+
+class Recogniser:
+    def __init__(self, index: TurnIndex, target: Author, session: str) -> None:
+        self._index, self._target, self._session = index, target, session
+
+    def turns(self, history: History, *, after: StoredTurn | None, first: StoredTurn | None) -> tuple[Turn, ...]:
+        """`after` is the turn that a delta continues; `first` is the first turn, where that is already known."""
+        slots = self._slots(history.rounds, first)
+        self._look_forward(slots, after)
+        self._look_back(slots)
+        if all(len(slot.candidates) == 1 for slot in slots):  # as is usual, there is nothing to weigh
+            return tuple(slot.as_turn(*slot.candidates.values()) for slot in slots)
+        session, heard_last = fingerprints.session_digest(self._session), prompting_of(history.rounds[-1].heard)
+        chosen = dict(Scales(self._index, self._target, session, heard_last).choose(slots))
+        return tuple(slot.as_turn(chosen.get(slot)) for slot in slots)
+
+    def _slots(self, rounds: list[Round], first: StoredTurn | None) -> list[Slot]:
+        slots = []
+        if first and len(rounds) > 2:  # the next turn will confirm it, so it needs no look-up
+            rounds = rounds[1:]
+            slots.append(Slot(rounds[0], parts_of(rounds[0].said), "", first.fingerprint, first.prompting, True))
+        for before, round_ in pairwise(rounds):
+            slots += self._split(round_, prompting_of(before.heard))
+        if first and slots:
+            slots[0].offer(first, _KEY, "an earlier request")
+        return slots
+
+    def _split(self, round_: Round, prompting: Prompting) -> list[Slot]:
+        """One turn, unless its keys name different stored turns."""
+        groups: list[tuple[list[Part], Counter[int]]] = [([], Counter())]
+        found: dict[int, tuple[StoredTurn, str]] = {}
+        keys_tell = True
+        for part in parts_of(round_.said):
+            named = [self._index.by_key(key, _MAX_SHARED + 1) for key in fingerprints.sure_keys(part)]
+            keys_tell &= all(len(hits) <= _MAX_SHARED for hits in named)
+            hits = [hit for hits in named if len(hits) <= _MAX_SHARED for hit in hits]
+            if hits and groups[-1][1] and not any(hit.id in groups[-1][1] for hit in hits):
+                groups.append(([], Counter()))
+            parts, votes = groups[-1]
+            parts.append(part)
+            for hit in hits:
+                votes[hit.id] += 1
+                found.setdefault(hit.id, (hit, "signature" if any(part.signatures) else "id"))
+        slots = []
+        for parts, votes in groups:
+            text = fingerprints.squeeze(parts)
+            slot = Slot(round_, parts, text, fingerprints.fingerprint_of(parts, text), prompting, keys_tell)
+            for turn, count in votes.items():
+                stored, how = found[turn]
+                slot.offer(stored, _KEY + count + (slot.likeness(stored) if len(votes) > 1 else 0), how)
+            slots.append(slot)
+        return slots
+
+    def _look_forward(self, slots: list[Slot], after: StoredTurn | None) -> None:
+        frontier, previous = ([after], after.fingerprint) if after else ([], None)
+        beyond_filler: list[StoredTurn] = []
+        taken: set[int] = set()
+        for slot in slots:
+            if not slot.candidates and not self._offer_children(slot, frontier + beyond_filler):
+                self._offer_hints(slot, previous, {stored.conversation for stored in frontier}, taken)
+            if found := [candidate.stored for candidate in slot.candidates.values()]:
+                beyond_filler = frontier if any(map(_may_be_filler, found)) else []
+                frontier = found
+            if len(found) == 1:
+                taken.update(slot.candidates)
+            previous = slot.fingerprint
+
+    def _offer_children(self, slot: Slot, parents: list[StoredTurn]) -> bool:
+        """Whether one of them fits so well that there is no need to look further."""
+        fits = False
+        for parent in parents:
+            has_fewer_calls = 0 < len(slot.fingerprint.calls) < len(parent.fingerprint.calls)
+            if has_fewer_calls and slot.likeness(parent) is Likeness.EXACT:
+                slot.offer(parent, Likeness.LOOSE, "content")  # some agents put each call next to its result
+            children = self._index.children(parent.id)
+            for filler in list(filter(_may_be_filler, children)):
+                children = children + self._index.children(filler.id)
+            for stored in children:
+                likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
+                if likeness is Likeness.EXACT or (likeness and same_cue and not slot.signed_apart(stored)):
+                    slot.offer(stored, likeness, "content", parent.id)
+                    fits |= likeness is Likeness.EXACT and same_cue
+                elif same_cue and slot.could_be(stored):
+                    slot.offer(stored, _GUESS, "position")
+        return fits
+
+    def _offer_hints(self, slot: Slot, previous: Fingerprint | None, conversations: set[int], taken: set[int]) -> None:
+        """A look-alike is only that if it is in another conversation than the earlier turns, or is one of them."""
+        hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
+        for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
+            for stored in self._hinted(key, must_be_unique=key in (hints.distinctive, hints.paired)):
+                is_elsewhere = conversations and stored.conversation not in conversations
+                is_apart = slot.signed_apart(stored) or (slot.identified_apart(stored) and key != hints.in_session)
+                if is_elsewhere or is_apart or stored.id in taken:
+                    continue
+                likeness = slot.likeness(stored)
+                if likeness is Likeness.EXACT or (likeness and not slot.fingerprint.calls):
+                    slot.offer(stored, likeness, "content")
+                elif key == hints.cued and slot.could_be(stored):
+                    slot.offer(stored, _GUESS, "position")
+            if key == hints.placed and any(c.evidence == Likeness.EXACT for c in slot.candidates.values()):
+                return
+
+    def _hinted(self, key: int, *, must_be_unique: bool) -> list[StoredTurn]:
+        if not must_be_unique:
+            return self._index.by_key(key)
+        found = self._index.by_key(key, 2)
+        return found if len(found) == 1 else []
+
+    def _look_back(self, slots: list[Slot]) -> None:
+        parents: set[int] = set()
+        for slot in reversed(slots):
+            for stored in filter(None, map(self._index.by_id, parents - slot.candidates.keys())):
+                as_many_calls = 0 < len(slot.fingerprint.calls) == len(stored.fingerprint.calls)
+                guess = _GUESS if as_many_calls or slot.could_be(stored) else 0
+                if evidence := slot.likeness(stored) or guess:
+                    slot.offer(stored, evidence, "a later turn")
+            parents = {c.stored.parent for c in slot.candidates.values() if c.stored.parent} or parents
+
+
+def _may_be_filler(stored: StoredTurn) -> bool:
+    """Agents make up a line of prose for destinations that need one, so it is in some histories and not in others."""
+    return stored.origin is Origin.HISTORY and not stored.fingerprint.calls and not stored.fingerprint.signed

@@ -1,0 +1,53 @@
+"""A turn that is being recognised, and the stored turns that it may be."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wireprune.catalog.endpoints import facts_of
+from wireprune.model import fingerprints
+from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting
+from wireprune.model.history import Part, Round
+from wireprune.model.turns import Origin, StoredTurn, Turn
+
+
+class Candidate(NamedTuple):
+    stored: StoredTurn
+    evidence: int
+    how: str
+    follows: int | None  # its parent, or the turn before a filler that this history lacks
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    round: Round
+    parts: list[Part]
+    text: str
+    fingerprint: Fingerprint
+    prompting: Prompting
+    keys_tell: bool  # its ids and signatures are not constants, so it means something that they led nowhere
+    candidates: dict[int, Candidate] = field(default_factory=dict)
+
+    def offer(self, stored: StoredTurn, evidence: int, how: str, follows: int | None = None) -> None:
+        if stored.id not in self.candidates or self.candidates[stored.id].evidence < evidence:
+            self.candidates[stored.id] = Candidate(stored, evidence, how, follows or stored.parent)
+
+    def likeness(self, stored: StoredTurn) -> Likeness:
+        return fingerprints.likeness(self.fingerprint, self.text, stored.fingerprint)
+
+    def signed_apart(self, stored: StoredTurn) -> bool:
+        """Agents drop signatures, but never invent them."""
+        return self.keys_tell and self.fingerprint.signed and stored.fingerprint.signed
+
+    def identified_apart(self, stored: StoredTurn) -> bool:
+        both = self.fingerprint.identified and stored.fingerprint.identified
+        ids_optional = stored.author and facts_of(stored.author.dialect).ids_optional
+        return self.keys_tell and both and not (stored.origin is Origin.HISTORY or ids_optional)
+
+    def could_be(self, stored: StoredTurn) -> bool:
+        """Calls are recorded before they go on, so only prose can be missing from an unfinished reply."""
+        only_prose = not (self.fingerprint.calls or self.fingerprint.signed)
+        return stored.origin is Origin.UNREADABLE_REPLY or (stored.origin is Origin.UNFINISHED_REPLY and only_prose)
+
+    def as_turn(self, chosen: Candidate | None) -> Turn:
+        stored, how = (chosen.stored, chosen.how) if chosen else (None, "")
+        return Turn(self.round, self.parts, self.fingerprint, self.prompting, stored, how)

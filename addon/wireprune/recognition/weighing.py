@@ -1,0 +1,86 @@
+"""Chooses among each slot's candidates.
+
+The path through them with the most evidence wins, so later turns settle a tie. Only then does the target's own turn
+go first.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wireprune.model.fingerprints import Prompting
+from wireprune.model.history import Author
+from wireprune.model.turns import StoredTurn, TurnIndex
+from wireprune.recognition.slots import Candidate, Slot
+
+# A link to the next turn outweighs all circumstances together.
+_LINK, _SAME_CUE, _SAME_SESSION, _SAME_PROMPTING = 9, 3, 3, 2
+
+
+class _Score(NamedTuple):
+    evidence: int = 0
+    own_turns: int = 0
+    recency: int = 0
+
+
+class _Path(NamedTuple):
+    score: _Score
+    slot: Slot
+    candidate: Candidate
+    before: "_Path | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Scales:
+    index: TurnIndex
+    target: Author
+    session: int
+    heard_last: Prompting
+
+    def choose(self, slots: list[Slot]) -> Iterator[tuple[Slot, Candidate]]:
+        paths: dict[int, _Path] = {}
+        for slot in slots:
+            if slot.candidates:
+                best, is_last = _best(paths), slot is slots[-1]
+                paths = {id_: self._extend(paths, best, slot, c, is_last) for id_, c in slot.candidates.items()}
+        path = _best(paths)
+        while path:
+            yield path.slot, path.candidate
+            path = path.before
+
+    def _extend(
+        self, paths: dict[int, _Path], best: _Path | None, slot: Slot, candidate: Candidate, is_last: bool
+    ) -> _Path:
+        stored = candidate.stored
+        # One reply's calls can be spread over several turns, but its prose stands once.
+        linked = (stored.parent, candidate.follows, stored.id if slot.fingerprint.calls else None)
+        options = [(best, 0), *((paths[turn], _LINK) for turn in linked if turn and turn in paths)]
+        before, link = max(options, key=_rank)
+        score = before.score if before else _Score()
+        evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, stored)
+        if is_last and len(slot.candidates) > 1:
+            evidence -= self._went_another_way(stored)
+        own_turns = score.own_turns + (stored.author == self.target)
+        return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
+
+    def _circumstances(self, slot: Slot, stored: StoredTurn) -> int:
+        return (
+            _SAME_SESSION * (bool(stored.session) and stored.session == self.session)
+            + _SAME_CUE * (stored.prompting.cue == slot.prompting.cue)
+            + _SAME_PROMPTING * (stored.prompting == slot.prompting)
+        )
+
+    def _went_another_way(self, stored: StoredTurn) -> bool:
+        """A twin in another conversation, which went on from other results."""
+        cues = {child.prompting.cue for child in self.index.children(stored.id)}
+        return bool(cues) and self.heard_last.cue not in cues
+
+
+def _best(paths: dict[int, _Path]) -> _Path | None:
+    return max(paths.values(), key=lambda path: path.score, default=None)
+
+
+def _rank(option: tuple[_Path | None, int]) -> tuple[int, _Score, int]:
+    path, link = option
+    score = path.score if path else _Score()
+    return score.evidence + link, score, link

@@ -1,0 +1,1 @@
+"""Carries out a plan: the history as its target receives it. Pure, and the same for every dialect."""

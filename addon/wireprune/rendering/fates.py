@@ -1,0 +1,65 @@
+"""A plan, looked up by part and by result."""
+
+from typing import NamedTuple
+
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Verbatim
+from wireprune.model.history import CallResult, Entry, Kind, Part, Round, parts_of
+from wireprune.model.plans import Plan
+
+
+class ResultFate(NamedTuple):
+    pair: CallResult
+    cut: Cut
+    format: Format
+
+
+class Fates:
+    def __init__(self, plan: Plan) -> None:
+        changed = [turn for turn in plan.turns if not isinstance(turn.decision, Verbatim)]
+        self._decisions = {part: turn.decision for turn in changed for piece in turn.pieces for part in piece.parts}
+        self._firsts = {part for turn in changed for part in turn.pieces[0].parts[:1]}
+        self._results: dict[CallResult, ResultFate] = {}
+        self._gone: set[Part] = set()
+        for turn in changed:
+            if isinstance(decision := turn.decision, Narrated):
+                for pair, cut in zip(turn.call_results, decision.cuts, strict=False):
+                    self._results[pair] = ResultFate(pair, cut, decision.format)
+                self._gone.update(pair.result for pair in turn.call_results if pair.result)
+
+    def of(self, part: Part) -> Decision:
+        return self._decisions.get(part, VERBATIM)
+
+    def changes(self, parts: list[Part]) -> list[Decision]:
+        return [self._decisions[part] for part in parts if part in self._decisions]
+
+    def of_results(self, round_: Round) -> list[ResultFate]:
+        return [self._results[pair] for pair in round_.call_results if pair in self._results]
+
+    def is_gone(self, part: Part) -> bool:
+        """Results leave with their call, wherever they stand."""
+        return part in self._gone
+
+    def opens_turn(self, part: Part) -> bool:
+        return part in self._firsts
+
+    def leaves_server_call_open(self, round_: Round) -> bool:
+        return any(p.call.server_side and not p.result and p not in self._results for p in round_.call_results)
+
+    def end_of_surviving_results(self, heard: list[Entry]) -> int:
+        for end in range(len(heard), 0, -1):
+            if any(part.kind is Kind.RESULT and part not in self._gone for part in heard[end - 1].parts):
+                return end
+        return 0
+
+    def split(self, round_: Round) -> list[Round]:
+        """Where the target went straight on from a foreign turn, it had read that turn's narration first."""
+        if len(round_.said) < 2:
+            return [round_]
+        narrated = [any(isinstance(self.of(part), Narrated) for part in entry.parts) for entry in round_.said]
+        cut = next((index for index in range(1, len(narrated)) if narrated[index - 1] and not narrated[index]), 0)
+        if not cut:
+            return [round_]
+        earlier = set(parts_of(round_.said[:cut]))
+        ended = [p for p in round_.call_results if p.call in earlier and (not p.result or p.result in earlier)]
+        rest = Round(round_.said[cut:], round_.heard, [pair for pair in round_.call_results if pair not in ended])
+        return [Round(round_.said[:cut], [], ended), *self.split(rest)]

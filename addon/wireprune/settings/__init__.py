@@ -1,0 +1,5 @@
+"""Every setting, and the ways to give one."""
+
+from wireprune.settings.schema import Settings
+
+__all__ = ["Settings"]

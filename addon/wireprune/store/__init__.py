@@ -1,0 +1,1 @@
+"""The session map. All SQL is here."""

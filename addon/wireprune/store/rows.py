@@ -1,0 +1,161 @@
+"""How each value is stored. All of it is spelt out, so that no rename or reordering elsewhere can change it.
+
+FROZEN, but for additions: a released value never changes its meaning.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from wireprune.model.commits import NewTurn
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Unsigned, Verbatim
+from wireprune.model.fingerprints import Fingerprint, Prompting, digest, spelled_out
+from wireprune.model.history import Author
+from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
+from wireprune.model.turns import Origin, StoredTurn
+
+ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY: 2, Origin.HISTORY: 3}
+_CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
+_ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST = 1, 2, 4, 8
+
+_ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
+_CUT_OF = {letter: cut for cut, letter in _CUTS.items()}
+
+TURN_COLUMNS = "id, conversation, parent, author, origin, session, cue, context, print"
+
+author_of = lru_cache(256)(Author.parse)
+
+
+def turn_of(row: Any) -> StoredTurn:
+    id_, conversation, parent, author, origin, session, cue, whole, fingerprint = row
+    calls, names, text, length, opening, signed, identified = orjson.loads(fingerprint)
+    return StoredTurn(
+        id=id_,
+        conversation=conversation,
+        parent=parent,
+        author=author_of(author) if author else None,
+        origin=_ORIGIN_OF[origin],
+        session=session,
+        prompting=Prompting(cue=cue, whole=whole),
+        fingerprint=Fingerprint(
+            calls=calls, names=names, text=text, length=length, opening=opening, signed=signed, identified=identified
+        ),
+    )
+
+
+def of_fingerprint(said: Fingerprint) -> bytes:
+    return orjson.dumps((said.calls, said.names, said.text, said.length, said.opening, said.signed, said.identified))
+
+
+def identity(turn: NewTurn, parent: int | None, author: Author | None, session: int) -> int:
+    """The key by which saving a turn again, as a second replay does, adds nothing."""
+    prompting, said = spelled_out(turn.prompting, turn.fingerprint)
+    if turn.origin is Origin.HISTORY:
+        return digest("history", parent, session, prompting, said, *sorted(turn.keys))
+    return digest("reply", parent, str(author), session, prompting, said, turn.reply_id, *sorted(turn.keys))
+
+
+@lru_cache(1024)
+def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
+    if format_:
+        return Narrated(
+            _format_of(format_),
+            tuple(_CUT_OF[letter] for letter in cuts),
+            ends_stretch=bool(flags & _ENDS_STRETCH),
+            compaction_lost=bool(flags & _COMPACTION_LOST),
+        )
+    return Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF)) if flags & _UNSIGNED else VERBATIM
+
+
+def of_decision(decision: Decision) -> tuple[str | None, str, int]:
+    """Its format, cuts and flags."""
+    match decision:
+        case Verbatim():
+            return None, "", 0
+        case Unsigned():
+            return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off
+        case Narrated():
+            flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
+            return _of_format(decision.format), "".join(_CUTS[cut] for cut in decision.cuts), flags
+
+
+def _format_of(text: str) -> Format:
+    stored = orjson.loads(text)
+    return Format(
+        version=stored["version"],
+        style=stored["style"],
+        threshold=stored["threshold"],
+        head=stored["head"],
+        tail=stored["tail"],
+        recall_folder=stored["recall_folder"],
+        reasoning_field=stored["reasoning_field"],
+        strict_order=stored["strict_order"],
+    )
+
+
+@lru_cache(64)
+def _of_format(format_: Format) -> str:
+    stored = {
+        "version": format_.version,
+        "style": format_.style,
+        "threshold": format_.threshold,
+        "head": format_.head,
+        "tail": format_.tail,
+        "recall_folder": format_.recall_folder,
+        "reasoning_field": format_.reasoning_field,
+        "strict_order": format_.strict_order,
+    }
+    return orjson.dumps(stored).decode()
+
+
+def of_request(request: LoggedRequest) -> dict[str, Any]:
+    """By column. Those that are left out are NULL."""
+    counts, usage, move = request.counts, request.usage, request.move
+    row: dict[str, Any] = {
+        "time": request.time,
+        "target": str(request.target),
+        "status": request.status,
+        "switched": request.switched,
+        "bytes_given": request.bytes_given,
+        "bytes_sent": request.bytes_sent,
+        "foreign_turns": counts.foreign_turns,
+        "calls_removed": counts.calls_removed,
+        "results_whole": counts.results_whole,
+        "results_trimmed": counts.results_trimmed,
+        "results_dropped": counts.results_dropped,
+    }
+    if usage:
+        row |= {"input": usage.input, "output": usage.output, "cache_read": usage.cache_read}
+        row |= {"cache_write": usage.cache_write, "cache_write_1h": usage.cache_write_1h}
+    if move:
+        row |= {"moved_by": move.by, "moved_at": move.at}
+    return row
+
+
+def request_of(row: dict[str, Any]) -> LoggedRequest:
+    counts = Counts(
+        foreign_turns=row["foreign_turns"],
+        calls_removed=row["calls_removed"],
+        results_whole=row["results_whole"],
+        results_trimmed=row["results_trimmed"],
+        results_dropped=row["results_dropped"],
+    )
+    usage = Usage(
+        input=row["input"],
+        cache_read=row["cache_read"],
+        cache_write=row["cache_write"],
+        output=row["output"],
+        cache_write_1h=row["cache_write_1h"],
+    )
+    return LoggedRequest(
+        time=row["time"],
+        target=author_of(row["target"]),
+        status=row["status"],
+        switched=bool(row["switched"]),
+        bytes_given=row["bytes_given"],
+        bytes_sent=row["bytes_sent"],
+        counts=counts,
+        move=PrefixMove(by=row["moved_by"], at=row["moved_at"]) if row["moved_by"] else None,
+        usage=None if row["input"] is None else usage,
+    )

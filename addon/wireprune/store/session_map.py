@@ -1,0 +1,49 @@
+"""Reads the session map: a tree of turns for each conversation, and how each target was sent each turn."""
+
+import orjson
+
+from wireprune.model.decisions import Decision
+from wireprune.model.history import Author
+from wireprune.model.plans import Pins
+from wireprune.model.requests import Trace
+from wireprune.model.turns import StoredTurn
+from wireprune.store import rows
+from wireprune.store.database import Database
+from wireprune.store.rows import TURN_COLUMNS
+
+_MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
+
+
+class SessionMap:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def by_key(self, key: int, limit: int = _MAX_CANDIDATES) -> list[StoredTurn]:
+        sql = f"SELECT {TURN_COLUMNS} FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT ?"
+        return [rows.turn_of(row) for row in self.database.rows(sql, (key, limit))]
+
+    def by_id(self, turn: int) -> StoredTurn | None:
+        found = self.database.rows(f"SELECT {TURN_COLUMNS} FROM turns WHERE id = ?", (turn,))
+        return rows.turn_of(found[0]) if found else None
+
+    def children(self, turn: int) -> list[StoredTurn]:
+        sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {_MAX_CANDIDATES}"
+        return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
+
+    def pins(self, turns: list[int]) -> Pins:
+        sql = "SELECT turn, target, format, cuts, flags FROM json_each(?) CROSS JOIN decisions ON turn = value"
+        found: dict[int, dict[Author, Decision]] = {}
+        for turn, target, format_, cuts, flags in self.database.rows(sql, (orjson.dumps(turns).decode(),)):
+            found.setdefault(turn, {})[rows.author_of(target)] = rows.decision_of(format_, cuts, flags)
+        return found
+
+    def trace(self, turn: int) -> Trace | None:
+        """Of the request that the turn answered."""
+        found = self.database.rows("SELECT given, sent FROM traces WHERE turn = ?", (turn,))
+        return Trace(given=found[0][0], sent=found[0][1]) if found else None
+
+    def epoch(self) -> int:
+        return int(self.database.rows("SELECT value FROM epoch")[0][0])
+
+    def next_epoch(self) -> None:
+        self.database.run("UPDATE epoch SET value = value + 1")

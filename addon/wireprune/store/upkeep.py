@@ -1,0 +1,105 @@
+"""Checking the map, and forgetting conversations. A conversation goes whole or not at all."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+import orjson
+
+from wireprune.store.database import FILE_NAME, Database
+from wireprune.store.session_map import SessionMap
+from wireprune.support.errors import StateError, UserError
+
+_DAY_S = 86400
+_IN_CHOSEN = "IN (SELECT value FROM json_each(?))"
+_THEIR_TURNS = f"IN (SELECT id FROM turns WHERE conversation {_IN_CHOSEN})"
+_DELETIONS = (
+    "DELETE FROM keys WHERE (key, turn) IN "
+    f"(SELECT k.value, turns.id FROM turns, json_each(turns.keys) AS k WHERE conversation {_IN_CHOSEN})",
+    f"DELETE FROM decisions WHERE turn {_THEIR_TURNS}",
+    f"DELETE FROM traces WHERE turn {_THEIR_TURNS}",
+    *(f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}" for table in ("turns", "requests", "recalled")),
+    f"DELETE FROM conversations WHERE id {_IN_CHOSEN}",
+)
+
+
+def has_map(folder: Path) -> bool:
+    try:
+        return (folder / FILE_NAME).exists()
+    except OSError as error:
+        raise UserError(f"can't read the state folder {folder}: {error.strerror}") from None
+
+
+def existing_map(folder: Path) -> SessionMap:
+    """An empty one in memory where there is no file, so that looking creates nothing."""
+    return SessionMap(Database(folder if has_map(folder) else None))
+
+
+def check(folder: Path) -> int:
+    """Raises UserError unless the map is sound and can be written. Returns how many conversations it holds."""
+    with closing(existing_map(folder).database) as database:
+        if (verdict := database.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise UserError(f"{database.path} is corrupt ({verdict}); move it away to start a new one")
+        with database.transaction():
+            database.run("UPDATE epoch SET value = value")
+        return int(database.rows("SELECT count(*) FROM conversations")[0][0])
+
+
+def find(session_map: SessionMap, name: str) -> int:
+    """A conversation by its id, or by a start of it that no other has."""
+    sql = "SELECT id, name FROM conversations WHERE substr(name, 1, length(?)) = ? ORDER BY name LIMIT 2"
+    rows = session_map.database.rows(sql, (name, name)) if name else []
+    if not rows:
+        raise UserError(f"there is no conversation {name!r}; `wireprune stats` lists them")
+    if len(rows) > 1 and rows[0][1] != name:
+        raise UserError(f"more than one conversation begins with {name!r}; give more of its id")
+    return int(rows[0][0])
+
+
+def forget(session_map: SessionMap, conversation: int | None) -> int:
+    """One conversation, or with None all of them. Returns how many went."""
+    count = _remove(session_map, "SELECT id FROM conversations WHERE id = coalesce(?, id)", conversation)
+    if conversation is None:
+        _sweep_recalled(session_map, time.time())
+    return count
+
+
+def expire(session_map: SessionMap, days: int) -> int:
+    stale = "SELECT family FROM conversations GROUP BY family HAVING max(used) < ?"
+    count = _remove(session_map, f"SELECT id FROM conversations WHERE family IN ({stale})", time.time() - days * _DAY_S)
+    _sweep_recalled(session_map, time.time() - _DAY_S)
+    return count
+
+
+def _remove(session_map: SessionMap, choose: str, parameter: float | None) -> int:
+    database = session_map.database
+    if not database.rows(choose, (parameter,)):
+        return 0
+    with database.transaction():
+        ids = [row[0] for row in database.rows(choose, (parameter,))]
+        chosen = (orjson.dumps(ids).decode(),)
+        files = database.rows(f"SELECT file FROM recalled WHERE conversation {_IN_CHOSEN}", chosen)
+        for deletion in _DELETIONS:
+            database.run(deletion, chosen)
+        session_map.next_epoch()
+    if database.folder:
+        _delete_unused(session_map, [database.folder / "recall" / Path(name).name for (name,) in files])
+    return len(ids)
+
+
+def _sweep_recalled(session_map: SessionMap, before: float) -> None:
+    """A crash can leave a file that no conversation has claimed."""
+    if folder := session_map.database.folder:
+        _delete_unused(session_map, list((folder / "recall").glob("*")), before)
+
+
+def _delete_unused(session_map: SessionMap, files: list[Path], before: float = float("inf")) -> None:
+    for file in files:
+        try:
+            used = session_map.database.rows("SELECT 1 FROM recalled WHERE file = ?", (file.name,))
+            if not used and file.stat().st_mtime <= before:
+                file.unlink()
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise StateError(f"can't delete {file}: {error.strerror}") from None

@@ -1,0 +1,133 @@
+"""Writes a commit: all of it or none, and only what its receipt doesn't already show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+
+from wireprune.model.commits import Answered, Commit, NewTurn
+from wireprune.model.decisions import Decision, Unsigned
+from wireprune.model.fingerprints import reply_key, session_digest
+from wireprune.model.history import Author
+from wireprune.model.requests import LoggedRequest
+from wireprune.store import rows
+from wireprune.store.conversations import conversation_for
+from wireprune.store.session_map import SessionMap
+
+
+class _Saved(NamedTuple):
+    id: int
+    turn: NewTurn | None  # as this exchange last wrote it
+    keys: frozenset[int]
+
+
+class Receipt(NamedTuple):
+    """What the map holds of one exchange."""
+
+    conversation: int = 0
+    reply: _Saved | None = None
+    recurring_turns: tuple[int, ...] | None = None  # the ids of its history, if later requests will start as it did
+    is_logged: bool = False
+
+
+def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt:
+    with session_map.database.transaction():
+        conversation = receipt.conversation or conversation_for(session_map.database, commit.session, commit.inherited)
+        writer, reply, recurring = _Writer(session_map, commit, conversation), receipt.reply, receipt.recurring_turns
+        if reply and commit.reply:
+            reply = writer.update(reply, commit.reply)
+        elif commit.answered:
+            reply, recurring = writer.save_answer(commit.answered, commit.reply)
+        if commit.request and not receipt.is_logged:
+            writer.log(commit.request, commit.recalled)
+    return Receipt(conversation, reply, recurring, receipt.is_logged or bool(commit.request))
+
+
+class _Writer:
+    def __init__(self, session_map: SessionMap, commit: Commit, conversation: int) -> None:
+        self._map, self._database, self._conversation = session_map, session_map.database, conversation
+        self._target, self._session = commit.target, session_digest(commit.session)
+
+    def save_answer(self, answered: Answered, reply: NewTurn | None) -> tuple[_Saved | None, tuple[int, ...] | None]:
+        """The history's unrecorded turns, the view, and the reply."""
+        ids, parent = [], answered.after
+        for turn in answered.turns:
+            parent = turn if isinstance(turn, int) else self._insert(turn, parent, None).id
+            ids.append(parent)
+        holds = self._pin([(ids[pin.place], pin.decision) for pin in answered.pins if not pin.replaces])
+        self._replace_pins([(ids[pin.place], pin.decision) for pin in answered.pins if pin.replaces])
+        for pin in answered.pins:
+            if pin.claims:
+                claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
+                self._database.run(claim, (str(self._target), ids[pin.place]))
+        if not reply:
+            return None, None
+        saved, recurs = self._insert(reply, parent, self._target), holds and not answered.one_off
+        if answered.binds_thinking and not recurs:  # its thinking is bound to a view that won't be sent again
+            self._pin([(saved.id, Unsigned())])
+        elif trace := answered.trace:
+            self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
+            insert = "INSERT OR REPLACE INTO traces (turn, given, sent) VALUES (?, ?, ?)"
+            self._database.run(insert, (saved.id, trace.given, trace.sent))
+        return saved, tuple(ids) if recurs else None
+
+    def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
+        if turn == saved.turn:
+            return saved
+        keys = saved.keys | _keys_of(turn)
+        sql = "UPDATE turns SET origin = ?, print = ?, keys = ? WHERE id = ?"
+        self._database.run(sql, (*_changing_columns(turn, keys), saved.id))
+        self._index(saved.id, keys - saved.keys)
+        return _Saved(saved.id, turn, keys)
+
+    def log(self, request: LoggedRequest, recalled: Sequence[str]) -> None:
+        row = {"conversation": self._conversation, **rows.of_request(request)}
+        insert = f"INSERT INTO requests ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        self._database.run(insert, list(row.values()))
+        for file in recalled:
+            insert = "INSERT OR IGNORE INTO recalled (file, conversation) VALUES (?, ?)"
+            self._database.run(insert, (file, self._conversation))
+
+    def _insert(self, turn: NewTurn, parent: int | None, author: Author | None) -> _Saved:
+        identity = rows.identity(turn, parent, author, self._session)
+        find = "SELECT id, turns.keys FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT 1"
+        if twins := self._database.rows(find, (identity,)):
+            ((twin, known),) = twins
+            return self.update(_Saved(twin, None, frozenset(orjson.loads(known))), turn)
+        keys = _keys_of(turn) | {identity}
+        place = (self._conversation, parent, str(author) if author else None, self._session)
+        ((id_,),) = self._database.rows(
+            "INSERT INTO turns (conversation, parent, author, session, cue, context, origin, print, keys) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            (*place, turn.prompting.cue, turn.prompting.whole, *_changing_columns(turn, keys)),
+        )
+        self._index(id_, keys)
+        return _Saved(id_, turn, keys)
+
+    def _index(self, turn: int, keys: frozenset[int]) -> None:
+        self._database.run_each("INSERT OR IGNORE INTO keys (key, turn) VALUES (?, ?)", [(key, turn) for key in keys])
+
+    def _pin(self, decisions: list[tuple[int, Decision]]) -> bool:
+        """The first answer wins. Returns False if an overlapping request pinned another view first."""
+        if not decisions or self._write_pins("IGNORE", decisions) == len(decisions):
+            return True
+        pins = self._map.pins([turn for turn, _ in decisions])
+        return all(pins[turn][self._target] == decision for turn, decision in decisions)
+
+    def _replace_pins(self, decisions: list[tuple[int, Decision]]) -> None:
+        if decisions:
+            self._write_pins("REPLACE", decisions)
+            self._map.next_epoch()
+
+    def _write_pins(self, on_conflict: str, decisions: list[tuple[int, Decision]]) -> int:
+        sql = f"INSERT OR {on_conflict} INTO decisions (turn, target, format, cuts, flags) VALUES (?, ?, ?, ?, ?)"
+        target = str(self._target)
+        return self._database.run_each(sql, [(turn, target, *rows.of_decision(fate)) for turn, fate in decisions])
+
+
+def _keys_of(turn: NewTurn) -> frozenset[int]:
+    return frozenset((*turn.keys, *(turn.hints or ()), reply_key(turn.reply_id) if turn.reply_id else 0)) - {0}
+
+
+def _changing_columns(turn: NewTurn, keys: frozenset[int]) -> tuple[int, bytes, str]:
+    return rows.ORIGINS[turn.origin], rows.of_fingerprint(turn.fingerprint), orjson.dumps(list(keys)).decode()

@@ -1,0 +1,18 @@
+"""Warnings for the user. A cause that comes back with every request is reported once."""
+
+import logging
+
+from cachetools import FIFOCache
+
+logger = logging.getLogger("wireprune")
+_MAX_REMEMBERED = 256
+
+
+class Notices:
+    def __init__(self) -> None:
+        self._said = FIFOCache[str, None](_MAX_REMEMBERED)
+
+    def warn(self, message: str, *, error: BaseException | None = None) -> None:
+        if message not in self._said:
+            self._said[message] = None
+            logger.warning("wireprune: %s", message, exc_info=error)

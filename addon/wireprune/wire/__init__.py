@@ -1,0 +1,1 @@
+"""Bytes to entries and back, in each dialect. No I/O."""

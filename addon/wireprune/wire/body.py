@@ -1,0 +1,126 @@
+"""A request body cut at the edges of its history entries.
+
+Whatever isn't rewritten is copied as bytes, so it keeps its spelling, key order and numbers exactly.
+Reading can start at any entry, so a history that was seen one request earlier is not parsed again.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from wireprune.support import jsonio
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
+from wireprune.support.limits import MAX_DEPTH, MAX_VALUES
+
+type Path = tuple[str, ...]
+
+_DECODER = json.JSONDecoder()  # unlike orjson, it is exact and says where a value ends
+_AFTER_ENTRY = re.compile(r"[ \t\r\n]*(?:(?=\])|,[ \t\r\n]*(?!\]))")
+_MAX_LOOKALIKES = 64
+
+
+class Slice(NamedTuple):
+    node: Json
+    raw: bytes
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    raw: bytes
+    start: int  # of the first entry
+    end: int  # of the closing bracket
+    entries: list[Slice]
+    fields: Json  # everything outside the history
+
+    def replace_history(self, pieces: Iterable[bytes]) -> bytes:
+        return b"".join((self.raw[: self.start], *pieces, self.raw[self.end :]))
+
+
+@cache
+def _opening(key: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"%s"\s*:\s*\[\s*' % key.encode())
+
+
+def locate(raw: bytes, paths: Sequence[Path]) -> int | None:
+    """Where the first entry starts: after the first look-alike key that closes into a document with that path."""
+    for match in islice(_opening(paths[0][-1]).finditer(raw), _MAX_LOOKALIKES):
+        head = raw[: match.end()]
+        _check_values(head)
+        for path in paths:
+            try:
+                if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
+                    return match.end()
+            except (ValueError, RecursionError):
+                continue
+    return None
+
+
+def read(raw: bytes, paths: Sequence[Path], start: int | None, resume: int | None = None) -> Body:
+    """The body, with its entries from the one at `resume` on."""
+    try:
+        if start is None:
+            return Body(raw, len(raw), len(raw), [], _fields(raw))
+        entries, end = _entries(raw, resume or start)
+        fields = _fields(raw[:start] + raw[end:])
+    except RecursionError:
+        raise Unreadable(f"it is nested deeper than {MAX_DEPTH} levels") from None
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"it is not valid JSON ({error.msg})") from None
+    except ValueError:
+        raise Unreadable("it is not valid JSON in UTF-8") from None
+    if any(_at(fields, path) for path in paths):
+        raise Unreadable("it has two histories")
+    return Body(raw, start, end, entries, fields)
+
+
+def _fields(raw: bytes) -> Json:
+    _check_values(raw)
+    fields = jsonio.loads(raw)
+    if not isinstance(fields, dict):
+        raise Unreadable("it is not a JSON object")
+    return fields
+
+
+def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
+    rest = raw[offset:]
+    _check_values(rest)
+    text, position, entries = rest.decode(), 0, []
+    while not text.startswith("]", position):
+        node, end = _DECODER.raw_decode(text, position)
+        gap = _AFTER_ENTRY.match(text, end)
+        if not gap or not isinstance(node, dict):
+            raise Unreadable("its history is not a list of objects")
+        entry = Slice(node, text[position:end].encode(), offset)
+        _check_depth(entry)
+        entries.append(entry)
+        offset += len(entry.raw) + gap.end() - end
+        position = gap.end()
+    return entries, offset
+
+
+def _check_values(raw: bytes) -> None:
+    if len(raw) > MAX_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise Unreadable(f"it holds more than {MAX_VALUES:,} values")
+
+
+def _check_depth(entry: Slice) -> None:
+    if len(entry.raw) <= 2 * MAX_DEPTH:
+        return
+    level: list[Any] = [entry.node]
+    for _ in range(MAX_DEPTH):
+        values = (value for node in level for value in (node.values() if isinstance(node, dict) else node))
+        if not (level := [value for value in values if isinstance(value, dict | list)]):
+            return
+    raise RecursionError
+
+
+def _at(node: Any, path: Path) -> Any:
+    for key in path:
+        node = node.get(key) if isinstance(node, dict) else None
+    return node

@@ -1,0 +1,62 @@
+"""Whether a target still gets the prefix it last answered, and who moved it if not.
+
+A checksum covers only what a provider's cache compares.
+"""
+
+import re
+import zlib
+from typing import Any
+
+from wireprune.model.history import Entry
+from wireprune.model.requests import PrefixMove, Trace
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json
+
+WIDTH = 4
+_MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
+_HOLDERS = ("content", "output", "tool_calls", "tools")  # of the lists in which a marker can stand
+_BILLING_STAMP = re.compile(rb"cch=\w+")  # changes with every request, and is no part of the prompt
+
+
+def _unmarked(value: Any, depth: int) -> Any:
+    """Markers move with every request, and agents turn a string into a block to hold one."""
+    if not isinstance(value, list):
+        return value
+    items = [_unmarked_block(b, depth) if isinstance(b, dict) else b for b in value if not _is_marker(b)]
+    lone = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
+    return lone["text"] if lone.keys() == {"type", "text"} else items
+
+
+def _unmarked_block(block: Json, depth: int) -> Json:
+    if not _MARKERS.isdisjoint(block):
+        block = jsonio.without(block, *_MARKERS)
+    for key in _HOLDERS if depth else ():
+        if isinstance(block.get(key), list):
+            block = {**block, key: _unmarked(block[key], depth - 1)}
+    return block
+
+
+def _is_marker(block: Any) -> bool:
+    return isinstance(block, dict) and "cachePoint" in block
+
+
+def of_entry(entry: Entry) -> bytes:
+    return zlib.crc32(jsonio.dumps(_unmarked_block(entry.node or {}, 2))).to_bytes(WIDTH)
+
+
+def of_preamble(preamble: Any) -> bytes:
+    parts = [_unmarked_block(part, 1) if isinstance(part, dict) else _unmarked(part, 0) for part in preamble]
+    return zlib.crc32(_BILLING_STAMP.sub(b"", jsonio.dumps(parts), 1)).to_bytes(WIDTH)
+
+
+def compare(earlier: Trace, now: Trace) -> PrefixMove | None:
+    if now.sent.startswith(earlier.sent):
+        return None
+    if now.given.startswith(earlier.given):
+        return PrefixMove("wireprune", _first_difference(earlier.sent, now.sent))
+    return PrefixMove("agent", _first_difference(earlier.given, now.given))
+
+
+def _first_difference(old: bytes, new: bytes) -> int:
+    same = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(new))
+    return same // WIDTH - 1

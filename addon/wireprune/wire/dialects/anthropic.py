@@ -1,0 +1,163 @@
+"""Anthropic Messages, also as served by Vertex, Azure and Bedrock InvokeModel."""
+
+import re
+from collections import defaultdict
+
+from wireprune.model.decisions import ReasoningField
+from wireprune.model.history import Entry, Kind, Part, Role
+from wireprune.model.requests import Usage
+from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.wire import readable
+from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.readable import describe
+
+_ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM}
+_KINDS = {"image": Kind.IMAGE, "document": Kind.DOCUMENT}
+# A fallback block only separates the thinking on its two sides.
+_REASONING = ("thinking", "redacted_thinking", "incomplete_thinking", "fallback")
+_SESSION = re.compile(r'session_(?:id"\s*:\s*")?([\w-]{8,})')
+_DELTA_FIELDS = {
+    "text_delta": "text",
+    "input_json_delta": "partial_json",
+    "signature_delta": "signature",
+    "compaction_delta": "encrypted_content",
+}
+
+
+class AnthropicReply(ReplyBuilder):
+    urgent_words = (b"_stop", b"message_delta")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocks: dict[int, Json] = {}
+        self._deltas: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+
+    def take(self, event: Json) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                delta, index = as_object(event.get("delta")), event.get("index", 0)
+                kind = delta.get("type")
+                field = _DELTA_FIELDS.get(kind) if isinstance(kind, str) else None
+                if field and isinstance(piece := delta.get(field), str) and isinstance(index, int):
+                    self._deltas[index, field].append(piece)
+            case "content_block_start":
+                self._blocks[number(event, "index")] = child(event, "content_block")
+            case "content_block_stop":
+                self.due |= self._blocks.get(number(event, "index"), {}).get("type") not in ("text", "thinking")
+            case "message_start":
+                self._take_message(child(event, "message"))
+            case "message_delta":
+                self._count(event)
+                self.finish()
+            case "message_stop":
+                self.finish()
+            case "error":
+                self.error = event
+            case _ if "content" in event:
+                self._take_message(event)
+                self.finish()
+
+    def _take_message(self, message: Json) -> None:
+        self.id = string(message, "id")
+        self._blocks = dict(enumerate(children(message, "content")))
+        self._count(message)
+
+    def _count(self, holder: Json) -> None:
+        self.raw_usage |= {key: count for key, count in child(holder, "usage").items() if count}  # running totals
+
+    def usage(self) -> Usage:
+        counts = self.raw_usage
+        return Usage(
+            input=number(counts, "input_tokens"),
+            cache_read=number(counts, "cache_read_input_tokens"),
+            cache_write=number(counts, "cache_creation_input_tokens"),
+            output=number(counts, "output_tokens"),
+            cache_write_1h=number(child(counts, "cache_creation"), "ephemeral_1h_input_tokens"),
+        )
+
+    def entries(self) -> list[Json]:
+        blocks = {index: dict(block) for index, block in self._blocks.items()}
+        for (index, field), pieces in self._deltas.items():
+            if (block := blocks.get(index)) and (text := string(block, field) + "".join(pieces)):
+                block.update({"input": parse_arguments(text)} if field == "partial_json" else {field: text})
+        return [{"role": "assistant", "content": list(blocks.values())}]
+
+
+class Anthropic(Dialect):
+    reply = AnthropicReply
+    system_follows_user = True
+
+    def read_fields(self, fields: Json) -> RequestFields:
+        thread = child(fields, "thread")
+        session = _SESSION.search(string(child(fields, "metadata"), "user_id"))
+        return RequestFields(
+            model=string(fields, "model"),
+            preamble=(fields.get("tools"), fields.get("system")),
+            session=session[1] if session else "",
+            is_delta=thread.get("type") == "continue",
+            previous_reply=string(thread, "previous_message_id"),
+            compacts=bool(fields.get("compaction")),
+            repeats_body=bool(fields.get("fallback_credit_token") or child(fields, "resumption").get("token")),
+        )
+
+    def read(self, node: Json) -> Entry:
+        return Entry(_ROLES.get(string(node, "role"), Role.USER), _content(node), node)
+
+    def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        node = entry.node or {"role": "assistant" if entry.role is Role.ASSISTANT else "user"}
+        blocks = [marked(p.node or {"type": "text", "text": p.text}, "cache_control", p.marker) for p in entry.parts]
+        unchanged = blocks == [{"type": "text", "text": node.get("content")}]
+        return node if unchanged else {**node, "content": blocks}
+
+    def overtaken(self, system: Entry) -> Entry | None:
+        if not system.node or system.node.get("clear_at") != "next_user_message":
+            return system
+        # Its text had expired, and would be shown again with no user message after it.
+        parts = [part for part in system.parts if part.kind is not Kind.TEXT]
+        node = without(system.node, "clear_at")
+        return Entry(Role.SYSTEM, parts, node) if parts or node.get("output_config") else None
+
+
+def _content(node: Json) -> list[Part]:
+    content = node.get("content")
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else children(node, "content")
+    return [_part(block) for block in blocks]
+
+
+def _part(block: Json) -> Part:
+    kind, marker = string(block, "type"), block.get("cache_control")
+    if kind == "text":
+        # Citations point at sources by position, or hold ciphertext, and those sources may have gone.
+        bare = without(block, "citations") if block.get("citations") else None
+        return Part(Kind.TEXT, block, string(block, "text"), bare=bare, marker=marker)
+    if kind.endswith("tool_use"):
+        call = Part(Kind.CALL, block, id=string(block, "id"), name=string(block, "name"), marker=marker)
+        call.arguments, call.server_side = block.get("input"), kind != "tool_use"
+        return call
+    if kind.endswith("tool_result"):
+        return _result(block, server_side=kind != "tool_result")
+    if kind in _REASONING:
+        return Part(Kind.REASONING, block, signatures=(string(block, "signature", "data"),))
+    if kind == "compaction":
+        signatures = (string(block, "signature"), string(block, "encrypted_content"))
+        return Part(Kind.COMPACTION, block, string(block, "content"), signatures=signatures, marker=marker)
+    if kind == "tool_reference":
+        return Part(Kind.TEXT, block, readable.FOUND_TOOL.format(name=string(block, "tool_name")))
+    return Part(_KINDS.get(kind, Kind.OTHER), block, marker=marker)
+
+
+def _result(block: Json, server_side: bool) -> Part:
+    failed = block.get("is_error") is True or block.get("status") in ("error", "failed")
+    if single := child(block, "content"):
+        failed |= string(single, "type").endswith("_error")
+        content = [Part(Kind.TEXT, text=describe(without(single, "tool_references")))]
+        content += map(_part, children(single, "tool_references"))
+        if (fetched := child(single, "content")).get("type") == "document":
+            source = child(fetched, "source")
+            text = Part(Kind.TEXT, text=string(source, "data"))
+            page = text if source.get("type") == "text" else Part(Kind.DOCUMENT, without(fetched, "citations"))
+            content = [Part(Kind.TEXT, text=describe(without(single, "content"))), page]
+    else:
+        content = _content(block)
+    call, marker = string(block, "tool_use_id"), block.get("cache_control")
+    return result_part(block, content, id=call, failed=failed, server_side=server_side, marker=marker)

@@ -1,0 +1,101 @@
+"""What a dialect provides: reading an entry, writing an edited one, and following a reply."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+from wireprune.model.decisions import ReasoningField
+from wireprune.model.history import Entry, Kind, Part
+from wireprune.model.requests import Usage
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json
+from wireprune.wire.body import Path
+from wireprune.wire.readable import describe
+
+
+class RequestFields(NamedTuple):
+    """What the fields outside the history say."""
+
+    model: str
+    preamble: tuple[Any, ...] = ()  # tools and instructions: what a cache reads before the history
+    session: str = ""
+    prompt: str = ""  # a history given as one string
+    is_delta: bool = False
+    previous_reply: str = ""
+    warms_up: bool = False
+    compacts: bool = False
+    repeats_body: bool = False  # the server insists on the body it saw before, whichever model is named
+
+
+class ReplyBuilder(ABC):
+    """A reply so far. It takes events, or a plain reply as one event.
+
+    An event of a wrong shape is skipped or raises Unreadable. Any other exception is a bug.
+    """
+
+    urgent_words: ClassVar[tuple[bytes, ...]] = (b"",)  # an event that ends a call or the reply holds one of these
+
+    def __init__(self) -> None:
+        self.id = ""
+        self.raw_usage: Json = {}  # its latest usage figures, as on the wire
+        self.error: Any = None
+        self.finished = False
+        self.due = False  # it gained something that must be in the map before the agent sees it
+
+    @abstractmethod
+    def take(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def entries(self) -> list[Json]:
+        """What was seen, as it would stand in a history."""
+
+    @abstractmethod
+    def usage(self) -> Usage: ...
+
+    def finish(self) -> None:
+        self.due |= not self.finished
+        self.finished = True
+
+
+class Dialect(ABC):
+    history_paths: ClassVar[tuple[Path, ...]] = (("messages",),)
+    reply: ClassVar[type[ReplyBuilder]]
+    merges_neighbours: ClassVar[bool] = True
+    system_follows_user: ClassVar[bool] = False  # and is followed by the assistant, or by nothing
+    per_message_limits: ClassVar[dict[Kind, int]] = {}
+
+    @abstractmethod
+    def read_fields(self, fields: Json) -> RequestFields: ...
+
+    @abstractmethod
+    def read(self, node: Json) -> Entry: ...
+
+    @abstractmethod
+    def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        """An edited entry. `reasoning_field` is given for an assistant entry that lost its reasoning."""
+
+    def can_mark(self, entry: Entry, part: Part) -> bool:
+        return part.kind in (Kind.TEXT, Kind.RESULT, Kind.IMAGE, Kind.DOCUMENT)
+
+    def overtaken(self, system: Entry) -> Entry | None:
+        """A system entry as it must be once the user message that followed it comes first."""
+        return system
+
+
+def parse_arguments(arguments: Any) -> Any:
+    """Arguments that travel as a string are often, but not always, JSON."""
+    try:
+        return jsonio.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def result_part(node: Json, content: list[Part], **fields: Any) -> Part:
+    """A result from its content, read as ordinary parts."""
+    marker = fields.pop("marker", None) or next((part.marker for part in reversed(content) if part.marker), None)
+    media = tuple(part for part in content if part.kind in (Kind.IMAGE, Kind.DOCUMENT))
+    texts = (p.text if p.kind is Kind.TEXT else describe(p.node) for p in content if p not in media)
+    return Part(Kind.RESULT, node, "\n".join(texts), media=media, marker=marker, **fields)
+
+
+def marked(block: Json, key: str, marker: Any) -> Json:
+    return {**block, key: marker} if marker else jsonio.without(block, key) if key in block else block

@@ -1,0 +1,219 @@
+"""OpenAI Chat Completions and its many look-alikes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from wireprune.model.decisions import ReasoningField
+from wireprune.model.history import Entry, Kind, Part, Role
+from wireprune.model.requests import Usage
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.dialects.gemini import NO_SIGNATURE
+
+ROLES = {
+    "assistant": Role.ASSISTANT,
+    "tool": Role.TOOL,
+    "function": Role.TOOL,
+    "system": Role.SYSTEM,
+    "developer": Role.SYSTEM,
+}
+_KINDS = {"text": Kind.TEXT, "image_url": Kind.IMAGE, "file": Kind.DOCUMENT, "thinking": Kind.REASONING}
+# Reasoning is never standard: each of these is some vendor's or gateway's place for it.
+_SIGNED_FIELDS = (
+    "reasoning_details",
+    "reasoning_opaque",
+    "thinking_blocks",
+    "provider_specific_fields",
+    "extra_content",
+)
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_items", *_SIGNED_FIELDS)
+_NOTABLE_FIELDS = frozenset((*_SIGNED_FIELDS, "tool_calls", "function_call"))
+_SIGNATURE_KEYS = ("signature", "data", "thought_signature", "thought_signatures", "reasoning_opaque")
+_FILLERS = {"empty": "", "filler": "(not available)"}
+
+
+@dataclass(slots=True)
+class _StreamedCall:
+    node: Json
+    name: str = ""
+    fragments: list[str] = field(default_factory=list)
+
+
+class ChatReply(ReplyBuilder):
+    urgent_words = (b"_call", b'"finish_reason":"', b'"finish_reason": "')
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[str] = []
+        self._calls: list[_StreamedCall] = []
+        self._by_index: dict[int, _StreamedCall] = {}
+        self._signed: list[Json] = []
+
+    def take(self, event: Json) -> None:
+        self.id = self.id or string(event, "id")
+        self.error = self.error or event.get("error")
+        for choice in children(event, "choices"):
+            if choice.get("index"):
+                continue  # only the first choice becomes history
+            self._take_delta(as_object(choice.get("delta") or choice.get("message")))
+            if usage := choice.get("usage"):
+                self.raw_usage.update(as_object(usage))
+            if choice.get("finish_reason") or "delta" not in choice:
+                self.finish()
+        if usage := event.get("usage") or ("x_groq" in event and child(event, "x_groq").get("usage")):
+            self.raw_usage.update(as_object(usage))
+
+    def _take_delta(self, delta: Json) -> None:
+        content = delta.get("content")
+        if isinstance(content, str):
+            self._text.append(content)
+        elif content:
+            self._text += (part.text for part in _content(delta))
+        if _NOTABLE_FIELDS.isdisjoint(delta):
+            return
+        if signed := {key: delta[key] for key in _SIGNED_FIELDS if _signatures(delta.get(key), key)}:
+            self._signed.append(signed)
+        for fragment in _calls(delta):
+            self._take_call(fragment)
+
+    def _take_call(self, fragment: Json) -> None:
+        index, call_id = number(fragment, "index"), string(fragment, "id")
+        inner = child(fragment, "function", "custom") or fragment
+        call = self._by_index.get(index)
+        starts_another = call and (call_id not in ("", call.node.get("id")) or "index" not in fragment)
+        if not call or (starts_another and inner.get("name")):  # some servers number every call 0
+            call = self._by_index[index] = _StreamedCall({})
+            self._calls.append(call)
+            self.due |= len(self._calls) > 1  # the one before it is complete, whatever its arguments are
+        call.node |= {key: value for key, value in fragment.items() if value}
+        call.name = call.name or string(inner, "name")
+        if piece := inner.get("arguments") or inner.get("input"):
+            call.fragments.append(piece if isinstance(piece, str) else jsonio.dumps(piece).decode())
+            # No event ends a call: it is complete once its arguments parse.
+            if call.fragments[-1].rstrip().endswith("}"):
+                self.due |= isinstance(parse_arguments("".join(call.fragments)), dict)
+
+    def usage(self) -> Usage:
+        counts = self.raw_usage
+        details = child(counts, "prompt_tokens_details")
+        cached = number(details, "cached_tokens") or number(counts, "prompt_cache_hit_tokens", "cached_tokens")
+        written, output = number(details, "cache_write_tokens"), number(counts, "completion_tokens")
+        return Usage.from_total(number(counts, "prompt_tokens"), cached, written, output)
+
+    def entries(self) -> list[Json]:
+        calls = [{**c.node, "function": {"name": c.name, "arguments": "".join(c.fragments)}} for c in self._calls]
+        message = {"content": "".join(self._text), "tool_calls": calls, "reasoning_details": self._signed}
+        return [{"role": "assistant", **message}]
+
+
+class Chat(Dialect):
+    reply = ChatReply
+
+    def read_fields(self, fields: Json) -> RequestFields:
+        session = string(fields, "session_id", "prompt_cache_key")
+        return RequestFields(string(fields, "model"), (fields.get("tools"),), session)
+
+    def read(self, node: Json) -> Entry:
+        role, parts = ROLES.get(string(node, "role"), Role.USER), _content(node)
+        if role is Role.TOOL:
+            parts = [result_part(node, parts, id=string(node, "tool_call_id"), name=string(node, "name"))]
+        elif role is Role.ASSISTANT:
+            reasoning = [key for key in _REASONING_FIELDS if node.get(key)]
+            parts += (Part(Kind.REASONING, signatures=_signatures(node[key], key)) for key in reasoning)
+            parts += map(read_call, _calls(node))
+        if parts and node.get("cache_control"):
+            parts[-1].marker = node["cache_control"]
+        return Entry(role, parts, node)
+
+    def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        source = entry.node or {"role": "assistant" if entry.role is Role.ASSISTANT else "user"}
+        node = without(source, "cache_control")
+        if entry.role is Role.TOOL:
+            *parts, last = _content(node) or [Part(Kind.TEXT)]
+            return node | {"content": _write_content([*parts, replace(last, marker=entry.parts[0].marker)])}
+        calls = [part.node for part in entry.parts if part.kind is Kind.CALL]
+        if content := [part for part in entry.parts if _is_content(part)]:
+            if (written := _write_content(content)) != _write_content(_content(node)):
+                node["content"] = written
+        elif isinstance(node.get("content"), list):
+            node["content"] = ""
+        if not calls:
+            node = without(node, "tool_calls", "function_call")
+        elif node.get("tool_calls"):
+            node["tool_calls"] = calls
+        return _without_reasoning(node, reasoning_field) if reasoning_field else node
+
+
+def _is_content(part: Part) -> bool:
+    """Calls, and most vendors' reasoning, are fields beside the content."""
+    return part.kind is not Kind.CALL and not (part.kind is Kind.REASONING and part.node is None)
+
+
+def _without_reasoning(node: Json, policy: ReasoningField) -> Json:
+    filler = "" if policy == "if_empty" and node.get("reasoning_content") == "" else _FILLERS.get(policy)
+    if filler is None:
+        return without(node, *_REASONING_FIELDS)
+    return without(node, *_REASONING_FIELDS[1:]) | {"reasoning_content": filler}
+
+
+def _content(node: Json) -> list[Part]:
+    content = node.get("content")
+    if isinstance(content, str):
+        return [Part(Kind.TEXT, {"type": "text", "text": content}, content)]
+    return [
+        Part(
+            _KINDS.get(string(block, "type"), Kind.OTHER),
+            block,
+            string(block, "text"),
+            marker=block.get("cache_control"),
+        )
+        for block in children(node, "content")
+    ]
+
+
+def _write_content(parts: list[Part]) -> str | list[Json]:
+    """Text runs together, and stands as a string where it can: some servers print a list of parts literally.
+
+    The text is the same with and without a cache marker, though a marker needs the list form.
+    """
+    runs: list[list[Part]] = []
+    for part in parts:
+        if runs and part.kind is runs[-1][-1].kind is Kind.TEXT:
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    blocks = []
+    for run in runs:
+        block = run[0].node or {"type": "text"}
+        if run[0].kind is Kind.TEXT:
+            block = {**block, "text": "\n\n".join(part.text for part in run)}
+        blocks.append(marked(block, "cache_control", next((p.marker for p in reversed(run) if p.marker), None)))
+    return str(blocks[0]["text"]) if len(blocks) == 1 and blocks[0].keys() == {"type", "text"} else blocks
+
+
+def _calls(message: Json) -> list[Json]:
+    return children(message, "tool_calls") or list(filter(None, [child(message, "function_call")]))
+
+
+def read_call(node: Json) -> Part:
+    inner = child(node, "function", "custom") or node
+    call_id = string(node, "id")
+    arguments = parse_arguments(inner.get("arguments", inner.get("input")))
+    call = Part(Kind.CALL, node, id=call_id, name=string(inner, "name"), arguments=arguments)
+    call.marker = node.get("cache_control")
+    signed = {key: node[key] for key in ("extra_content", "provider_specific_fields") if node.get(key)}
+    call.signatures = (*_signatures(signed), call_id.partition("__thought__")[2])  # LiteLLM hides one in the id
+    if signed:
+        call.bare = without(node, *signed)
+        if "google" in child(node, "extra_content"):
+            call.bare["extra_content"] = {"google": {"thought_signature": NO_SIGNATURE}}
+    return call
+
+
+def _signatures(value: Any, key: str = "") -> tuple[str, ...]:
+    if isinstance(value, dict):
+        return tuple(found for name, item in value.items() for found in _signatures(item, name))
+    if isinstance(value, list):
+        return tuple(found for item in value for found in _signatures(item, key))
+    return (value,) if key in _SIGNATURE_KEYS and isinstance(value, str) and value else ()

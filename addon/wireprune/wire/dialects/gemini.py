@@ -1,0 +1,125 @@
+"""Gemini generateContent, also on Vertex and inside the Code Assist wrapper. Keys may be in snake_case."""
+
+from wireprune.model.decisions import ReasoningField
+from wireprune.model.history import Entry, Kind, Part, Role
+from wireprune.model.requests import Usage
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.wire import readable
+from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields
+from wireprune.wire.readable import describe
+
+NO_SIGNATURE = "skip_thought_signature_validator"  # Google's stand-in for a call that has none
+_SIGNATURE_KEYS = ("thoughtSignature", "thought_signature")
+_PLAIN_KEYS = frozenset(("text", "thought"))
+_MEDIA_KEYS = ("inlineData", "inline_data", "fileData", "file_data")
+
+
+class GeminiReply(ReplyBuilder):
+    urgent_words = (b"Call", b"finishReason")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[str] = []
+        self._parts: list[Json] = []
+
+    def take(self, event: Json) -> None:
+        event = as_object(event.get("response") or event)
+        if "responseId" in event and not self.id:
+            self.id = string(event, "responseId")
+        self.error = self.error or event.get("error")
+        self.raw_usage.update(as_object(event.get("usageMetadata")))
+        for candidate in children(event, "candidates"):
+            if candidate.get("index"):
+                continue
+            for part in children(as_object(candidate.get("content")), "parts"):
+                if not part.get("thought") and isinstance(text := part.get("text"), str):
+                    self._text.append(text)
+                if not _PLAIN_KEYS.issuperset(part):
+                    self._take_part(part)
+            if candidate.get("finishReason"):
+                self.finish()
+
+    def _take_part(self, part: Json) -> None:
+        # Vertex can stream a call's arguments; only the first piece names the tool.
+        if "functionCall" not in part or child(part, "functionCall").get("name"):
+            self._parts.append(without(part, "text"))
+            self.due = True
+
+    def usage(self) -> Usage:
+        counts = self.raw_usage
+        prompt = number(counts, "promptTokenCount") + number(counts, "toolUsePromptTokenCount")
+        output = number(counts, "candidatesTokenCount") + number(counts, "thoughtsTokenCount")
+        return Usage.from_total(prompt, number(counts, "cachedContentTokenCount"), 0, output)
+
+    def entries(self) -> list[Json]:
+        return [{"role": "model", "parts": [{"text": "".join(self._text)}, *self._parts]}]
+
+
+class Gemini(Dialect):
+    history_paths = (
+        ("contents",),
+        ("request", "contents"),
+        ("generateContentRequest", "contents"),
+        ("generate_content_request", "contents"),
+    )
+    reply = GeminiReply
+
+    def read_fields(self, fields: Json) -> RequestFields:
+        inner = child(fields, "request", "generateContentRequest") or fields
+        return RequestFields(
+            model=(string(fields, "model") or string(inner, "model")).removeprefix("models/"),
+            preamble=(inner.get("tools"), child(inner, "systemInstruction", "system_instruction")),
+            session=string(inner, "session_id", "sessionId"),
+            is_delta=bool(string(inner, "cachedContent", "cached_content")),
+        )
+
+    def read(self, node: Json) -> Entry:
+        role = Role.ASSISTANT if node.get("role") == "model" else Role.USER
+        return Entry(role, [_signed(_part(block), block) for block in children(node, "parts")], node)
+
+    def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        role = "model" if entry.role is Role.ASSISTANT else "user"
+        return {**(entry.node or {}), "role": role, "parts": [part.node or {"text": part.text} for part in entry.parts]}
+
+
+def _signed(part: Part, block: Json) -> Part:
+    if key := next((key for key in _SIGNATURE_KEYS if key in block), None):
+        part.signatures = (string(block, key),)
+        part.bare = {**block, key: NO_SIGNATURE} if part.kind is Kind.CALL else without(block, key)
+    return part
+
+
+def _part(block: Json) -> Part:
+    if call := child(block, "functionCall", "function_call"):
+        return Part(Kind.CALL, block, id=string(call, "id"), name=string(call, "name"), arguments=call.get("args"))
+    if result := child(block, "functionResponse", "function_response"):
+        return _result(block, result)
+    if block.get("thought") or not without(block, "thought", *_SIGNATURE_KEYS):
+        return Part(Kind.REASONING, block)
+    if "text" in block:
+        return Part(Kind.TEXT, block, string(block, "text"))
+    if call := child(block, "executableCode", "executable_code", "toolCall", "tool_call"):
+        name, arguments = string(call, "toolType") or readable.CODE_TOOL, call.get("args", without(call, "id"))
+        return Part(Kind.CALL, block, id=string(call, "id"), name=name, arguments=arguments, server_side=True)
+    if result := child(block, "codeExecutionResult", "code_execution_result", "toolResponse", "tool_response"):
+        text, failed = describe(result.get("output", result.get("response"))), result.get("outcome", "OUTCOME_OK")
+        return Part(Kind.RESULT, block, text, id=string(result, "id"), failed=failed != "OUTCOME_OK", server_side=True)
+    return Part(Kind.IMAGE if child(block, *_MEDIA_KEYS) else Kind.OTHER, block)
+
+
+def _result(block: Json, result: Json) -> Part:
+    name, response = string(result, "name"), result.get("response")
+    failed = isinstance(response, dict) and bool(response.get("error"))
+    if isinstance(response, dict):
+        # Agents wrap plain output in an object, under a key of their choice and at times beside the tool's name.
+        values = [value for key, value in response.items() if (key, value) != ("name", name)]
+        response = values[0] if len(values) == 1 and isinstance(values[0], str) else response
+    text = response if isinstance(response, str) else jsonio.dumps(response).decode() if response else ""
+    media = tuple(
+        Part(Kind.IMAGE, {key: without(child(part, key), "displayName", "display_name")})  # refused outside a result
+        for part in children(result, "parts")
+        for key in _MEDIA_KEYS
+        if key in part
+    )
+    return Part(Kind.RESULT, block, text, id=string(result, "id"), name=name, failed=failed, media=media)

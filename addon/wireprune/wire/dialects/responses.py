@@ -1,0 +1,197 @@
+"""OpenAI Responses, over HTTP and WebSocket. Each item of `input` is an entry."""
+
+from collections import defaultdict
+
+from wireprune.model.decisions import ReasoningField
+from wireprune.model.history import Entry, Kind, Part, Role
+from wireprune.model.requests import Usage
+from wireprune.support.jsonio import Json, child, children, dumps, number, string, without
+from wireprune.wire import readable
+from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.readable import describe
+
+_MARKER = "prompt_cache_breakpoint"
+_ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM, "developer": Role.SYSTEM}
+_KINDS = {"input_image": Kind.IMAGE, "input_file": Kind.DOCUMENT}
+# Server-side calls hold their own result, under these keys.
+_SERVER_CALLS = {
+    "web_search_call": ("results",),
+    "file_search_call": ("results",),
+    "code_interpreter_call": ("outputs",),
+    "image_generation_call": ("revised_prompt",),
+    "mcp_call": ("output", "error"),
+}
+_ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation", "queries", "code")
+_ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed")
+
+
+class ResponsesReply(ReplyBuilder):
+    urgent_words = (b".done", b'"response"')
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: dict[int, Json] = {}
+        self._open_text: defaultdict[int, list[str]] = defaultdict(list)
+        self._open: int | None = None
+
+    def take(self, event: Json) -> None:
+        match event.get("type"):
+            case "response.output_text.delta":
+                index, piece = event.get("output_index", 0), event.get("delta")
+                if isinstance(index, int) and isinstance(piece, str):
+                    self._open_text[index].append(piece)
+            case "response.output_item.added":
+                self._open = self._index(event)
+                self._items[self._open] = without(child(event, "item"), "encrypted_content")  # partial until done
+            case "response.function_call_arguments.done" if (index := self._index(event)) in self._items:
+                self._items[index]["arguments"] = event.get("arguments")
+                self.due = True
+            case "response.output_item.done":
+                index = self._index(event)
+                self._items[index], self._open = child(event, "item"), None
+                self.due |= self._items[index].get("type") not in ("reasoning", "message")
+                self._open_text.pop(index, None)
+            case "response.created":
+                self.id = string(child(event, "response"), "id")
+            case "error":
+                self.error = event
+            case kind if kind in _ENDINGS:
+                self._take_response(child(event, "response"))
+            case None if "output" in event:
+                self._take_response(event)
+
+    def _index(self, event: Json) -> int:
+        if "output_index" in event:
+            return number(event, "output_index")
+        return len(self._items) if self._open is None else self._open
+
+    def _take_response(self, response: Json) -> None:
+        self.id, self.error = string(response, "id") or self.id, response.get("error")
+        if output := children(response, "output"):
+            # Ciphertext can differ between an item's last event and this list, and agents keep either.
+            known = [
+                {"type": "reasoning", "encrypted_content": i.get("encrypted_content")} for i in self._items.values()
+            ]
+            self._items = dict(enumerate([*output, *known]))
+            self._open_text.clear()
+        self.raw_usage = child(response, "usage")
+        if not self.error:
+            self.finish()
+
+    def usage(self) -> Usage:
+        counts = self.raw_usage
+        details = child(counts, "input_tokens_details")
+        cached, written = number(details, "cached_tokens"), number(details, "cache_write_tokens")
+        return Usage.from_total(number(counts, "input_tokens"), cached, written, number(counts, "output_tokens"))
+
+    def entries(self) -> list[Json]:
+        unfinished = ({"role": "assistant", "content": "".join(pieces)} for pieces in self._open_text.values())
+        return [*self._items.values(), *unfinished]
+
+
+class Responses(Dialect):
+    history_paths = (("input",),)
+    reply = ResponsesReply
+    merges_neighbours = False  # growing a message that was already sent loses its cache breakpoint
+
+    def read_fields(self, fields: Json) -> RequestFields:
+        previous = string(fields, "previous_response_id")
+        turn_metadata = string(child(fields, "client_metadata"), "x-codex-turn-metadata")
+        return RequestFields(
+            model=string(fields, "model"),
+            preamble=(fields.get("tools"), fields.get("instructions")),
+            session=string(fields, "prompt_cache_key"),
+            prompt=string(fields, "input"),
+            is_delta=bool(previous or fields.get("conversation")),
+            previous_reply=previous,
+            warms_up=fields.get("generate") is False,
+            compacts='"request_kind":"compaction"' in turn_metadata,
+        )
+
+    def read(self, node: Json) -> Entry:
+        kind, item_id = string(node, "type"), string(node, "id")
+        if kind == "item_reference" or node.keys() == {"id"}:
+            return Entry(Role.ASSISTANT, [Part(Kind.REFERENCE, node, item_id=item_id)], node)
+        if kind in ("", "message"):
+            role = _ROLES.get(string(node, "role"), Role.USER)
+            return Entry(role, _content(node, "content") + (_server_id(node) if role is Role.ASSISTANT else []), node)
+        if kind in ("reasoning", "compaction"):
+            part = Part(Kind[kind.upper()], node, signatures=(string(node, "encrypted_content"),), item_id=item_id)
+            return Entry(Role.ASSISTANT, [part], node)
+        if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
+            return Entry(Role.ASSISTANT, _call(node, kind), node)
+        if kind.endswith("_output") or kind == "mcp_approval_response":
+            return Entry(Role.TOOL, [_result(node, kind)], node)
+        return Entry(Role.SYSTEM, [Part(Kind.OTHER, node, name=kind)], node)
+
+    def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        assistant = entry.role is Role.ASSISTANT
+        node = entry.node or {"type": "message", "role": "assistant" if assistant else "user"}
+        if reasoning_field and _server_id(node):
+            node = without(node, "id")
+        if node.get("type", "message") != "message":
+            return node
+        fresh = {"type": "output_text", "annotations": []} if assistant else {"type": "input_text"}
+        parts = [part for part in entry.parts if part.kind is not Kind.SERVER_ID]
+        blocks = [marked(part.node or {**fresh, "text": part.text}, _MARKER, part.marker) for part in parts]
+        return node if blocks == [{**fresh, "text": node.get("content")}] else {**node, "content": blocks}
+
+    def can_mark(self, entry: Entry, part: Part) -> bool:
+        return entry.role is Role.USER
+
+
+def _server_id(node: Json) -> list[Part]:
+    """An item that keeps its server id needs its reasoning item, so the id goes when reasoning does."""
+    optional = node.get("type", "message") in ("message", "function_call", "custom_tool_call")
+    return [Part(Kind.SERVER_ID, item_id=string(node, "id"))] if optional and node.get("id") else []
+
+
+def _content(node: Json, key: str) -> list[Part]:
+    if isinstance(text := node.get(key), str):
+        return [Part(Kind.TEXT, text=text)]
+    parts = []
+    for block in children(node, key):
+        kind = Kind.TEXT if "text" in block else _KINDS.get(string(block, "type"), Kind.OTHER)
+        parts.append(Part(kind, block, string(block, "text"), marker=block.get(_MARKER)))
+    return parts
+
+
+def _image(url: str) -> Part:
+    return Part(Kind.IMAGE, {"type": "input_image", "image_url": url, "detail": "auto"})
+
+
+def _call(node: Json, kind: str) -> list[Part]:
+    arguments = parse_arguments(next((node[key] for key in _ARGUMENT_KEYS if key in node), None))
+    name, server_side = string(node, "name") or kind.removesuffix("_call"), kind in _SERVER_CALLS
+    call = Part(Kind.CALL, node, id=string(node, "call_id", "id"), name=name, arguments=arguments)
+    if not server_side:
+        return [call, *_server_id(node)]
+    call.server_side = True
+    content = [Part(Kind.TEXT, text=describe([node.get(key) for key in _SERVER_CALLS[kind]]))]
+    if picture := string(node, "result"):
+        content.append(_image(f"data:image/{string(node, 'output_format') or 'png'};base64,{picture}"))
+    failed = bool(node.get("error")) or node.get("status") == "failed"
+    return [call, result_part(node, content, id=call.id, failed=failed, server_side=True)]
+
+
+def _result(node: Json, kind: str) -> Part:
+    output, survivor = node.get("output"), None
+    if kind == "tool_search_output":
+        # The result is what loads these tools, so their definitions go on without it.
+        tools = children(node, "tools")
+        lines = (readable.LOADED_TOOL.format(name=string(tool, "name", "type")) for tool in tools)
+        content = [Part(Kind.TEXT, text="\n".join(lines))]
+        survivor = {"type": "additional_tools", "role": "developer", "tools": tools} if tools else None
+    elif isinstance(output, str | list):
+        content = _content(node, "output")
+    elif screenshot := string(child(node, "output"), "image_url"):
+        content = [_image(screenshot)]
+    elif kind == "computer_call_output" and (file_id := string(child(node, "output"), "file_id")):
+        content = [Part(Kind.IMAGE, {"type": "input_image", "file_id": file_id, "detail": "auto"})]
+    elif output is not None:
+        content = [Part(Kind.TEXT, text=dumps(output).decode())]
+    else:
+        content = [Part(Kind.TEXT, text=describe(without(node, "status", "approval_request_id")))]
+    call = string(node, "call_id", "approval_request_id") or (string(node, "id") if "local_shell" in kind else "")
+    failed = node.get("status") == "failed"
+    return result_part(node, content, id=call, name=string(node, "name"), failed=failed, survivor=survivor)

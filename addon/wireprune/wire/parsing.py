@@ -1,0 +1,96 @@
+"""A request's bytes to a history, and a view back to bytes."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from wireprune.catalog import agents
+from wireprune.catalog.routes import Route
+from wireprune.model.fingerprints import Prompting, prompting_of
+from wireprune.model.history import Author, Entry, History, Kind, Part, Role, assemble, parts_of
+from wireprune.model.plans import View
+from wireprune.support.errors import Unreadable
+from wireprune.wire import body as bodies
+from wireprune.wire.body import Body, Slice
+from wireprune.wire.dialects import DIALECTS
+from wireprune.wire.dialects.base import Dialect, RequestFields
+
+_PRINTABLE = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,512}")
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    route: Route
+    headers: Mapping[str, str]  # by lower-case name
+    raw: bytes
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.route.endpoint.dialect]
+
+    def locate_history(self) -> int | None:
+        return bodies.locate(self.raw, self.dialect.history_paths)
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    incoming: Incoming
+    body: Body
+    fields: RequestFields
+    target: Author
+    session: str  # the agent's id for the conversation, if it sends one
+    entries: list[Entry]  # from the offset on, as is the history
+    history: History
+
+    @property
+    def declares_compaction(self) -> bool:
+        incoming = self.incoming
+        return (
+            incoming.route.endpoint.compacts
+            or self.fields.compacts
+            or any(header in incoming.headers for header in agents.COMPACTION_HEADERS)
+            or any(part.name in agents.COMPACTION_ITEMS for part in parts_of(self.history.rounds[-1].heard))
+        )
+
+    @property
+    def last_prompt(self) -> str:
+        """The user's last text, if no reply has followed it."""
+        parts = parts_of(entry for entry in self.history.rounds[-1].heard if entry.role is Role.USER)
+        return next((part.text for part in reversed(parts) if part.kind is Kind.TEXT), "")
+
+    def prompting(self) -> Prompting:
+        """What the reply will answer."""
+        if self.fields.prompt:
+            return prompting_of([Entry(Role.USER, [Part(Kind.TEXT, text=self.fields.prompt)])])
+        return prompting_of(self.history.rounds[-1].heard)
+
+
+def parse(incoming: Incoming, start: int | None, offset: int | None = None) -> Parsed:
+    """`start` is where the history starts. Entries before `offset` are left unread. Raises Unreadable."""
+    dialect, route = incoming.dialect, incoming.route
+    body = bodies.read(incoming.raw, dialect.history_paths, start, offset)
+    fields = dialect.read_fields(body.fields)
+    model = route.model or fields.model
+    if not _PRINTABLE.fullmatch(model):
+        raise Unreadable("it names no model")
+    if route.endpoint.only_with and route.endpoint.only_with not in body.fields:
+        raise Unreadable("it is in a model's own format, not one that wireprune knows")
+    names = (*(incoming.headers.get(header, "") for header in agents.SESSION_HEADERS), fields.session)
+    session = next(filter(_PRINTABLE.fullmatch, names), "")
+    entries = [_read_entry(dialect, piece) for piece in body.entries]
+    target = Author(route.endpoint.dialect, route.provider.name, model)
+    return Parsed(incoming, body, fields, target, session, entries, assemble(entries))
+
+
+def splice(parsed: Parsed, view: View, unread: Iterable[bytes], unread_changed: bool) -> bytes | None:
+    """The body with the view as its history, after what was sent for the unread entries. None if that is no change."""
+    sent = [entry.raw for entry in view.entries]
+    if not unread_changed and sent == [entry.raw for entry in parsed.entries]:
+        return None
+    return parsed.body.replace_history([*unread, b",".join(sent)])
+
+
+def _read_entry(dialect: Dialect, piece: Slice) -> Entry:
+    entry = dialect.read(piece.node)
+    entry.raw, entry.offset = piece.raw, piece.offset
+    return entry

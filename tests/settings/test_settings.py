@@ -1,0 +1,98 @@
+import json
+import subprocess
+
+import pytest
+from mitmproxy import exceptions
+from mitmproxy.test import taddons
+
+from tests.rig import ROOT, SCRIPTS, bare_environment
+from wireprune.proxy.addon import Wireprune
+from wireprune.settings import Settings, loading
+from wireprune.support import places
+from wireprune.support.errors import UserError
+
+TEXT = '{\n  "mode": "drop",\n  "hosts": ["gateway.test"],\n  "instruction_tools": ["frägen"]\n}'
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def configured(*assignments):
+    """As mitmdump does it: options come before the script that declares them."""
+    addon = Wireprune()
+    with taddons.context(loadcore=False) as context:
+        context.options.set(*assignments, defer=True)
+        context.master.addons.register(addon)
+        addon.configure({"wireprune_mode"})
+        return addon.runtime.engine.settings, context.options
+
+
+def test_every_setting_is_an_option_with_its_default():
+    chosen, options = configured()
+
+    assert (chosen.mode, chosen.threshold, chosen.head, chosen.tail, chosen.keep_whole) == ("elide", 6000, 1500, 500, 2)
+    assert {name: getattr(options, f"wireprune_{name}") for name in Settings.model_fields} == Settings().model_dump()
+
+
+def test_set_wins_over_the_file_in_the_config_folder_even_with_a_default():
+    path = places.config_file()
+    path.parent.mkdir(parents=True)
+    path.write_text('{"mode": "drop", "debug": true, "head": 9}')
+
+    chosen, _ = configured("wireprune_mode=elide", "wireprune_tail=3")
+
+    assert (chosen.mode, chosen.debug, chosen.head, chosen.tail) == ("elide", True, 9, 3)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_as_editors_save_it(encoding, newline, tmp_path):
+    (path := tmp_path / "config.json").write_text(TEXT + "\n\n", encoding, newline=newline)
+
+    assert loading.load(str(path), {}) == Settings(**json.loads(TEXT))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"mdoe": "off"}', "'mdoe' in .*no such setting"),
+        ('{"mode": "trim"}', "'mode' in .*not 'trim'"),
+        ('{"threshold": "6000"}', "'threshold' in .*integer"),
+        ('{"keep_whole": -1}', "'keep_whole' in "),
+        ('{"head": 6000}', r"head \(6000\) plus tail \(500\)"),
+        ('{"hosts": ["a.test=nobody"]}', "'hosts' in .*'nobody' is not one of"),
+        ('{"styles": ["gpt*"]}', "'styles' in "),
+        ('{"mode": "off", "mode": "drop"}', "'mode' is set twice"),
+        ('{"mode": "off",}', "not valid JSON.*line 1"),
+        ("[]", "must hold one JSON object"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(text, message, tmp_path):
+    (path := tmp_path / "config.json").write_text(text)
+
+    with pytest.raises(exceptions.OptionsError, match=message):
+        configured(f"wireprune_config={path}")
+
+
+def test_a_named_file_must_exist(tmp_path):
+    with pytest.raises(UserError, match=r"can't read the config file .*missing\.json"):
+        loading.load(str(tmp_path / "missing.json"), {})
+
+
+@pytest.mark.parametrize(
+    ("assignment", "name"),
+    [("wireprune_mdoe=off", "wireprune_mdoe"), ("wireprune_mode=trim", "trim"), ("wireprune_head=x", "wireprune_head")],
+)
+def test_a_mistake_stops_mitmdump(assignment, name, tmp_path):
+    command = [SCRIPTS / "mitmdump", "--listen-host", "127.0.0.1", "-p", "0", "-s", ROOT / "addon/main.py"]
+    done = subprocess.run(
+        [*command, "--set", assignment], env=bare_environment(tmp_path), capture_output=True, text=True, timeout=60
+    )
+
+    assert done.returncode == 1
+    assert name in done.stdout + done.stderr
+    assert "Traceback" not in done.stdout + done.stderr
