@@ -39,7 +39,7 @@ def captured_samples(reader):
 
 def vocabulary():
     """The keys and types that the dialects look for."""
-    files = (ROOT / "addon/wireprune/dialects").glob("*.py")
+    files = (ROOT / "addon/wireprune/wire/dialects").glob("*.py")
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
     return sorted(
         {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and " " not in n.value}
