@@ -2,6 +2,7 @@
 
 from tests.double.exchange import Answer, Author, Call, Refusal, Usage
 from tests.double.ledger import Entry
+from tests.double.outages import Outage
 from tests.double.provider import Failure, Provider
 from tests.double.script import Say, Seen, work_then_answer
 from tests.double.server import Server, serve
@@ -15,6 +16,7 @@ __all__ = [
     "Call",
     "Entry",
     "Failure",
+    "Outage",
     "Provider",
     "Refusal",
     "Say",

@@ -12,6 +12,17 @@ from tests.double.wire import canonical
 SIZE = 8
 
 
+def must_think(exchange):
+    """Whether the request sets a thinking budget. Adaptive thinking leaves the choice to the model."""
+    options = exchange.body.get("additionalModelRequestFields") or exchange.body
+    return (options.get("thinking") or {}).get("type") == "enabled"
+
+
+def thought(exchange, say):
+    """What the reply's thinking block holds, or None if it has none."""
+    return "Thinking." if say.thinking is None and say.calls and must_think(exchange) else say.thinking
+
+
 def sign(exchange, thinking):
     *_, (_, prefix, previous) = _positions(exchange.blocks)
     return exchange.mint.seal(exchange.signer, _digest(thinking) + prefix + (previous or bytes(SIZE)))

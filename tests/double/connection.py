@@ -9,8 +9,6 @@ import h11
 import wsproto
 from wsproto import events as ws
 
-from tests.double.exchange import Answer
-
 TLS_HANDSHAKE = b"\x16"
 READ_SIZE = 1 << 18
 
@@ -50,7 +48,7 @@ class Connection(socketserver.BaseRequestHandler):
             if headers.get("upgrade", "").lower() != "websocket" or not urlsplit(url).path.endswith("/responses"):
                 answer = provider.handle(method, url, headers, body)
             elif provider.websocket_status != 101:
-                answer = Answer(provider.websocket_status, {}, [])
+                answer = provider.refuse_socket(url, headers)
             else:
                 self._serve_websocket(request, provider.open_socket(url, headers))
                 return

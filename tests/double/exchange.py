@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tests.double.mint import Mint
+from tests.double.vendors import vendor_of
 
 
 class Author(NamedTuple):
@@ -36,6 +37,7 @@ class Refusal(NamedTuple):
     status: int = 400
     code: str | None = None
     param: str | None = None
+    fields: dict | None = None  # More of the error object, or other values for its usual keys.
 
 
 class Route(NamedTuple):
@@ -82,6 +84,15 @@ class Exchange:
     @property
     def author(self):
         return Author(self.route.dialect, self.route.host, self.model)
+
+    @property
+    def vendor(self):
+        return vendor_of(self.route.host, self.model)
+
+    @property
+    def is_claude(self):
+        """Whether the Messages API is Anthropic's own, and not another maker's copy of it."""
+        return self.vendor not in {"deepseek", "kimi", "mimo", "zai", "ollama"}
 
     @property
     def backend(self):

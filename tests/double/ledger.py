@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from tests.double.exchange import Author, Call, Refusal, Usage
+from tests.double.keys import keys_in
 from tests.double.wire import dump
 
 TOKEN = re.compile(rb"tok[0-9a-f]{16}")
@@ -22,13 +23,23 @@ class Entry:
     body: dict | None = None
     status: int = 200
     refusal: Refusal | None = None
+    outage: str | None = None  # The kind that failed this request.
     usage: Usage = field(default_factory=Usage)
     calls: list[Call] = field(default_factory=list)  # History that the server holds included.
     foreign_calls: list[Call] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, route, url, headers, raw, over_websocket):
+        headers = {name.lower(): value for name, value in headers.items()}
+        return cls(route.dialect, route.host, url, headers, route.action == "count", over_websocket, raw=raw)
+
     @property
     def author(self):
         return Author(self.dialect, self.host, self.model)
+
+    @property
+    def keys(self):
+        return keys_in(self.url, self.headers)
 
 
 class Issuers:

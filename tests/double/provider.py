@@ -5,22 +5,24 @@ import threading
 from collections import deque
 from functools import partial
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from mitmproxy.net import encoding
 
-from tests.double import wire
+from tests.double import rules, wire
 from tests.double.cache import PrefixCache, tokens
+from tests.double.delivery import JSON, Delivery
 from tests.double.dialects import DIALECTS
 from tests.double.envelopes import envelope
 from tests.double.exchange import Answer, Exchange, Memory, Refusal, Refused
+from tests.double.keys import Visit, key_refusal, shows
 from tests.double.ledger import Entry, Issuers
 from tests.double.mint import Mint
+from tests.double.outages import Outage
 from tests.double.routes import find_route, framing_of, unwrap
-from tests.double.rules import RULES
+from tests.double.rules.extra import ExtraRule
 from tests.double.script import Say, see, work_then_answer
 from tests.double.sigv4 import AWS_ACCESS_KEY, AWS_SECRET_KEY, signature_refusal
-
-JSON = {"content-type": "application/json"}
 
 
 class Failure(NamedTuple):
@@ -37,6 +39,9 @@ class Provider:
         self.compress = None  # Or gzip, deflate, br, zstd: used whatever the request accepts.
         self.strict_template_hosts = set()
         self.waived_rules = set()  # Ids of rules not to enforce.
+        self.extra_rules: list[ExtraRule] = []
+        self.outages: list[Outage] = []
+        self.keys = {}  # The key that a host demands. A host that isn't here takes any.
         self.websocket_status = 101  # 426 moves Codex to HTTP (R17).
         self.aws_secrets = {AWS_ACCESS_KEY: AWS_SECRET_KEY}
         self.ledger: list[Entry] = []
@@ -46,6 +51,8 @@ class Provider:
         self._memory = Memory()
         self._issuers = Issuers()
         self._queue = deque()
+        self._visits = []
+        self._latest_socket = {}
         self._lock = threading.RLock()
 
     def say(self, *args, **options):
@@ -56,14 +63,39 @@ class Provider:
         """Queue an error. A string goes in the provider's envelope; bytes or a dict are the whole body."""
         self._queue.append(Failure(status, body, headers or {}))
 
+    def add_rule(self, *args, **options):
+        """Enforce an ExtraRule, given by its arguments, until it is taken out of `extra_rules`."""
+        self.extra_rules.append(ExtraRule(*args, **options))
+        return self.extra_rules[-1]
+
+    def outage(self, *args, **options):
+        """Begin an Outage, given by its arguments."""
+        self.outages.append(Outage(*args, **options))
+        return self.outages[-1]
+
     @property
     def refusals(self):
         return [entry.refusal for entry in self.ledger if entry.refusal]
+
+    def hosts_that_saw(self, secret):
+        return {request.host for request in [*self.ledger, *self._visits] if shows(request, secret)}
+
+    def would_refuse(self, url, headers, body, *, over_websocket=False):
+        """The Refusal that the rules give this request, or None. Nothing changes. A frame is for the latest socket."""
+        route = find_route(url)
+        entry = Entry.of(route, url, headers, wire.dump(body) if isinstance(body, dict) else body, over_websocket)
+        with self._lock:
+            try:
+                self._admit(route, entry, self._latest_socket if over_websocket else None)
+            except Refused as refused:
+                return refused.refusal
+        return None
 
     def handle(self, method, url, headers, body):
         route = find_route(url)
         if method != "POST" or route is None:
             self.unrouted.append((method, url))
+            self._visit(url, headers, body)
             return Answer(404, dict(JSON), [wire.dump({"error": {"type": "not_found_error", "message": "Not found"}})])
         return self._answer(route, url, headers, body, None)
 
@@ -74,19 +106,26 @@ class Provider:
 
     def open_socket(self, url, headers):
         """A Responses WebSocket: a callable from a client's frame to an Answer whose chunks are frames."""
-        return partial(self._answer, find_route(url), url, headers, socket_histories={})
+        self._visit(url, headers)
+        histories = self._latest_socket = {}
+        return partial(self._answer, find_route(url), url, headers, socket_histories=histories)
+
+    def refuse_socket(self, url, headers):
+        self._visit(url, headers)
+        return Answer(self.websocket_status, {}, [])
+
+    def _visit(self, url, headers, body=b""):
+        self._visits.append(Visit(urlsplit(url).hostname, url, dict(headers), body))
 
     def _answer(self, route, url, headers, raw, socket_histories):
-        headers = {name.lower(): value for name, value in headers.items()}
-        entry = Entry(
-            route.dialect, route.host, url, headers, route.action == "count", socket_histories is not None, raw=raw
-        )
+        entry = Entry.of(route, url, headers, raw, socket_histories is not None)
+        delivery = Delivery(entry, self._mint, self.compress)
         with self._lock:
             try:
-                answer = self._reply(self._admit(route, entry, socket_histories), entry)
+                answer = self._reply(self._admit(route, entry, socket_histories), entry, delivery)
             except Refused as refused:
                 entry.refusal = refused.refusal
-                answer = self._error(entry, refused.refusal.status, *envelope(route, refused.refusal, self._mint))
+                answer = delivery.error(refused.refusal.status, *envelope(route, refused.refusal, self._mint))
             entry.status = answer.status
             if not self.keep_bodies:
                 entry.raw = entry.body = None
@@ -99,7 +138,12 @@ class Provider:
             entry.body = json.loads(encoding.decode(entry.raw, entry.headers.get("content-encoding", "identity")))
             route, entry.model, body = unwrap(route, entry.body)
             entry.dialect = route.dialect
-            self._enforce([signature_refusal(entry.url, entry.headers, entry.raw, self.aws_secrets)])
+            self._enforce(
+                [
+                    key_refusal(entry, self.keys),
+                    signature_refusal(entry.url, entry.headers, entry.raw, self.aws_secrets),
+                ]
+            )
             strict = route.host in self.strict_template_hosts
             exchange = Exchange(
                 route,
@@ -117,9 +161,10 @@ class Provider:
             exchange.blocks = list(dialect.read(exchange.body))
             entry.calls = [block.value for block in exchange.blocks if block.kind == "call"]
             entry.foreign_calls = [call for call in entry.calls if self._issuers.is_foreign(call, exchange.author)]
-            self._enforce(RULES[route.dialect](exchange))
+            self._enforce(rules.refusals(exchange))
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise Refused(Refusal("malformed", f"The request body is not valid: {error!r}"[:300])) from error
+        self._enforce(rule.refusal(exchange) for rule in self.extra_rules)
         return exchange
 
     def _enforce(self, refusals):
@@ -127,61 +172,38 @@ class Provider:
             if refusal and refusal.rule not in self.waived_rules:
                 raise Refused(refusal)
 
-    def _reply(self, exchange, entry):
+    def _reply(self, exchange, entry, delivery):
         route, dialect = exchange.route, DIALECTS[exchange.route.dialect]
         if exchange.counting:
             entry.usage = self.cache.charge(exchange)
-            return self._deliver(JSON, [wire.dump(dialect.count(exchange, entry.usage.prompt))], Say())
+            return delivery.plain(dialect.count(exchange, entry.usage.prompt))
+        framing = "frames" if entry.over_websocket else framing_of(route, exchange.body)
         say = self._next_say(exchange, entry)
+        if isinstance(say, Outage):
+            entry.outage = say.kind
+            refusal, waiting = say.strike(route)
+            headers, body = envelope(route, refusal, self._mint)
+            if say.in_stream and framing:
+                return delivery.error_in_stream(route, framing, headers, body)
+            return delivery.error(refusal.status, headers | waiting, body)
         if isinstance(say, Failure):
             headers, body = {}, say.body
             if isinstance(body, str):
                 headers, body = envelope(route, Refusal("scripted", body, say.status), self._mint)
-            return self._error(entry, say.status, headers | say.headers, body)
+            return delivery.error(say.status, headers | say.headers, body)
         for _, args in say.calls:
             self._issuers.note(args, exchange.author)
         output = tokens(wire.dump([say.text, say.thinking, list(say.calls)]))
         entry.usage = self.cache.charge(exchange)._replace(output=output)
         reply = dialect.reply(exchange, say, entry.usage)
-        if entry.over_websocket:
-            frames = [wire.dump(event | _stream_id(entry)) for event in dialect.events(exchange, reply)]
-            return _paced({}, frames, say, streamed=True)
-        if framing := framing_of(route, exchange.body):
-            content_type, frame = wire.FRAMINGS[framing]
-            return self._deliver(
-                {"content-type": content_type}, frame(dialect.events(exchange, reply)), say, streamed=True
-            )
-        return self._deliver(JSON, [wire.dump(reply)], say)
+        return delivery.stream(framing, dialect.events(exchange, reply), say) if framing else delivery.plain(reply, say)
 
     def _next_say(self, exchange, entry):
         if exchange.body.get("generate") is False:  # A warm-up (R14).
             return Say()
+        if outage := next((outage for outage in self.outages if outage.applies_to(exchange)), None):
+            return outage
         if self._queue:
             return self._queue.popleft()
         foreign = {id(call) for call in entry.foreign_calls}
         return self.script(see(exchange, lambda call: id(call) in foreign))
-
-    def _error(self, entry, status, headers, body):
-        if entry.over_websocket and isinstance(body, dict):
-            body = {"type": "error", "status": status, **body, **_stream_id(entry)}
-        chunks = [body if isinstance(body, bytes) else wire.dump(body)]
-        answer = Answer(status, {}, chunks) if entry.over_websocket else self._deliver(JSON | headers, chunks, Say())
-        answer.status = status
-        return answer
-
-    def _deliver(self, headers, chunks, say, *, streamed=False):
-        headers = {**headers, "request-id": self._mint.id("req_")}
-        if self.compress:
-            headers["content-encoding"] = self.compress
-            chunks = wire.compress(chunks, self.compress)
-        return _paced(headers, chunks, say, streamed=streamed)
-
-
-def _paced(headers, chunks, say, *, streamed):
-    cut = say.cut_after is not None
-    chunks = wire.first_bytes(chunks, say.cut_after) if cut else chunks
-    return Answer(200, headers, chunks, streamed, say.delay, say.gate, say.gate_after, cut)
-
-
-def _stream_id(entry):
-    return {"stream_id": entry.body["stream_id"]} if isinstance(entry.body, dict) and "stream_id" in entry.body else {}

@@ -77,23 +77,3 @@ def framing_of(route, body):
     if route.framing or route.action != "generate" or not body.get("stream"):
         return route.framing
     return {"anthropic": "named_sse", "responses": "named_sse", "chat": "chat_sse"}.get(route.dialect)
-
-
-def is_openai(host):
-    """Loopback counts, since that is where an agent given a base URL believes OpenAI to be."""
-    return host in {"api.openai.com", "chatgpt.com", "localhost", "127.0.0.1"} or host.endswith(".azure.com")
-
-
-def chat_vendor(host):
-    if is_openai(host):
-        return "openai"
-    vendors = {
-        "deepseek": "deepseek",
-        "moonshot": "kimi",
-        "kimi": "kimi",
-        "groq": "groq",
-        "mistral": "mistral",
-        "openrouter": "openrouter",
-        "googleapis": "gemini",
-    }
-    return next((vendors[label] for label in host.split(".") if label in vendors), "other")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.double import Provider
-from tests.simulated import TARGETS, Agent
+from tests.simulated import LOOKALIKES, TARGETS, Agent
 
 MARKER = {"type": "ephemeral"}
 USER = {"role": "user", "content": "more"}
@@ -55,7 +55,20 @@ CASES = [
     ("mistral", "C12", "messages.6.reasoning_content", "hmm"),
     ("deepseek", "C13", "messages.6.reasoning_content", DELETE),
     ("kimi", "C14", "messages.2.reasoning_content", DELETE),
-    ("kimi", None, "messages.2.reasoning_content", ""),
+    ("kimi", "C14", "messages.2.reasoning_content", ""),
+    ("kimi", None, "messages.2.reasoning_content", " "),
+    ("kimi", None, "messages.6.reasoning_content", ""),
+    ("mimo", "mimo-reasoning", "messages.6.reasoning_content", DELETE),
+    ("deepseek-anthropic", "C13", "messages.5.content.0", DELETE),
+    ("deepseek-anthropic", "C13", "messages.1.content.0.thinking", ""),
+    ("deepseek-anthropic", None, "messages.1.content.0", {"type": "thinking", "thinking": ".", "signature": ""}),
+    ("deepseek-anthropic", None, "messages.2.content.0.content", "trimmed"),
+    ("deepseek-anthropic", "lookalike", "messages.+7", {"role": "system", "content": "note"}),
+    ("deepseek-responses", "C13", "input.8", DELETE),
+    ("kimi-anthropic", "C14", "messages.3.content.0", DELETE),
+    ("kimi-anthropic", None, "messages.5.content.0", DELETE),
+    ("zai-anthropic", "lookalike", "messages.1.content.0", {"type": "redacted_thinking", "data": "c2VhbA=="}),
+    ("zai-anthropic", None, "messages.1.content.0", DELETE),
     ("groq", "C15", "messages.6.reasoning_content", ""),
     ("openrouter", "C16", "model", "google/gemini-3.8-flash"),
     ("gpt-chat", "C19", "messages.+1", USER),
@@ -126,7 +139,7 @@ def next_request(provider, target):
 def test_rule(provider, name, rule, path, value):
     if rule == "C19":
         provider.strict_template_hosts = {"api.openai.com", "ollama.test"}
-    request = next_request(provider, TARGETS[name])
+    request = next_request(provider, (TARGETS | LOOKALIKES)[name])
 
     assert rule_broken(provider, request) is None
     assert rule_broken(provider, request, path, value) == rule

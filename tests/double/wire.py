@@ -65,8 +65,17 @@ def _json_array(events):
     ] + [b"]"]
 
 
+def aws_exception(name, payload):
+    kind = name[0].lower() + name[1:]
+    return _aws_message({b":exception-type": kind.encode(), b":message-type": b"exception"}, payload)
+
+
 def _aws_frame(event_type, payload):
-    fields = {b":event-type": event_type.encode(), b":content-type": b"application/json", b":message-type": b"event"}
+    return _aws_message({b":event-type": event_type.encode(), b":message-type": b"event"}, payload)
+
+
+def _aws_message(fields, payload):
+    fields = {**fields, b":content-type": b"application/json"}
     headers = b"".join(
         bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value for name, value in fields.items()
     )

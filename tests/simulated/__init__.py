@@ -3,6 +3,18 @@
 from tests.simulated.agent import Agent, Outcome
 from tests.simulated.habits import Habits
 from tests.simulated.history import Call, Prompt, Result, Target, Thought, Turn
-from tests.simulated.targets import TARGETS
+from tests.simulated.targets import LOOKALIKES, TARGETS
 
-__all__ = ["TARGETS", "Agent", "Call", "Habits", "Outcome", "Prompt", "Result", "Target", "Thought", "Turn"]
+__all__ = [
+    "LOOKALIKES",
+    "TARGETS",
+    "Agent",
+    "Call",
+    "Habits",
+    "Outcome",
+    "Prompt",
+    "Result",
+    "Target",
+    "Thought",
+    "Turn",
+]

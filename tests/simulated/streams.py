@@ -32,12 +32,17 @@ def read_events(headers, body):
         events = [json.loads(document) for document in documents]
     except ValueError as error:
         raise Interrupted from error
-    return events[0] if events and isinstance(events[0], list) else events
+    events = events[0] if events and isinstance(events[0], list) else events
+    if any(event.get("error") or event.get("object") == "error" for event in events):
+        raise Interrupted
+    return events
 
 
 def _aws_events(body):
     frames = EventStreamBuffer()
     frames.add_data(body)
     for frame in frames:
+        if frame.headers[":message-type"] == "exception":
+            raise Interrupted
         kind, payload = frame.headers[":event-type"], json.loads(frame.payload)
         yield json.loads(base64.b64decode(payload["bytes"])) if kind == "chunk" else {kind: payload}

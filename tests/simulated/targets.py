@@ -30,3 +30,13 @@ TARGETS = {
     "llama": Target("converse", BEDROCK, "us.meta.llama4-maverick-17b-instruct-v1:0"),
     "ollama": Target("ollama", "ollama.test:11434", "qwen3"),
 }
+
+# Makers in a dialect that is not their first, and hosts that a shift might go to.
+LOOKALIKES = {
+    "deepseek-anthropic": Target("anthropic", "api.deepseek.com", "deepseek-v4-pro"),
+    "deepseek-responses": Target("responses", "api.deepseek.com", "deepseek-v4-flash"),
+    "kimi-anthropic": Target("anthropic", "api.moonshot.ai", "kimi-k2.5"),
+    "zai-anthropic": Target("anthropic", "api.z.ai", "glm-5.1"),
+    "zai": Target("chat", "api.z.ai", "glm-5"),
+    "mimo": Target("chat", "api.xiaomimimo.com", "mimo-v2.5-pro"),
+}

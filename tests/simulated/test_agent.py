@@ -8,9 +8,9 @@ from itertools import pairwise, permutations
 import pytest
 
 from tests.double import Provider, work_then_answer
-from tests.simulated import TARGETS, Agent, Habits
+from tests.simulated import LOOKALIKES, TARGETS, Agent, Habits
 
-every_target = pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+every_target = pytest.mark.parametrize("target", (TARGETS | LOOKALIKES).values(), ids=TARGETS | LOOKALIKES)
 
 
 @every_target

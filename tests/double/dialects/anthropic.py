@@ -19,7 +19,8 @@ def whole_request(exchange):
         return body
     previous = thread["previous_message_id"]
     if (exchange.route.host, previous) not in exchange.memory.histories:
-        raise Refused(Refusal("A33", f"thread.previous_message_id: No thread state was found for `{previous}`.", 404))
+        message = f"thread.previous_message_id: No thread state was found for `{previous}`."
+        raise Refused(Refusal("A33", message, 404, fields={"details": {"error_code": "thread_not_found"}}))
     signer, held = exchange.memory.histories[exchange.route.host, previous]
     # The client cannot remove held thinking that this model can't read, so the server does (A24).
     messages = (
@@ -100,8 +101,10 @@ def reply(exchange, say, usage):
 
 def _content(exchange, say):
     mint = exchange.mint
-    if say.thinking is not None:
-        shown = "" if (exchange.body.get("thinking") or {}).get("display") == "omitted" else say.thinking
+    if not exchange.is_claude:  # The signature is there for the clients' sake, and is never checked.
+        yield {"type": "thinking", "thinking": say.thinking or "Thinking.", "signature": mint.id()}
+    elif (thinking := claude_seals.thought(exchange, say)) is not None:
+        shown = "" if (exchange.body.get("thinking") or {}).get("display") == "omitted" else thinking
         yield {"type": "thinking", "thinking": shown, "signature": claude_seals.sign(exchange, shown)}
     for query in say.searches:
         call_id = mint.id("srvtoolu_01", 22)
@@ -116,7 +119,7 @@ def _content(exchange, say):
         yield {"type": "web_search_tool_result", "tool_use_id": call_id, "content": [page]}
     if say.text:
         yield {"type": "text", "text": say.text}
-    for call in say.issue_calls(mint, "toolu_01", 22):
+    for call in say.issue_calls(mint, "toolu_01" if exchange.is_claude else "call_00_", 22):
         yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}
 
 

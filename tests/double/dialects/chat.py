@@ -1,7 +1,6 @@
 """Chat Completions, with each look-alike's own way of returning reasoning (C4)."""
 
 from tests.double.exchange import Block, Call
-from tests.double.routes import chat_vendor
 from tests.double.wire import arguments_text, halves, parsed_arguments, text_of, without
 
 CREATED = 1_790_000_000
@@ -38,7 +37,7 @@ def read(body):
 
 
 def reply(exchange, say, usage):
-    vendor, mint = chat_vendor(exchange.route.host), exchange.mint
+    vendor, mint = exchange.vendor, exchange.mint
     message = {"role": "assistant", "content": say.text or None, **_reasoning(exchange, vendor, say.thinking)}
     if say.calls:
         message["tool_calls"] = [
@@ -67,7 +66,7 @@ def reply(exchange, say, usage):
 
 
 def _reasoning(exchange, vendor, thinking):
-    if vendor in {"deepseek", "kimi"}:  # They demand it back, so they always give it.
+    if vendor in {"deepseek", "kimi", "mimo"}:  # They demand it back, so they always give it.
         return {"reasoning_content": thinking or "Thinking."}
     if not thinking or vendor in {"openai", "mistral", "gemini"}:
         return {}
@@ -85,7 +84,7 @@ def _reasoning(exchange, vendor, thinking):
 
 def events(exchange, completion):
     (choice,) = completion["choices"]
-    vendor = chat_vendor(exchange.route.host)
+    vendor = exchange.vendor
 
     def chunk(delta, finish_reason=None):
         choices = [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}]

@@ -38,8 +38,8 @@ def count(exchange, tokens):
 
 def reply(exchange, say, usage):
     content = []
-    if say.thinking is not None:
-        signed = {"text": say.thinking, "signature": claude_seals.sign(exchange, say.thinking)}
+    if (thinking := claude_seals.thought(exchange, say)) is not None:
+        signed = {"text": thinking, "signature": claude_seals.sign(exchange, thinking)}
         content.append({"reasoningContent": {"reasoningText": signed}})
     if say.text:
         content.append({"text": say.text})

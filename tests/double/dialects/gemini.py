@@ -45,8 +45,9 @@ def _meaning(part):
     if call := part.get("functionCall"):
         return "call", Call(call.get("id"), call["name"], call.get("args", {}))
     if response := part.get("functionResponse"):
-        output = (response.get("response") or {}).get("output")
-        return "result", output if isinstance(output, str) else text_of(response.get("response"))
+        value = response.get("response")
+        output = value.get("output") if isinstance(value, dict) else None
+        return "result", output if isinstance(output, str) else text_of(value)
     if part.get("thought"):
         return "reasoning", None
     return "text" if "text" in part else "other", part.get("text")

@@ -1,7 +1,6 @@
 """OpenAI Responses, over HTTP and WebSocket."""
 
 from tests.double.exchange import Block, Call, Refusal, Refused
-from tests.double.routes import chat_vendor
 from tests.double.wire import arguments_text, halves, parsed_arguments, text_of, without
 
 CREATED = 1_790_000_000
@@ -122,7 +121,7 @@ def reply(exchange, say, usage):
 
 def _remember(exchange, response):
     memory, host, output = exchange.memory, exchange.route.host, response["output"]
-    if output and type_of(output[0]) == "reasoning":
+    if output and type_of(output[0]) == "reasoning" and "encrypted_content" in output[0]:
         memory.reasoning_of.update({(host, item["id"]): output[0]["id"] for item in output[1:]})
     history = exchange.signer, exchange.body["input"] + output
     if exchange.socket_histories is not None:
@@ -134,10 +133,11 @@ def _remember(exchange, response):
 
 def _output(exchange, say):
     mint = exchange.mint
-    if say.thinking is not None:
+    in_the_clear = exchange.vendor in {"deepseek", "kimi", "mimo"}  # They demand it back, so they always give it.
+    if say.thinking is not None or (in_the_clear and (say.text or say.calls)):
         item = {"id": mint.id("rs_", 48), "type": "reasoning", "summary": []}
-        if chat_vendor(exchange.route.host) == "deepseek":  # Open models return it in the clear (R9).
-            yield item | {"content": [{"type": "reasoning_text", "text": say.thinking}]}
+        if in_the_clear:  # R9
+            yield item | {"content": [{"type": "reasoning_text", "text": say.thinking or "Thinking."}]}
         else:
             summary = [{"type": "summary_text", "text": say.thinking}] if say.thinking else []
             yield item | {"summary": summary, "encrypted_content": mint.seal(exchange.signer)}

@@ -1,8 +1,8 @@
 """What providers refuse. Each rule set yields every Refusal a request earns, so that single rules can be waived."""
 
-from tests.double.rules import anthropic, chat, converse, gemini, responses
+from tests.double.rules import anthropic, calls, chat, converse, gemini, reasoning, responses
 
-RULES = {
+BY_DIALECT = {
     "anthropic": anthropic.refusals,
     "chat": chat.refusals,
     "converse": converse.refusals,
@@ -10,3 +10,9 @@ RULES = {
     "ollama": chat.template_refusals,
     "responses": responses.refusals,
 }
+IN_EVERY_DIALECT = (reasoning.refusals, calls.refusals)
+
+
+def refusals(exchange):
+    for rules in (BY_DIALECT[exchange.route.dialect], *IN_EVERY_DIALECT):
+        yield from rules(exchange)

@@ -6,7 +6,7 @@ from itertools import groupby
 from tests.double.dialects.anthropic import CALLS, REASONING, blocks_of
 from tests.double.exchange import Refusal
 from tests.double.mint import unseal
-from tests.double.rules import claude
+from tests.double.rules import claude, lookalikes
 
 CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 SERVER_CALL_ID = re.compile(r"srvtoolu_[a-zA-Z0-9_]+")
@@ -30,13 +30,17 @@ def refusals(exchange):
     ]
     yield from _message_refusals(messages)
     yield from _block_refusals(placed + nested)
-    yield from _id_refusals(placed)
+    yield from _id_refusals(exchange, placed)
     yield from _pairing_refusals(exchange.body)
+    if not exchange.is_claude:
+        yield from lookalikes.refusals(exchange)
+        return
     yield from _source_refusals(exchange, placed, nested)
     yield from _tool_refusals(exchange.body, nested)
     yield from _marker_refusals(exchange, placed)
     yield from claude.prefill_refusals(exchange)
     yield from claude.thinking_refusals(exchange)
+    yield from claude.open_loop_refusals(exchange)
 
 
 def _inner(block):
@@ -89,12 +93,12 @@ def _block_refusals(placed):
             yield Refusal("A36", f"{where}.{kind}.cache_control: Extra inputs are not permitted")
 
 
-def _id_refusals(placed):
+def _id_refusals(exchange, placed):
     seen = set()
     for where, _, block in placed:
         if block["type"] in CALLS:
             pattern = SERVER_CALL_ID if block["type"] == "server_tool_use" else CALL_ID
-            if not pattern.fullmatch(block["id"]):
+            if exchange.is_claude and not pattern.fullmatch(block["id"]):
                 yield Refusal("A10", f"{where}.{block['type']}.id: String should match pattern '^{pattern.pattern}$'")
             if block["id"] in seen:
                 yield Refusal("A10", f"{where}: `tool_use` ids must be unique")

@@ -6,7 +6,6 @@ from itertools import pairwise
 from tests.double.dialects.chat import parts_of
 from tests.double.exchange import Refusal
 from tests.double.mint import unseal
-from tests.double.routes import chat_vendor
 from tests.double.rules import gemini
 
 OPENROUTER_SEAL = Refusal(
@@ -23,7 +22,7 @@ def refusals(exchange):
     if not messages:
         yield Refusal("malformed", "Invalid 'messages': empty array. Expected an array with minimum length 1.")
         return
-    if vendor_rules := VENDOR_RULES.get(chat_vendor(exchange.route.host)):
+    if vendor_rules := VENDOR_RULES.get(exchange.vendor):
         yield from vendor_rules(exchange, messages)
     yield from _pairing_refusals(messages)
     for index, message in _assistant(messages):
@@ -81,6 +80,10 @@ def _pairing_refusals(messages):
 
 def _openai(exchange, messages):
     for index, message in _assistant(messages):
+        if message.get("tool_calls") == []:
+            param = f"messages[{index}].tool_calls"
+            fault = "empty array. Expected an array with minimum length 1, but got an empty array instead."
+            yield Refusal("C6", f"Invalid '{param}': {fault}", code="empty_array", param=param)
         for place, call in enumerate(_calls(message)):
             if len(call["id"]) > 40:
                 param = f"messages[{index}].tool_calls[{place}].id"
@@ -125,31 +128,6 @@ def _mistral(exchange, messages):
         )
 
 
-def _deepseek(exchange, messages):
-    # Reports differ on whether "" is enough and on how far back it looks, so this takes the strictest reading.
-    thinks = (exchange.body.get("thinking") or {}).get("type") != "disabled"
-    if (
-        thinks
-        and exchange.body.get("tools")
-        and not all(message.get("reasoning_content") for _, message in _assistant(messages))
-    ):
-        yield Refusal(
-            "C13",
-            "The `reasoning_content` in the thinking mode must be passed back to the API.",
-            code="invalid_request_error",
-        )
-
-
-def _kimi(exchange, messages):
-    thinking = exchange.body.get("thinking") or {}
-    if thinking.get("type") == "disabled":
-        return
-    for index, message in _assistant(messages):
-        if message.get("reasoning_content") is None and (_calls(message) or thinking.get("keep", "all") == "all"):
-            kind = "assistant tool call message" if _calls(message) else "assistant message"
-            yield Refusal("C14", f"thinking is enabled but reasoning_content is missing in {kind} at index {index}")
-
-
 def _groq(exchange, messages):
     for index, message in _assistant(messages):
         for key in sorted(message.keys() & {"reasoning_content", "reasoning_details"}):
@@ -181,8 +159,6 @@ def _gemini(exchange, messages):
 VENDOR_RULES = {
     "openai": _openai,
     "mistral": _mistral,
-    "deepseek": _deepseek,
-    "kimi": _kimi,
     "groq": _groq,
     "openrouter": _openrouter,
     "gemini": _gemini,

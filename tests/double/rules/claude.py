@@ -1,6 +1,7 @@
 """Rules that follow Claude to any API: thinking, prefill and cache markers."""
 
 import re
+from itertools import takewhile
 
 from tests.double import claude_seals
 from tests.double.exchange import Refusal
@@ -33,6 +34,24 @@ def thinking_refusals(exchange):
             yield (
                 Refusal("A20", f"{where}: {BOUND}") if fault == "prefix" else Refusal("A22", f"{where}: {BOUND} {GAP}")
             )
+
+
+def open_loop_refusals(exchange):
+    """With a thinking budget, a tool loop that is still open must have begun with thinking (A27)."""
+    if not claude_seals.must_think(exchange) or exchange.counting:
+        return
+    blocks = [block for block in exchange.blocks if block.message >= 0 and block.role != "system"]
+    with_results = {block.message for block in blocks if block.kind == "result"}
+    loop = list(takewhile(lambda block: block.role != "user" or block.message in with_results, reversed(blocks)))
+    spoken = [block for block in loop if block.role == "assistant"]
+    if any(block.kind == "result" for block in loop) and spoken and all(block.kind != "reasoning" for block in spoken):
+        found = "tool_use" if spoken[-1].kind == "call" else "text"
+        yield Refusal(
+            "A27",
+            f"messages.{spoken[-1].message}.content.0.type: Expected `thinking` or `redacted_thinking`, but found "
+            f"`{found}`. When `thinking` is enabled, a final `assistant` message must start with a thinking block "
+            "(preceeding the lastmost set of `tool_use` and `tool_result` blocks).",
+        )
 
 
 def prefill_refusals(exchange):

@@ -38,7 +38,10 @@ def refusals(exchange):
     holders = chain(tools, body.get("system") or [], *(message["content"] for message in messages))
     markers = [holder["cachePoint"] for holder in holders if "cachePoint" in holder]
     for refusal in chain(
-        claude.marker_refusals(markers), claude.prefill_refusals(exchange), claude.thinking_refusals(exchange)
+        claude.marker_refusals(markers),
+        claude.prefill_refusals(exchange),
+        claude.thinking_refusals(exchange),
+        claude.open_loop_refusals(exchange),
     ):
         yield refusal._replace(message=f"The model returned the following errors: {refusal.message}")
 
@@ -114,7 +117,7 @@ def _pairing_refusals(messages):
             )
         calls = [block["toolUse"] for block in blocks if "toolUse" in block]
         asked = [call["toolUseId"] for call in calls if call.get("type") != "server_tool_use"]
-        if repeated := seen.intersection(asked):
+        if repeated := {call_id for call_id in asked if call_id in seen or asked.count(call_id) > 1}:
             yield Refusal(
                 "B7",
                 f"The toolUse blocks at messages.{index}.content contain duplicate Ids: {', '.join(sorted(repeated))}",

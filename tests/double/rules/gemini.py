@@ -64,7 +64,7 @@ def _shape_refusals(contents):
 
 
 def _pairing_refusals(contents):
-    asked = []
+    asked, asked_ids = [], set()
     for content in [*contents, {"parts": []}]:
         answered = sorted(part["functionResponse"]["name"] for part in _having(content, "functionResponse"))
         if answered and not asked:
@@ -77,7 +77,16 @@ def _pairing_refusals(contents):
                 "Please ensure that the number of function response parts is equal to the number of function call "
                 "parts of the function call turn.",
             )
-        asked = sorted(part["functionCall"]["name"] for part in _having(content, "functionCall"))
+        responses = [part["functionResponse"] for part in _having(content, "functionResponse")]
+        if not all(isinstance(response.get("response", {}), dict) for response in responses):
+            yield Refusal(
+                "G6", "Invalid value at 'function_response.response' (type.googleapis.com/google.protobuf.Struct)"
+            )
+        answered_ids = {response.get("id") for response in responses}
+        if None not in asked_ids | answered_ids and answered_ids != asked_ids:
+            yield Refusal("G8", "Please ensure that each function response has the id of its function call.")
+        calls = [part["functionCall"] for part in _having(content, "functionCall")]
+        asked, asked_ids = sorted(call["name"] for call in calls), {call.get("id") for call in calls}
 
 
 def _order_refusals(exchange, contents):

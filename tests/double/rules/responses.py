@@ -1,11 +1,11 @@
 """What the Responses API refuses."""
 
 import re
+from collections import Counter
 
 from tests.double.dialects.responses import side_of, type_of
 from tests.double.exchange import Refusal
 from tests.double.mint import unseal
-from tests.double.routes import chat_vendor, is_openai
 from tests.double.rules.chat import OPENROUTER_SEAL
 
 CLIENT_CALLS = {
@@ -40,6 +40,7 @@ def refusals(exchange):
         yield from _id_refusals(f"input[{index}]", item)
         yield from _part_refusals(f"input[{index}]", item)
         yield from _opaque_refusals(exchange, f"input[{index}]", item)
+    yield from _repeat_refusals(items)
     yield from _reasoning_link_refusals(exchange, items)
     yield from _pairing_refusals(items)
 
@@ -84,6 +85,14 @@ def _id_refusals(where, item):
     )
 
 
+def _repeat_refusals(items):
+    # A local_shell_call_output's id is its call's.
+    ids = Counter(item["id"] for item in items if item.get("id") and not type_of(item).endswith("_output"))
+    for item_id in (item_id for item_id, count in ids.items() if count > 1):
+        message = f"Duplicate item found with id {item_id}. Remove duplicate items from your input and try again."
+        yield Refusal("R10", message, param="input")
+
+
 def _part_refusals(where, item):
     if type_of(item) != "message" or isinstance(item["content"], str):
         return
@@ -103,7 +112,7 @@ def _opaque_refusals(exchange, where, item):
     kind, host, seal = type_of(item), exchange.route.host, item.get("encrypted_content")
     if kind not in {"reasoning", "compaction", "item_reference"}:
         return
-    if item.get("content") and is_openai(host):
+    if item.get("content") and exchange.vendor == "openai":
         yield Refusal(
             "R9",
             f"Invalid '{where}.content': array too long. Expected an array with maximum length 0, but got an array "
@@ -121,7 +130,7 @@ def _opaque_refusals(exchange, where, item):
             )
             yield (
                 OPENROUTER_SEAL
-                if chat_vendor(host) == "openrouter"
+                if exchange.vendor == "openrouter"
                 else Refusal(rule, message, code="invalid_encrypted_content")
             )
     elif (

@@ -6,6 +6,8 @@ from urllib.parse import quote
 from tests.simulated.history import Call, Thought, Turn
 from tests.simulated.streams import Interrupted
 
+BASES = {"api.deepseek.com": "/anthropic", "api.z.ai": "/api/anthropic", "api.moonshot.ai": "/anthropic"}
+
 
 def write(draft):
     host, model = draft.target.host, draft.target.model
@@ -20,7 +22,7 @@ def write(draft):
         action = "streamRawPredict" if draft.stream else "rawPredict"
         path = f"/v1/projects/demo/locations/global/publishers/anthropic/models/{model}:{action}"
         return path, {"anthropic_version": "vertex-2023-10-16", **body}
-    return "/v1/messages", {"model": model, **body}
+    return BASES.get(host, "") + "/v1/messages", {"model": model, **body}
 
 
 def _messages(draft):
@@ -34,7 +36,7 @@ def _messages(draft):
             for call in side.answered
         ]
         messages.append({"role": "user", "content": results + [_text(prompt) for prompt in side.prompts]})
-        if side.prompts and draft.habits.system_messages:
+        if side.prompts and draft.habits.system_messages and draft.target.host not in BASES:
             messages.append({"role": "system", "content": [_text("Reminder: keep the tests passing.")]})
     if draft.habits.cache_markers:
         for message in messages[-2:]:

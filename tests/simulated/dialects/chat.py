@@ -6,7 +6,13 @@ from tests.simulated.history import Call, Thought, Turn
 from tests.simulated.streams import Interrupted
 
 GOOGLE = "generativelanguage.googleapis.com"
-BASES = {"openrouter.ai": "/api/v1", "api.groq.com": "/openai/v1", "api.deepseek.com": "", GOOGLE: "/v1beta/openai"}
+BASES = {
+    "openrouter.ai": "/api/v1",
+    "api.groq.com": "/openai/v1",
+    "api.deepseek.com": "",
+    "api.z.ai": "/api/coding/paas/v4",
+    GOOGLE: "/v1beta/openai",
+}
 
 
 def write(draft):
