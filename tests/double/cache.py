@@ -12,6 +12,12 @@ def tokens(data):
     return (len(data) + 3) // 4
 
 
+def _has_breakpoint(body):
+    """In OpenAI's explicit mode, a request that marks nothing is not cached (R24)."""
+    explicit = (body.get("prompt_cache_options") or {}).get("mode") == "explicit"
+    return not explicit or b'"prompt_cache_breakpoint":{' in dump(body)
+
+
 class PrefixCache:
     def __init__(self):
         self._prefixes = set()
@@ -23,17 +29,18 @@ class PrefixCache:
         """The usage of this prompt, which is cached from now on unless it was only counted."""
         running = hashlib.sha256(f"{exchange.route.dialect}|{exchange.signer}".encode())
         read = fresh = 0
+        caches = _has_breakpoint(exchange.body)
         for block in exchange.blocks:
             content = canonical(block.wire)
             running.update(block.role.encode() + content)
             if block.kind == "call":
                 running.update(dump(block.value.args))  # Key order counts here (A37).
             prefix = running.digest()
-            if prefix in self._prefixes:
+            if caches and prefix in self._prefixes:
                 read += tokens(content)
             else:
                 fresh += tokens(content)
-                if not exchange.counting:
+                if caches and not exchange.counting:
                     self._prefixes.add(prefix)
         if exchange.counting:
             return Usage(input=read + fresh)

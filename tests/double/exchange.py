@@ -7,6 +7,14 @@ from typing import Any, NamedTuple
 from tests.double.mint import Mint
 from tests.double.vendors import vendor_of
 
+# What a test can say of a host that its name does not tell.
+TRAITS = {
+    "llama.cpp",  # Refuses the order of roles with a 500.
+    "text-only",  # Refuses images.
+    "message-ids",  # Responses: refuses `output_text` in a message that has no id.
+    "relay",  # Responses: issues `item_` ids, and takes any.
+}
+
 
 class Author(NamedTuple):
     dialect: str
@@ -66,6 +74,7 @@ class Memory:
     histories: dict = field(default_factory=dict)  # By (host, reply id), for delta requests.
     reasoning_of: dict = field(default_factory=dict)  # (host, item id) -> id of the reasoning it came with.
     stored_items: dict = field(default_factory=dict)  # By (host, item id).
+    jobs: dict = field(default_factory=dict)  # By (host, reply id), for replies made in the background.
 
 
 @dataclass
@@ -79,6 +88,7 @@ class Exchange:
     account: str
     strict_template: bool = False
     socket_histories: dict | None = None  # Set on a WebSocket, which can chain without `store` (R15).
+    traits: frozenset = frozenset()  # The host's, from TRAITS.
     blocks: list = field(default_factory=list)
 
     @property

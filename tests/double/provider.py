@@ -1,28 +1,22 @@
-"""The double's core, free of sockets: route, read, check, charge, reply."""
+"""The double's core, free of sockets: route, admit, charge, reply."""
 
-import json
-import threading
 from collections import deque
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from mitmproxy.net import encoding
-
-from tests.double import rules, wire
+from tests.double import background, wire
+from tests.double.admission import Admission
 from tests.double.cache import PrefixCache, tokens
 from tests.double.delivery import JSON, Delivery
 from tests.double.dialects import DIALECTS
 from tests.double.envelopes import envelope
-from tests.double.exchange import Answer, Exchange, Memory, Refusal, Refused
-from tests.double.keys import Visit, key_refusal, shows
-from tests.double.ledger import Entry, Issuers
-from tests.double.mint import Mint
+from tests.double.exchange import Answer, Refusal, Refused
+from tests.double.keys import Visit, shows
+from tests.double.ledger import Entry
 from tests.double.outages import Outage
-from tests.double.routes import find_route, framing_of, unwrap
-from tests.double.rules.extra import ExtraRule
+from tests.double.routes import find_route, framing_of
 from tests.double.script import Say, see, work_then_answer
-from tests.double.sigv4 import AWS_ACCESS_KEY, AWS_SECRET_KEY, signature_refusal
 
 
 class Failure(NamedTuple):
@@ -31,29 +25,19 @@ class Failure(NamedTuple):
     headers: dict
 
 
-class Provider:
+class Provider(Admission):
     def __init__(self, script=None, *, seed=None, keep_bodies=True):
+        super().__init__(seed)
         self.script = script or work_then_answer()
         self.keep_bodies = keep_bodies
-        self.account = "first-account"
         self.compress = None  # Or gzip, deflate, br, zstd: used whatever the request accepts.
-        self.strict_template_hosts = set()
-        self.waived_rules = set()  # Ids of rules not to enforce.
-        self.extra_rules: list[ExtraRule] = []
         self.outages: list[Outage] = []
-        self.keys = {}  # The key that a host demands. A host that isn't here takes any.
         self.websocket_status = 101  # 426 moves Codex to HTTP (R17).
-        self.aws_secrets = {AWS_ACCESS_KEY: AWS_SECRET_KEY}
         self.ledger: list[Entry] = []
         self.unrouted = []  # (method, url) of each 404, kept out of the ledger because agents call home.
         self.cache = PrefixCache()
-        self._mint = Mint(seed)
-        self._memory = Memory()
-        self._issuers = Issuers()
         self._queue = deque()
         self._visits = []
-        self._latest_socket = {}
-        self._lock = threading.RLock()
 
     def say(self, *args, **options):
         """Queue a Say, or the arguments of one, for the next valid request that wants a reply."""
@@ -62,11 +46,6 @@ class Provider:
     def fail(self, status, body="Scripted failure", headers=None):
         """Queue an error. A string goes in the provider's envelope; bytes or a dict are the whole body."""
         self._queue.append(Failure(status, body, headers or {}))
-
-    def add_rule(self, *args, **options):
-        """Enforce an ExtraRule, given by its arguments, until it is taken out of `extra_rules`."""
-        self.extra_rules.append(ExtraRule(*args, **options))
-        return self.extra_rules[-1]
 
     def outage(self, *args, **options):
         """Begin an Outage, given by its arguments."""
@@ -80,19 +59,10 @@ class Provider:
     def hosts_that_saw(self, secret):
         return {request.host for request in [*self.ledger, *self._visits] if shows(request, secret)}
 
-    def would_refuse(self, url, headers, body, *, over_websocket=False):
-        """The Refusal that the rules give this request, or None. Nothing changes. A frame is for the latest socket."""
-        route = find_route(url)
-        entry = Entry.of(route, url, headers, wire.dump(body) if isinstance(body, dict) else body, over_websocket)
-        with self._lock:
-            try:
-                self._admit(route, entry, self._latest_socket if over_websocket else None)
-            except Refused as refused:
-                return refused.refusal
-        return None
-
     def handle(self, method, url, headers, body):
         route = find_route(url)
+        if method == "GET" and background.polled(url):
+            return self._poll(url, headers)
         if method != "POST" or route is None:
             self.unrouted.append((method, url))
             self._visit(url, headers, body)
@@ -117,6 +87,17 @@ class Provider:
     def _visit(self, url, headers, body=b""):
         self._visits.append(Visit(urlsplit(url).hostname, url, dict(headers), body))
 
+    def _poll(self, url, headers):
+        made_at, reply_id = background.polled(url)
+        route = find_route(made_at)
+        delivery = Delivery(Entry.of(route, url, headers, b"", False), self._mint, self.compress)
+        with self._lock:
+            self._visit(url, headers)
+            try:
+                return background.find(self._memory, route.host, reply_id).fetch(url, delivery)
+            except Refused as refused:
+                return delivery.error(refused.refusal.status, *envelope(route, refused.refusal, self._mint))
+
     def _answer(self, route, url, headers, raw, socket_histories):
         entry = Entry.of(route, url, headers, raw, socket_histories is not None)
         delivery = Delivery(entry, self._mint, self.compress)
@@ -131,46 +112,6 @@ class Provider:
                 entry.raw = entry.body = None
             self.ledger.append(entry)
         return answer
-
-    def _admit(self, route, entry, socket_histories):
-        """Read the request into an Exchange, or raise Refused."""
-        try:
-            entry.body = json.loads(encoding.decode(entry.raw, entry.headers.get("content-encoding", "identity")))
-            route, entry.model, body = unwrap(route, entry.body)
-            entry.dialect = route.dialect
-            self._enforce(
-                [
-                    key_refusal(entry, self.keys),
-                    signature_refusal(entry.url, entry.headers, entry.raw, self.aws_secrets),
-                ]
-            )
-            strict = route.host in self.strict_template_hosts
-            exchange = Exchange(
-                route,
-                entry.model,
-                entry.headers,
-                body,
-                self._mint,
-                self._memory,
-                self.account,
-                strict,
-                socket_histories,
-            )
-            dialect = DIALECTS[route.dialect]
-            exchange.body = dialect.whole_request(exchange)
-            exchange.blocks = list(dialect.read(exchange.body))
-            entry.calls = [block.value for block in exchange.blocks if block.kind == "call"]
-            entry.foreign_calls = [call for call in entry.calls if self._issuers.is_foreign(call, exchange.author)]
-            self._enforce(rules.refusals(exchange))
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-            raise Refused(Refusal("malformed", f"The request body is not valid: {error!r}"[:300])) from error
-        self._enforce(rule.refusal(exchange) for rule in self.extra_rules)
-        return exchange
-
-    def _enforce(self, refusals):
-        for refusal in refusals:
-            if refusal and refusal.rule not in self.waived_rules:
-                raise Refused(refusal)
 
     def _reply(self, exchange, entry, delivery):
         route, dialect = exchange.route, DIALECTS[exchange.route.dialect]
@@ -196,7 +137,10 @@ class Provider:
         output = tokens(wire.dump([say.text, say.thinking, list(say.calls)]))
         entry.usage = self.cache.charge(exchange)._replace(output=output)
         reply = dialect.reply(exchange, say, entry.usage)
-        return delivery.stream(framing, dialect.events(exchange, reply), say) if framing else delivery.plain(reply, say)
+        events = list(dialect.events(exchange, reply)) if framing else None
+        if exchange.body.get("background"):
+            reply = background.begin(exchange, reply, events, say.polls)
+        return delivery.stream(framing, events, say) if framing else delivery.plain(reply, say)
 
     def _next_say(self, exchange, entry):
         if exchange.body.get("generate") is False:  # A warm-up (R14).

@@ -27,7 +27,9 @@ class Say:
     thinking: str | None = None
     calls: Sequence[tuple[str, Any]] = ()  # On Responses, string arguments make a custom tool call.
     searches: Sequence[str] = ()  # Server-side web searches, on Anthropic and Responses.
+    extras: Sequence[dict] = ()  # More output, as Responses items or Gemini parts. They get an id or a signature.
     ids: str = "unique"  # Or "none" (Gemini, Ollama), or "kimi" for `functions.read:0` on every turn.
+    polls: int = 1  # How many GETs find a background reply still in progress.
     delay: float = 0.0  # Seconds between chunks.
     gate: threading.Event | None = None  # Holds back all but the first `gate_after` chunks until set.
     gate_after: int = 1

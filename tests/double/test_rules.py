@@ -1,6 +1,8 @@
 """Each case takes a conversation that the double accepts, breaks it in one way, and names the rule that must fire."""
 
+import base64
 import json
+import random
 
 import pytest
 
@@ -12,6 +14,15 @@ USER = {"role": "user", "content": "more"}
 TEXT = {"type": "text", "text": "more"}
 SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
 CITING = {**TEXT, "citations": [{"type": "char_location", "document_index": 0}]}
+SVG = "data:image/svg+xml;base64,PHN2Zy8+"
+PNG = "data:image/png;base64,iVBORw0KGgo="
+PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw0KGgo="}}
+INLINE = {"inlineData": {"mimeType": "image/png", "data": "iVBORw0KGgo="}}
+DOCUMENT = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "text"}}
+CITED = {**DOCUMENT, "citations": {"enabled": True}}
+CACHE_POINT = {"cachePoint": {"type": "default"}}
+CLIP = base64.b64encode(random.Random(1).randbytes(30_000)).decode()
+SEALED = {"type": "encrypted_content", "encrypted_content": "gAAAAAB"}
 DELETE = object()
 
 # Every history is: prompt, turn (thinking, text, call), result, turn (thinking, call), result, answer, prompt.
@@ -101,6 +112,28 @@ CASES = [
     ("llama", "B10", "messages.2.content.+1", {"text": "narration"}),
     ("converse", "B11", "messages.6.content", [{"image": {}}] * 21),
     ("converse", "A20", "messages.0.content.0.text", "edited"),
+    ("converse", "cache-point", "messages.6.content.+1", [{"document": {"format": "csv"}}, CACHE_POINT]),
+    ("converse", None, "messages.6.content.+1", [{"document": {"format": "pdf"}}, CACHE_POINT]),
+    ("gemini", "image-signature", "contents.5.parts.+9", INLINE),
+    ("gemini", None, "contents.5.parts.+9", {**INLINE, "thoughtSignature": "skip_thought_signature_validator"}),
+    ("gemini", None, "contents.6.parts.+9", INLINE),
+    ("gemini", "image-format", "contents.6.parts.+9", {"inlineData": {"mimeType": "image/svg+xml", "data": ""}}),
+    ("gpt", "image-format", "input.0.content.+1", {"type": "input_image", "image_url": SVG}),
+    ("gpt", None, "input.0.content.+1", {"type": "input_image", "image_url": PNG}),
+    ("gpt-chat", "image-format", "messages.7.content", [{"type": "image_url", "image_url": {"url": SVG}}]),
+    ("converse", "image-format", "messages.6.content.+1", {"image": {"format": "svg"}}),
+    ("opus", None, "messages.6.content.+1", PICTURE),
+    ("deepseek", "text-only", "messages.3.content", [{"type": "image_url", "image_url": {"url": PNG}}]),
+    ("deepseek-anthropic", "text-only", "messages.2.content.0.content", [PICTURE]),
+    ("deepseek-responses", "text-only", "input.4.output", [{"type": "input_image", "image_url": PNG}]),
+    ("opus", "citations", "messages.6.content.+0", [CITED, DOCUMENT]),
+    ("opus", None, "messages.6.content.+0", [CITED, CITED]),
+    ("gpt", "base64-prose", "input.0.content.0.text", f"It gave {CLIP}"),
+    ("gpt", None, "input.4.output", [{"type": "input_audio", "audio_url": f"data:audio/wav;base64,{CLIP}"}]),
+    ("gpt", "encrypted-part", "input.+10", {"type": "agent_message", "content": [SEALED]}),
+    ("gpt", "R11", "input.+0", {"type": "compaction_summary", "encrypted_content": "gAAAAAB"}),
+    ("gpt", "R11", "input.+0", {"type": "context_compaction", "encrypted_content": "gAAAAAB"}),
+    ("gpt", "background", "background", True),
 ]
 
 

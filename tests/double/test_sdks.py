@@ -103,6 +103,39 @@ def test_gemini(provider, server, trust):
     assert last.usage_metadata.cached_content_token_count == client.models.count_tokens(**request).total_tokens > 0
 
 
+def test_responses_in_the_background(server, trust):
+    responses = openai_client(server, trust).responses
+    request = {"model": "gpt-test", "input": "hello", "background": True}
+    queued = responses.create(**request)
+    running, done = responses.retrieve(queued.id), responses.retrieve(queued.id)
+    with responses.create(**request, stream=True) as stream:
+        created = next(stream)
+    rest = list(responses.retrieve(created.response.id, stream=True, starting_after=created.sequence_number))
+
+    assert [(each.status, each.output) for each in (queued, running)] == [("queued", []), ("in_progress", [])]
+    assert (rest[0].type, rest[0].sequence_number) == ("response.queued", 1)
+    for response in (done, rest[-1].response):
+        assert (response.status, json.loads(response.output[2].arguments)) == ("completed", ARGS)
+    with pytest.raises(openai.BadRequestError):
+        responses.retrieve(queued.id, stream=True)
+    with pytest.raises(openai.NotFoundError):
+        responses.retrieve("resp_unknown")
+
+
+def test_vertex_streams_a_calls_arguments(server, trust):
+    options = {"base_url": server.tls_url, "client_args": {"verify": trust}}
+    client = genai.Client(vertexai=True, api_key="dummy", http_options=options)
+    config = {"tool_config": {"function_calling_config": {"stream_function_call_arguments": True}}}
+    config["automatic_function_calling"] = {"disable": True}
+    chunks = client.models.generate_content_stream(model="gemini-test", contents="hello", config=config)
+    opening, *middle, closing = (call for chunk in chunks for call in chunk.function_calls or [])
+    pieces = [piece for call in middle for piece in call.partial_args]
+
+    assert (opening.name, opening.args, opening.will_continue, closing.will_continue) == ("read", None, True, None)
+    assert {piece.json_path for piece in pieces} == {"$.path"}
+    assert "".join(piece.string_value for piece in pieces) == ARGS["path"]
+
+
 def test_converse(server):
     client = bedrock_client(server)
     request = {"modelId": "us.anthropic.claude-test-v1:0", "messages": [{"role": "user", "content": [{"text": "hi"}]}]}

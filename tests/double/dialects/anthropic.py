@@ -12,6 +12,11 @@ def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
+def inner_blocks(block):
+    content = block.get("content")
+    return content if isinstance(content, list) else []
+
+
 def whole_request(exchange):
     body = exchange.body
     thread = body.get("thread") or {}

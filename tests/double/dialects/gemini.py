@@ -2,6 +2,7 @@
 
 import re
 
+from tests.double.dialects import vertex_arguments
 from tests.double.exchange import Block, Call
 from tests.double.wire import halves, text_of, without
 
@@ -65,6 +66,7 @@ def reply(exchange, say, usage):
     thoughts = [{"text": say.thinking, "thought": True}] if say.thinking else []
     texts = [{"text": say.text}] if say.text or not calls else []
     (calls or texts)[0]["thoughtSignature"] = exchange.mint.seal(exchange.signer)  # G14
+    texts += [{**part, "thoughtSignature": exchange.mint.seal(exchange.signer)} for part in say.extras]
     figures = {
         "promptTokenCount": usage.prompt,
         "candidatesTokenCount": usage.output,
@@ -92,7 +94,7 @@ def _wrapped(exchange, response):
 
 def events(exchange, whole):
     response = whole.get("response", whole)
-    *pieces, last = _pieces(response["candidates"][0]["content"]["parts"])
+    *pieces, last = _pieces(response["candidates"][0]["content"]["parts"], vertex_arguments.are_wanted(exchange))
     so_far = {"promptTokenCount": response["usageMetadata"]["promptTokenCount"]}
     for piece in pieces:
         candidate = {"content": {"role": "model", "parts": [piece]}, "index": 0}
@@ -101,8 +103,11 @@ def events(exchange, whole):
     yield _wrapped(exchange, {**response, "candidates": [candidate]})
 
 
-def _pieces(parts):
+def _pieces(parts, splits_calls):
     for part in parts:
+        if splits_calls and "functionCall" in part:
+            yield from vertex_arguments.pieces(part)
+            continue
         if "text" not in part:
             yield part
             continue

@@ -1,9 +1,21 @@
 """OpenAI Responses, over HTTP and WebSocket."""
 
+from tests.double.dialects.responses_events import events
 from tests.double.exchange import Block, Call, Refusal, Refused
-from tests.double.wire import arguments_text, halves, parsed_arguments, text_of, without
+from tests.double.wire import arguments_text, parsed_arguments, text_of, without
+
+__all__ = ["count", "events", "read", "reply", "side_of", "type_of", "whole_request"]
 
 CREATED = 1_790_000_000
+ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+    "web_search_call": "ws",
+    "apply_patch_call": "apc",
+    "image_generation_call": "ig",
+}
 
 
 def type_of(item):
@@ -92,12 +104,13 @@ def reply(exchange, say, usage):
         sealed = exchange.mint.seal(exchange.backend)
         output = [*kept, {"id": exchange.mint.id("cmp_", 48), "type": "compaction", "encrypted_content": sealed}]
     else:
-        output = list(_output(exchange, say))
+        output = [item | _own_id(exchange) for item in _output(exchange, say)]
     response = {
         "id": exchange.mint.id("resp_", 48),
         "object": "response.compaction" if compacting else "response",
         "created_at": CREATED,
         "status": "completed",
+        "background": bool(body.get("background")),
         "error": None,
         "incomplete_details": None,
         "model": exchange.model,
@@ -117,6 +130,13 @@ def reply(exchange, say, usage):
     }
     _remember(exchange, response)
     return response
+
+
+def _own_id(exchange):
+    """Where a host puts an id of its own in place of the model's."""
+    if exchange.vendor == "copilot":  # Long, and good on one connection only (C17).
+        return {"id": exchange.mint.seal(exchange.backend, bytes(260))}
+    return {"id": exchange.mint.id("item_")} if "relay" in exchange.traits else {}
 
 
 def _remember(exchange, response):
@@ -159,6 +179,8 @@ def _output(exchange, say):
             "phase": phase,
             "content": [part],
         }
+    for item in say.extras:
+        yield {"id": mint.id(ID_PREFIXES.get(item["type"], "item") + "_", 48), **item}
     namespaces = {block.value: block.wire["namespace"] for block in exchange.blocks if block.kind == "tool"}
     for call in say.issue_calls(mint, "call_"):
         if isinstance(call.args, str):
@@ -168,43 +190,3 @@ def _output(exchange, say):
         if namespaces.get(call.name) not in {None, "functions"}:
             item["namespace"] = namespaces[call.name]
         yield item | {"status": "completed", "call_id": call.id, "name": call.name}
-
-
-def events(exchange, response):
-    opening = {**response, "status": "in_progress", "output": [], "usage": None}
-    steps = [("created", {"response": opening}), ("in_progress", {"response": opening})]
-    for index, item in enumerate(response["output"]):
-        emptied, inner = _item_steps(item)
-        steps.append(("output_item.added", {"output_index": index, "item": item | emptied}))
-        steps += [(name, {"item_id": item["id"], "output_index": index, **fields}) for name, fields in inner]
-        steps.append(("output_item.done", {"output_index": index, "item": item}))
-    steps.append(("completed", {"response": response}))
-    return [
-        {"type": f"response.{name}", "sequence_number": number, **fields} for number, (name, fields) in enumerate(steps)
-    ]
-
-
-def _item_steps(item):
-    """What the item lacks when it is announced, and the events that fill it in."""
-    kind = item["type"]
-    if kind == "message":
-        steps = _part_steps("content_part", "output_text", item["content"][0], {"content_index": 0})
-        return {"status": "in_progress", "content": []}, steps
-    if kind == "reasoning" and item["summary"]:
-        steps = _part_steps(
-            "reasoning_summary_part", "reasoning_summary_text", item["summary"][0], {"summary_index": 0}
-        )
-        return {"summary": [], "encrypted_content": item["encrypted_content"][:16]}, steps  # Partial until done (R3).
-    if key := {"function_call": "arguments", "custom_tool_call": "input"}.get(kind):
-        deltas = [(f"{kind}_{key}.delta", {"delta": piece}) for piece in halves(item[key])]
-        return {"status": "in_progress", key: ""}, [*deltas, (f"{kind}_{key}.done", {key: item[key]})]
-    return {}, []
-
-
-def _part_steps(part_name, text_name, part, place):
-    return [
-        (f"{part_name}.added", {**place, "part": {**part, "text": ""}}),
-        *((f"{text_name}.delta", {**place, "delta": piece}) for piece in halves(part["text"])),
-        (f"{text_name}.done", {**place, "text": part["text"]}),
-        (f"{part_name}.done", {**place, "part": part}),
-    ]

@@ -1,16 +1,16 @@
 """What providers refuse. Each rule set yields every Refusal a request earns, so that single rules can be waived."""
 
-from tests.double.rules import anthropic, calls, chat, converse, gemini, reasoning, responses
+from tests.double.rules import anthropic, calls, chat, converse, gemini, media, reasoning, responses, templates
 
 BY_DIALECT = {
     "anthropic": anthropic.refusals,
     "chat": chat.refusals,
     "converse": converse.refusals,
     "gemini": gemini.refusals,
-    "ollama": chat.template_refusals,
+    "ollama": lambda exchange: (),
     "responses": responses.refusals,
 }
-IN_EVERY_DIALECT = (reasoning.refusals, calls.refusals)
+IN_EVERY_DIALECT = (templates.refusals, reasoning.refusals, calls.refusals, media.refusals)
 
 
 def refusals(exchange):

@@ -3,10 +3,9 @@
 import re
 from itertools import groupby
 
-from tests.double.dialects.anthropic import CALLS, REASONING, blocks_of
+from tests.double.dialects.anthropic import CALLS, REASONING, blocks_of, inner_blocks
 from tests.double.exchange import Refusal
-from tests.double.mint import unseal
-from tests.double.rules import claude, lookalikes
+from tests.double.rules import anthropic_features, claude, lookalikes
 
 CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 SERVER_CALL_ID = re.compile(r"srvtoolu_[a-zA-Z0-9_]+")
@@ -26,7 +25,7 @@ def refusals(exchange):
     nested = [
         (f"{where}.content.{place}", role, part)
         for where, role, block in placed
-        for place, part in enumerate(_inner(block))
+        for place, part in enumerate(inner_blocks(block))
     ]
     yield from _message_refusals(messages)
     yield from _block_refusals(placed + nested)
@@ -35,17 +34,10 @@ def refusals(exchange):
     if not exchange.is_claude:
         yield from lookalikes.refusals(exchange)
         return
-    yield from _source_refusals(exchange, placed, nested)
-    yield from _tool_refusals(exchange.body, nested)
-    yield from _marker_refusals(exchange, placed)
+    yield from anthropic_features.refusals(exchange, placed, nested)
     yield from claude.prefill_refusals(exchange)
     yield from claude.thinking_refusals(exchange)
     yield from claude.open_loop_refusals(exchange)
-
-
-def _inner(block):
-    content = block.get("content")
-    return content if isinstance(content, list) else []
 
 
 def _is_server_result(block):
@@ -165,47 +157,3 @@ def _unexpected(where, kind, call_id, call_kind, call_place):
         f"{where}: unexpected `tool_use_id` found in `{kind}` blocks: {call_id}. Each `{kind}` block must have a "
         f"corresponding `{call_kind}` block {call_place}.",
     )
-
-
-def _source_refusals(exchange, placed, nested):
-    version = exchange.body.get("anthropic_version") or exchange.headers.get("anthropic-version", "")
-    documents = sum(block["type"] == "document" for _, _, block in placed + nested)
-    for where, role, block in placed:
-        citations = (block.get("citations") or []) if block["type"] == "text" else []
-        if version.endswith("2026-10-21"):
-            if role == "user" and citations:
-                yield Refusal("A16", f"{where}.text.citations: citations are not permitted in `user` messages")
-            if role == "assistant" and block["type"] == "document":
-                yield Refusal("A16", f"{where}: `document` blocks are not permitted in `assistant` messages")
-        for place, citation in enumerate(citations):
-            if citation.get("document_index", -1) >= documents:
-                yield Refusal("A17", f"{where}.citations.{place}: Invalid document index {citation['document_index']}")
-    for where, _, block in nested:
-        if block["type"] == "web_search_result" and unseal(exchange.backend, block.get("encrypted_content")) is None:
-            yield Refusal("A17", f"{where}: Invalid `encrypted_content` in `search_result` block")
-
-
-def _tool_refusals(body, nested):
-    tools = body.get("tools") or []
-    deferred = [tool for tool in tools if tool.get("defer_loading")]
-    if tools and len(deferred) == len(tools):
-        yield Refusal("A18", "At least one tool must have defer_loading=false. All tools cannot be deferred.")
-    for tool in deferred:
-        if tool.get("cache_control"):
-            yield Refusal(
-                "A18",
-                f"Tool '{tool['name']}' cannot have both defer_loading=true and cache_control set. Tools with "
-                "defer_loading cannot use prompt caching.",
-            )
-    for _, _, block in nested:
-        if block["type"] == "tool_reference" and all(tool.get("name") != block["tool_name"] for tool in tools):
-            yield Refusal("A18", f"Tool reference '{block['tool_name']}' not found in available tools")
-
-
-def _marker_refusals(exchange, placed):
-    body = exchange.body
-    if "cache_control" in body and exchange.route.form == "bedrock":
-        yield Refusal("A36", "cache_control: Extra inputs are not permitted")
-    content = [part for _, _, block in placed for part in (*_inner(block), block)]
-    holders = [*(body.get("tools") or []), *blocks_of(body.get("system")), *content, body]
-    yield from claude.marker_refusals([holder["cache_control"] for holder in holders if holder.get("cache_control")])

@@ -30,21 +30,6 @@ def refusals(exchange):
             yield Refusal(
                 "C6", "Invalid value for 'content': expected a string, got null.", param=f"messages.[{index}].content"
             )
-    yield from template_refusals(exchange)
-
-
-def template_refusals(exchange):
-    if not exchange.strict_template:
-        return
-    roles = [message["role"] for message in exchange.body["messages"]]
-    if "system" in roles[1:]:
-        yield Refusal("C19", "System message must be at the beginning.")
-    roles = [role for role in roles if role != "system"]
-    if roles[:1] != ["user"] or any(first == second != "tool" for first, second in pairwise(roles)):
-        yield Refusal(
-            "C19",
-            "After the optional system message, conversation roles must alternate user/assistant/user/assistant/...",
-        )
 
 
 def _assistant(messages):

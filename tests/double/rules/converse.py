@@ -72,6 +72,10 @@ def _content_refusals(exchange, where, message):
                 "failed to satisfy constraint: Member must satisfy regular expression pattern: [a-zA-Z0-9_.:-]+ and "
                 "have length less than or equal to 64",
             )
+    for place, (block, following) in enumerate(pairwise(message["content"]), 1):
+        if "cachePoint" in following and block.get("document", {}).get("format", "pdf") != "pdf":
+            fault = f"{where}.content.{place}.type: Field required"
+            yield Refusal("cache-point", f"The model returned the following errors: {fault}")
     if kinds[-1] == "reasoningContent":
         yield Refusal(
             "B8",

@@ -117,6 +117,9 @@ def _signing_refusals(exchange, contents):
         for place, part in enumerate(content["parts"]):
             if part.get("thoughtSignature"):
                 yield from signature_refusals(exchange, part["thoughtSignature"], index, place)
+            elif content["role"] == "model" and "inlineData" in part and not SIGNATURES_OPTIONAL.search(exchange.model):
+                where = f"content position {index + 1}, part position {place + 1}"
+                yield Refusal("image-signature", f"Image part is missing a thought_signature in {where}.")
         calls = _having(content, "functionCall")
         if index > turn_start and calls and not calls[0].get("thoughtSignature"):
             yield from unsigned_call_refusals(exchange, calls[0]["functionCall"]["name"], index)
