@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from tests.double.exchange import Refusal, Refused
+from tests.double.routes import STREAMS
+from tests.double.wire import without
 
-FETCH = re.compile(r"(?P<base>.*/responses)/(?P<id>[^/]+)")
+FETCH = re.compile(r"(?P<base>.*/(responses|interactions))/(?P<id>[^/]+)")
 
 
 def polled(url):
@@ -17,7 +19,7 @@ def polled(url):
 
 def begin(exchange, reply, events, polls):
     """Returns what the POST answers, if it does not stream."""
-    job = exchange.memory.jobs[exchange.route.host, reply["id"]] = Job(reply, events, polls)
+    job = exchange.memory.jobs[exchange.route.host, reply["id"]] = Job(exchange.route.dialect, reply, events, polls)
     return job.pending("queued")
 
 
@@ -29,11 +31,14 @@ def find(memory, host, reply_id):
 
 @dataclass
 class Job:
+    dialect: str
     reply: dict
     events: list | None  # Only a job that began as a stream can be streamed again.
     polls_left: int
 
     def pending(self, status):
+        if self.dialect == "interactions":
+            return {**without(self.reply, "steps", "usage"), "status": "in_progress"}
         return {**self.reply, "status": status, "output": [], "usage": None}
 
     def fetch(self, url, delivery):
@@ -43,5 +48,5 @@ class Job:
             return delivery.plain(self.pending("in_progress") if self.polls_left >= 0 else self.reply)
         if self.events is None:
             raise Refused(Refusal("background", "This response cannot be streamed: it was created with stream=false."))
-        seen = int(query.get("starting_after", ["-1"])[0])
-        return delivery.stream("named_sse", self.events[seen + 1 :])
+        seen = int((query.get("starting_after") or query.get("last_event_id") or ["-1"])[0])
+        return delivery.stream(STREAMS[self.dialect], self.events[seen + 1 :])

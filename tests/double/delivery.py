@@ -54,7 +54,8 @@ class Delivery:
             ]
             return self.stream(framing, [event | {"sequence_number": n} for n, event in enumerate(events)])
         event = body[0] if isinstance(body, list) else body
-        return self.stream(framing, [{"type": "error", **event} if framing == "named_sse" else event])
+        name = {"named_sse": {"type": "error"}, "step_sse": {"event_type": "error"}}.get(framing, {})
+        return self.stream(framing, [name | event])
 
     def _http(self, headers, chunks, say, *, streamed=False):
         headers = {**headers, "request-id": self._mint.id("req_")}

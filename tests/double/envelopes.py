@@ -19,6 +19,7 @@ GOOGLE_STATUSES = {
     500: "INTERNAL",
     503: "UNAVAILABLE",
 }
+INTERACTION_CODES = {404: "not_found", 429: "too_many_requests", 500: "api_error", 503: "service_unavailable"}
 AWS_TYPES = {429: "ThrottlingException", 500: "InternalServerException", 503: "ServiceUnavailableException"}
 
 
@@ -32,6 +33,8 @@ def envelope(route, refusal, mint):
         return {}, {"type": "error", "error": _anthropic(vendor, refusal), "request_id": mint.id("req_011")}
     if route.dialect == "ollama":
         return {}, {"error": refusal.message}
+    if route.dialect == "interactions":
+        return {}, {"error": {"message": refusal.message, "code": INTERACTION_CODES.get(status, "invalid_request")}}
     if route.dialect == "gemini":
         return {}, _google(refusal)
     return {}, [_google(refusal)] if vendor == "gemini" else _openai_like(vendor, refusal)

@@ -126,7 +126,7 @@ WORDINGS = {
         "context": _says(400, "prompt too long; exceeded max context length by 9139 tokens"),
     },
 }
-BY_DIALECT = {"anthropic": "anthropic", "gemini": "gemini", "ollama": "ollama"}
+BY_DIALECT = {"anthropic": "anthropic", "gemini": "gemini", "interactions": "gemini", "ollama": "ollama"}
 
 
 def wording(route, kind):

@@ -25,6 +25,7 @@ PATHS = [
     ("/responses", "responses", {}),
     ("/responses/input_tokens", "responses", {"action": "count"}),
     ("/responses/compact", "responses", {"action": "compact"}),
+    ("/interactions", "interactions", {}),
     ("/api/chat", "ollama", {}),
     *(
         (prefix + method, "gemini", {"form": form, **settled})
@@ -40,6 +41,7 @@ PATHS = [
         ]
     ),
 ]
+STREAMS = {"anthropic": "named_sse", "responses": "named_sse", "chat": "chat_sse", "interactions": "step_sse"}
 PATTERNS = [(re.compile(suffix + "$"), dialect, settled) for suffix, dialect, settled in PATHS]
 
 
@@ -57,7 +59,7 @@ def find_route(url):
 
 def unwrap(route, body):
     """The route, the model and the request proper."""
-    model = route.model or body.get("model")
+    model = route.model or body.get("model") or body.get("agent")
     if route.form == "code_assist":
         body = body["request"]
         model = (model or body["model"]).removeprefix("models/")
@@ -76,4 +78,4 @@ def framing_of(route, body):
         return "ndjson" if body.get("stream", True) else None
     if route.framing or route.action != "generate" or not body.get("stream"):
         return route.framing
-    return {"anthropic": "named_sse", "responses": "named_sse", "chat": "chat_sse"}.get(route.dialect)
+    return STREAMS.get(route.dialect)

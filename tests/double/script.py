@@ -26,8 +26,8 @@ class Say:
     text: str = ""
     thinking: str | None = None
     calls: Sequence[tuple[str, Any]] = ()  # On Responses, string arguments make a custom tool call.
-    searches: Sequence[str] = ()  # Server-side web searches, on Anthropic and Responses.
-    extras: Sequence[dict] = ()  # More output, as Responses items or Gemini parts. They get an id or a signature.
+    searches: Sequence[str] = ()  # Server-side web searches, on Anthropic, Responses and Interactions.
+    extras: Sequence[dict] = ()  # More output, as Responses items, Gemini parts or Interactions content.
     ids: str = "unique"  # Or "none" (Gemini, Ollama), or "kimi" for `functions.read:0` on every turn.
     polls: int = 1  # How many GETs find a background reply still in progress.
     delay: float = 0.0  # Seconds between chunks.

@@ -53,6 +53,11 @@ def _named_sse(events):
     return [b"event: %b\ndata: %b\n\n" % (event["type"].encode(), dump(event)) for event in events]
 
 
+def _step_sse(events):
+    named = [b"event: %b\ndata: %b\n\n" % (event["event_type"].encode(), dump(event)) for event in events]
+    return [*named, b"event: done\ndata: [DONE]\n\n"]
+
+
 def _chat_sse(events):
     """An event given as bytes is a comment line."""
     lines = [event if isinstance(event, bytes) else b"data: " + dump(event) for event in events]
@@ -93,6 +98,7 @@ SSE = "text/event-stream; charset=utf-8"
 AWS_EVENTS = "application/vnd.amazon.eventstream"
 FRAMINGS = {
     "named_sse": (SSE, _named_sse),
+    "step_sse": (SSE, _step_sse),
     "chat_sse": (SSE, _chat_sse),
     "gemini_sse": (SSE, lambda events: [b"data: %b\r\n\r\n" % dump(event) for event in events]),
     "json_array": ("application/json; charset=UTF-8", _json_array),

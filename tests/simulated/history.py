@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Target(NamedTuple):
-    dialect: str  # anthropic, chat, responses, gemini, converse or ollama.
+    dialect: str  # anthropic, chat, responses, gemini, interactions, converse or ollama.
     host: str  # With a port if need be. A cloud's host selects that cloud's form of the API.
     model: str
     scheme: str = "https"

@@ -7,13 +7,14 @@ reply(exchange, say, usage)  the plain reply
 events(exchange, reply)      the same reply as stream events
 """
 
-from tests.double.dialects import anthropic, chat, converse, gemini, ollama, responses
+from tests.double.dialects import anthropic, chat, converse, gemini, interactions, ollama, responses
 
 DIALECTS = {
     "anthropic": anthropic,
     "chat": chat,
     "converse": converse,
     "gemini": gemini,
+    "interactions": interactions,
     "ollama": ollama,
     "responses": responses,
 }

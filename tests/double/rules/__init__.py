@@ -1,12 +1,24 @@
 """What providers refuse. Each rule set yields every Refusal a request earns, so that single rules can be waived."""
 
-from tests.double.rules import anthropic, calls, chat, converse, gemini, media, reasoning, responses, templates
+from tests.double.rules import (
+    anthropic,
+    calls,
+    chat,
+    converse,
+    gemini,
+    interactions,
+    media,
+    reasoning,
+    responses,
+    templates,
+)
 
 BY_DIALECT = {
     "anthropic": anthropic.refusals,
     "chat": chat.refusals,
     "converse": converse.refusals,
     "gemini": gemini.refusals,
+    "interactions": interactions.refusals,
     "ollama": lambda exchange: (),
     "responses": responses.refusals,
 }

@@ -100,6 +100,13 @@ def _gemini(exchange, block):
         yield Refusal("A10", f"messages.{block.message}.content.0.tool_use.id: {fault}")
 
 
+def _interactions(exchange, block):
+    if not block.value.name:
+        yield Refusal("call-name", f"Missing name at 'input[{block.message}]'.")
+    if not isinstance(block.value.args, dict):
+        yield Refusal("call-arguments", f"Expected an object for 'arguments' at 'input[{block.message}]'.")
+
+
 def _converse(exchange, block):
     call, where = block.value, f"messages.{block.message}.member.content.1.member.toolUse"
     if not PLAIN_NAME.fullmatch(call.name) or len(call.name) > 64:
@@ -132,6 +139,7 @@ CHECKS = {
     "chat": _chat,
     "converse": _converse,
     "gemini": _gemini,
+    "interactions": _interactions,
     "ollama": _ollama,
     "responses": _responses,
 }

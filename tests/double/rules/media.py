@@ -6,7 +6,7 @@ from tests.double.exchange import Refusal
 from tests.double.outage_wordings import wording
 
 EVERYONES_FORMATS = {"png", "jpeg", "webp", "gif"}
-GEMINI_FORMATS = EVERYONES_FORMATS | {"heic", "heif"}
+GEMINI_FORMATS = EVERYONES_FORMATS | {"heic", "heif", "bmp", "tiff"}
 HOLDERS = ("content", "output", "result", "toolResult", "functionResponse", "parts")
 DATA_URL = re.compile(r"data:(\w+/[\w.+-]+)")
 LONGEST_PROSE = 20_000
