@@ -5,6 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tests.double.mint import Mint
+from tests.double.vendors import vendor_of
+
+# What a test can say of a host that its name does not tell.
+TRAITS = {
+    "llama.cpp",  # Refuses the order of roles with a 500.
+    "text-only",  # Refuses images.
+    "message-ids",  # Responses: refuses `output_text` in a message that has no id.
+    "relay",  # Responses: issues `item_` ids, and takes any.
+}
 
 
 class Author(NamedTuple):
@@ -36,6 +45,7 @@ class Refusal(NamedTuple):
     status: int = 400
     code: str | None = None
     param: str | None = None
+    fields: dict | None = None  # More of the error object, or other values for its usual keys.
 
 
 class Route(NamedTuple):
@@ -64,6 +74,7 @@ class Memory:
     histories: dict = field(default_factory=dict)  # By (host, reply id), for delta requests.
     reasoning_of: dict = field(default_factory=dict)  # (host, item id) -> id of the reasoning it came with.
     stored_items: dict = field(default_factory=dict)  # By (host, item id).
+    jobs: dict = field(default_factory=dict)  # By (host, reply id), for replies made in the background.
 
 
 @dataclass
@@ -77,11 +88,21 @@ class Exchange:
     account: str
     strict_template: bool = False
     socket_histories: dict | None = None  # Set on a WebSocket, which can chain without `store` (R15).
+    traits: frozenset = frozenset()  # The host's, from TRAITS.
     blocks: list = field(default_factory=list)
 
     @property
     def author(self):
         return Author(self.route.dialect, self.route.host, self.model)
+
+    @property
+    def vendor(self):
+        return vendor_of(self.route.host, self.model)
+
+    @property
+    def is_claude(self):
+        """Whether the Messages API is Anthropic's own, and not another maker's copy of it."""
+        return self.vendor not in {"deepseek", "kimi", "mimo", "zai", "ollama"}
 
     @property
     def backend(self):

@@ -53,6 +53,11 @@ def _named_sse(events):
     return [b"event: %b\ndata: %b\n\n" % (event["type"].encode(), dump(event)) for event in events]
 
 
+def _step_sse(events):
+    named = [b"event: %b\ndata: %b\n\n" % (event["event_type"].encode(), dump(event)) for event in events]
+    return [*named, b"event: done\ndata: [DONE]\n\n"]
+
+
 def _chat_sse(events):
     """An event given as bytes is a comment line."""
     lines = [event if isinstance(event, bytes) else b"data: " + dump(event) for event in events]
@@ -65,8 +70,17 @@ def _json_array(events):
     ] + [b"]"]
 
 
+def aws_exception(name, payload):
+    kind = name[0].lower() + name[1:]
+    return _aws_message({b":exception-type": kind.encode(), b":message-type": b"exception"}, payload)
+
+
 def _aws_frame(event_type, payload):
-    fields = {b":event-type": event_type.encode(), b":content-type": b"application/json", b":message-type": b"event"}
+    return _aws_message({b":event-type": event_type.encode(), b":message-type": b"event"}, payload)
+
+
+def _aws_message(fields, payload):
+    fields = {**fields, b":content-type": b"application/json"}
     headers = b"".join(
         bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value for name, value in fields.items()
     )
@@ -84,6 +98,7 @@ SSE = "text/event-stream; charset=utf-8"
 AWS_EVENTS = "application/vnd.amazon.eventstream"
 FRAMINGS = {
     "named_sse": (SSE, _named_sse),
+    "step_sse": (SSE, _step_sse),
     "chat_sse": (SSE, _chat_sse),
     "gemini_sse": (SSE, lambda events: [b"data: %b\r\n\r\n" % dump(event) for event in events]),
     "json_array": ("application/json; charset=UTF-8", _json_array),

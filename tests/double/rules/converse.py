@@ -38,7 +38,10 @@ def refusals(exchange):
     holders = chain(tools, body.get("system") or [], *(message["content"] for message in messages))
     markers = [holder["cachePoint"] for holder in holders if "cachePoint" in holder]
     for refusal in chain(
-        claude.marker_refusals(markers), claude.prefill_refusals(exchange), claude.thinking_refusals(exchange)
+        claude.marker_refusals(markers),
+        claude.prefill_refusals(exchange),
+        claude.thinking_refusals(exchange),
+        claude.open_loop_refusals(exchange),
     ):
         yield refusal._replace(message=f"The model returned the following errors: {refusal.message}")
 
@@ -69,6 +72,10 @@ def _content_refusals(exchange, where, message):
                 "failed to satisfy constraint: Member must satisfy regular expression pattern: [a-zA-Z0-9_.:-]+ and "
                 "have length less than or equal to 64",
             )
+    for place, (block, following) in enumerate(pairwise(message["content"]), 1):
+        if "cachePoint" in following and block.get("document", {}).get("format", "pdf") != "pdf":
+            fault = f"{where}.content.{place}.type: Field required"
+            yield Refusal("cache-point", f"The model returned the following errors: {fault}")
     if kinds[-1] == "reasoningContent":
         yield Refusal(
             "B8",
@@ -114,7 +121,7 @@ def _pairing_refusals(messages):
             )
         calls = [block["toolUse"] for block in blocks if "toolUse" in block]
         asked = [call["toolUseId"] for call in calls if call.get("type") != "server_tool_use"]
-        if repeated := seen.intersection(asked):
+        if repeated := {call_id for call_id in asked if call_id in seen or asked.count(call_id) > 1}:
             yield Refusal(
                 "B7",
                 f"The toolUse blocks at messages.{index}.content contain duplicate Ids: {', '.join(sorted(repeated))}",

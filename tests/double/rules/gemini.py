@@ -64,7 +64,7 @@ def _shape_refusals(contents):
 
 
 def _pairing_refusals(contents):
-    asked = []
+    asked, asked_ids = [], set()
     for content in [*contents, {"parts": []}]:
         answered = sorted(part["functionResponse"]["name"] for part in _having(content, "functionResponse"))
         if answered and not asked:
@@ -77,7 +77,16 @@ def _pairing_refusals(contents):
                 "Please ensure that the number of function response parts is equal to the number of function call "
                 "parts of the function call turn.",
             )
-        asked = sorted(part["functionCall"]["name"] for part in _having(content, "functionCall"))
+        responses = [part["functionResponse"] for part in _having(content, "functionResponse")]
+        if not all(isinstance(response.get("response", {}), dict) for response in responses):
+            yield Refusal(
+                "G6", "Invalid value at 'function_response.response' (type.googleapis.com/google.protobuf.Struct)"
+            )
+        answered_ids = {response.get("id") for response in responses}
+        if None not in asked_ids | answered_ids and answered_ids != asked_ids:
+            yield Refusal("G8", "Please ensure that each function response has the id of its function call.")
+        calls = [part["functionCall"] for part in _having(content, "functionCall")]
+        asked, asked_ids = sorted(call["name"] for call in calls), {call.get("id") for call in calls}
 
 
 def _order_refusals(exchange, contents):
@@ -108,6 +117,9 @@ def _signing_refusals(exchange, contents):
         for place, part in enumerate(content["parts"]):
             if part.get("thoughtSignature"):
                 yield from signature_refusals(exchange, part["thoughtSignature"], index, place)
+            elif content["role"] == "model" and "inlineData" in part and not SIGNATURES_OPTIONAL.search(exchange.model):
+                where = f"content position {index + 1}, part position {place + 1}"
+                yield Refusal("image-signature", f"Image part is missing a thought_signature in {where}.")
         calls = _having(content, "functionCall")
         if index > turn_start and calls and not calls[0].get("thoughtSignature"):
             yield from unsigned_call_refusals(exchange, calls[0]["functionCall"]["name"], index)
