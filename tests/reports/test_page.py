@@ -17,10 +17,10 @@ from wireprune.model.history import Author
 from wireprune.model.requests import Counts, LoggedRequest, Usage
 from wireprune.reports import changes, page
 from wireprune.reports.capture import Capture
-from wireprune.reports.prices import Prices
 from wireprune.reports.replay import Played, Replay
 from wireprune.reports.summary import Summary
 from wireprune.settings import Settings
+from wireprune.settings.prices import Prices
 
 CHROMIUM = shutil.which("chromium")
 ODD_MODEL = Target("responses", "api.openai.com", '"><img src=/leak>\u202e' + "long" * 40)

@@ -7,8 +7,9 @@ from genai_prices.data_snapshot import get_snapshot
 from wireprune.catalog.providers import PROVIDERS
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
-from wireprune.reports import prices, savings, words
+from wireprune.reports import savings, words
 from wireprune.reports.summary import Summary
+from wireprune.settings import prices
 from wireprune.support.errors import UserError
 
 NOON = datetime(2026, 10, 1, 12, tzinfo=UTC)

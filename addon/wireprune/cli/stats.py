@@ -5,8 +5,9 @@ import textwrap
 from pathlib import Path
 
 from wireprune.cli import common
-from wireprune.reports import page, prices, tables, words
+from wireprune.reports import page, tables, words
 from wireprune.reports.summary import Conversation, Summary
+from wireprune.settings import prices
 from wireprune.store import ledger
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import Ink, Inked, printable, show, table

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
 from wireprune.reports import savings, words
-from wireprune.reports.prices import Prices
+from wireprune.settings.prices import Prices
 from wireprune.support.jsonio import Json
 
 REPORTED = ("input", "cache_read", "cache_write", "output")

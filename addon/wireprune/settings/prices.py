@@ -59,10 +59,13 @@ class Prices:
     def __init__(self, overrides: dict[str, Rates] | None = None) -> None:
         self._overrides = {glob.strip().lower(): rates for glob, rates in (overrides or {}).items()}
 
-    def cost(self, target: Author, usage: Usage, time: float) -> float | None:
+    def rates(self, target: Author, prompt: int, time: float) -> Rates | None:
         names = (target.model.lower(), f"{target.provider} {target.model}".lower())
         own = (rates for glob, rates in self._overrides.items() if fnmatchcase(names[" " in glob], glob))
-        rates = next(own, None) or _listed_rates(target, usage.prompt, time)
+        return next(own, None) or _listed_rates(target, prompt, time)
+
+    def cost(self, target: Author, usage: Usage, time: float) -> float | None:
+        rates = self.rates(target, usage.prompt, time)
         return rates.cost(usage) if rates else None
 
 
@@ -79,6 +82,11 @@ def load(path: Path) -> Prices:
             "dollars for a million tokens, with cache_read, cache_write and cache_write_1h if they differ"
         ) from None
     return Prices({glob: Rates.of(given.model_dump(exclude_none=True)) for glob, given in overrides.items()})
+
+
+def context_window(target: Author) -> int | None:
+    model = _listed_model(target)
+    return model.context_window if model else None
 
 
 def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
