@@ -216,7 +216,7 @@ def test_who_moved_a_prefix_is_reported(wire, provider, caplog):
     agent = Agent(wire.send, Habits(cache_markers=True))
     agent.run(GEMINI, "Start.")
     agent.run(GPT, "Go on.")
-    assert "moved" not in caplog.text
+    assert "moved the prefix" not in caplog.text
     agent.system = "Other instructions."
     agent.run(GPT, "And on.")
     assert "the agent moved the prefix at the tools or instructions" in caplog.text

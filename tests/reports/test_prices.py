@@ -7,10 +7,11 @@ from genai_prices.data_snapshot import get_snapshot
 from wireprune.catalog.providers import PROVIDERS
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
-from wireprune.reports import savings, words
+from wireprune.reports import words
 from wireprune.reports.summary import Summary
 from wireprune.settings import prices
 from wireprune.support.errors import UserError
+from wireprune.wire.tokens import tokens_removed
 
 NOON = datetime(2026, 10, 1, 12, tzinfo=UTC)
 MODEL = Author("anthropic", "gateway.test", "m")
@@ -118,7 +119,7 @@ def test_a_saved_token_is_priced_at_the_rate_it_would_have_cost(requests, expect
 
 def test_tokens_removed_follow_the_requests_own_ratio_where_it_is_plausible():
     def removed(prompt):
-        return savings.tokens_removed(LoggedRequest(0, MODEL, 200, False, 4200, 3000, Counts(1), None, Usage(prompt)))
+        return tokens_removed(LoggedRequest(0, MODEL, 200, False, 4200, 3000, Counts(1), None, Usage(prompt)))
 
     assert (removed(1000), removed(90_000), removed(0)) == (400, 300, 300)
 

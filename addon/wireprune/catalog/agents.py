@@ -10,12 +10,14 @@ class Agent(Row):
     compaction_items: tuple[str, ...] = ()
     asks_for_summary: AnyCase | None = None
     follows_redirects: tuple[str, ...] = ()
+    stamps: tuple[str, ...] = ()
 
 
 AGENTS = rows("agents.toml", "agent", Agent)
 SESSION_HEADERS = tuple(header for agent in AGENTS for header in agent.session_headers)
 COMPACTION_HEADERS = tuple(header for agent in AGENTS for header in agent.compaction_headers)
 COMPACTION_ITEMS = tuple(item for agent in AGENTS for item in agent.compaction_items)
+STAMPS = tuple(stamp for agent in AGENTS for stamp in agent.stamps)
 TELLING_HEADERS = (*SESSION_HEADERS, *COMPACTION_HEADERS)  # all that are read
 
 

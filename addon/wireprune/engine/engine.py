@@ -101,7 +101,5 @@ class Engine:
         model = prepared.target.model
         for notice in prepared.view.notices:
             self.notices.warn(f"{model}: {notice}")
-        if move := prepared.tracing.move:
-            logger.info("wireprune: %s: %s, so its cache will miss", model, move)
         if self.settings.debug and prepared.body:
             logger.info("wireprune: %s: %s", model, prepared.comment())

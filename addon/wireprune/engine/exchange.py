@@ -1,16 +1,20 @@
 """The way of a reply: it is followed as it streams, and what it teaches is committed before it goes on."""
 
+from contextlib import suppress
 from functools import cached_property
 
+from wireprune.engine import telling
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.segmenting import checkpoint_of
 from wireprune.model.commits import Answered
 from wireprune.model.history import Kind, Part, parts_of
+from wireprune.model.moves import LOOK_BACK, confirmed_move
+from wireprune.model.requests import LoggedRequest
 from wireprune.model.turns import Origin
 from wireprune.store.store import Store, Ticket
-from wireprune.support.errors import Unreadable
+from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.notices import Notices
 from wireprune.wire.reading import ReplyReader
@@ -22,6 +26,7 @@ class Exchange:
     def __init__(self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, notices: Notices) -> None:
         self.prepared, self.ticket = prepared, Ticket()
         self.reply = prepared.parsed.incoming.dialect.reply()
+        self.move = prepared.tracing.move  # until the reply's usage contradicts it
         self._store, self._notices = store, notices
         # While the store is behind, unrecorded turns may be ones that are waiting to be written.
         self._adopts = prepared.pins and not store.is_behind
@@ -82,6 +87,20 @@ class Exchange:
         if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
             self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
             self._checkpoints = None
+        if commit.request:
+            self._tell(commit.request)
+
+    def _tell(self, request: LoggedRequest) -> None:
+        source, recent = self.prepared.switched_from if request.answered else None, []
+        if source or self.move:
+            with suppress(StateError):
+                recent = self._store.map.latest_requests(self.ticket.receipt.conversation, LOOK_BACK + 1)
+        earlier = [other for other in recent if other.time != request.time]
+        self.move = confirmed_move(request, earlier)
+        if source:
+            telling.tell_switch(request, source, earlier)
+        if self.move:
+            telling.tell_move(request, self.move)
 
     @cached_property
     def _answered(self) -> Answered:

@@ -29,6 +29,7 @@ def trace(
     whole = Trace(
         given=b"".join((preamble, *[segment.given_trace for segment in resumed.skipped], *given)),
         sent=b"".join((preamble, *[segment.sent_trace for segment in resumed.skipped], *sent)),
+        version=checksums.VERSION,
     )
     own = [turn.stored.id for turn in attribution.turns if turn.stored and turn.stored.author == parsed.target]
     is_comparable = own and not parsed.fields.is_delta and not parsed.incoming.route.endpoint.counts_tokens

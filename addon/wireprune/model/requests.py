@@ -55,6 +55,7 @@ class Trace(NamedTuple):
 
     given: bytes
     sent: bytes
+    version: int  # of the checksums
 
 
 class LoggedRequest(NamedTuple):

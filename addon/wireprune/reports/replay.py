@@ -22,7 +22,6 @@ from wireprune.reports.capture import Capture
 from wireprune.settings import Settings
 from wireprune.support.notices import logger
 from wireprune.wire import checksums, transcript
-from wireprune.wire.dialects.base import ReplyBuilder
 
 
 @dataclass(slots=True)
@@ -33,12 +32,12 @@ class Played:
     bytes_sent: int
     bytes_repeated: int  # the start that this model was sent before, which a cache could serve
     rewritten: bool
-    moved: bool
     counts: Counts
     remarks: list[str]
     turn_count: int
     verdicts: list[turns.Verdict]
     blocks: list[changes.Block] = field(default_factory=list)
+    moved: bool = False
 
     @property
     def done(self) -> str:
@@ -66,7 +65,7 @@ class Replay:
         self.other_flows = 0
         self._noted: set[object] = set()
         self._prefixes: set[tuple[Author, int]] = set()
-        self._awaited: list[tuple[Played, ReplyBuilder]] = []
+        self._awaited: list[tuple[Played, Exchange]] = []
         self._unknown_hosts: Counter[str] = Counter()
 
     def run(self, on_progress: Callable[[], None] = lambda: None) -> None:
@@ -94,7 +93,10 @@ class Replay:
             request.headers.pop("authorization", None)  # it would be signed again, and a replay needs no credentials
         proxy.play(flow, observe)
         status = flow.response.status_code if flow.response else 0
-        for played, reply in self._awaited:
+        for played, exchange in self._awaited:
+            reply, played.moved = exchange.reply, bool(exchange.move)
+            if exchange.move:
+                played.remarks.append(str(exchange.move))
             if status >= 300 or reply.error:
                 played.remarks.append("refused in the capture" + (f" with {status}" if status >= 300 else ""))
             elif not reply.finished:
@@ -107,12 +109,11 @@ class Replay:
                 self._unknown_hosts[request.pretty_host] += 1
 
     def _note(self, prepared: Prepared, exchange: Exchange | None) -> None:
-        fields, move = prepared.parsed.fields, prepared.tracing.move
+        fields = prepared.parsed.fields
         remarks = [
             "token count" if prepared.counts_tokens else "switch" if prepared.switched_from else "",
             "warm-up" if fields.warms_up else "",
             "earlier history is on the server" if fields.is_delta else "",
-            str(move or ""),
         ]
         played = Played(
             number=len(self.requests) + 1,
@@ -121,7 +122,6 @@ class Replay:
             bytes_sent=len(prepared.sent),
             bytes_repeated=0 if prepared.counts_tokens else self._bytes_repeated(prepared),
             rewritten=bool(prepared.body),
-            moved=bool(move),
             counts=prepared.view.counts,
             remarks=list(filter(None, remarks)),
             turn_count=len(prepared.plan.turns),
@@ -130,7 +130,7 @@ class Replay:
         )
         self.requests.append(played)
         if exchange:
-            self._awaited.append((played, exchange.reply))
+            self._awaited.append((played, exchange))
 
     def _new_verdicts(self, prepared: Prepared) -> Iterator[turns.Verdict]:
         for number, turn in enumerate(prepared.plan.turns, 1):

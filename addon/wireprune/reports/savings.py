@@ -1,24 +1,7 @@
-"""Estimates: how many tokens a rewrite removed, and what the request would have used without it."""
+"""An estimate of what a request would have used without the rewrite."""
 
-from wireprune.catalog.endpoints import facts_of
 from wireprune.model.requests import LoggedRequest, Usage
-
-BYTES_PER_TOKEN = 4
-_PLAUSIBLE = (2, 8)  # images and server-held history put a request's own ratio outside these
-
-
-def reports_cache(request: LoggedRequest) -> bool:
-    return facts_of(request.target.dialect).reports_cache
-
-
-def tokens_removed(request: LoggedRequest) -> int:
-    """Negative where the narration is longer than what it replaced."""
-    if not request.answered:
-        return 0
-    usage = request.usage if reports_cache(request) else None
-    ratio = request.bytes_sent / max(1, usage.prompt) if usage else 0
-    plausible = _PLAUSIBLE[0] <= ratio <= _PLAUSIBLE[1]
-    return round((request.bytes_given - request.bytes_sent) / (ratio if plausible else BYTES_PER_TOKEN))
+from wireprune.wire.tokens import tokens_removed
 
 
 def unpruned_usage(request: LoggedRequest, usage: Usage, earlier: LoggedRequest | None) -> Usage:

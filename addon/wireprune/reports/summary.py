@@ -10,6 +10,7 @@ from wireprune.model.requests import LoggedRequest
 from wireprune.reports import savings, words
 from wireprune.settings.prices import Prices
 from wireprune.support.jsonio import Json
+from wireprune.wire.tokens import reports_cache, tokens_removed
 
 REPORTED = ("input", "cache_read", "cache_write", "output")
 
@@ -130,7 +131,7 @@ class Summary:
 
 
 def hit_rate(lines: list[Line]) -> float | None:
-    usages = [line.request.usage for line in lines if line.request.usage and savings.reports_cache(line.request)]
+    usages = [line.request.usage for line in lines if line.request.usage and reports_cache(line.request)]
     prompt = sum(usage.prompt for usage in usages)
     return round(sum(usage.cache_read for usage in usages) / prompt, 4) if prompt else None
 
@@ -144,7 +145,7 @@ def _lines(requests: list[LoggedRequest], prices: Prices) -> Iterable[Line]:
     last_pruned: dict[Author, LoggedRequest] = {}  # not just the last: titles and sub-agents come in between
     switching_to = None
     for number, request in enumerate(requests, 1):
-        target, line = request.target, Line(number, request, False, 0, savings.tokens_removed(request))
+        target, line = request.target, Line(number, request, False, 0, tokens_removed(request))
         if request.answered:
             line.begins_switch = request.switched and target != switching_to  # a retry is the same switch
             switching_to = target if request.switched else None

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from wireprune.model.moves import confirmed_move
 from wireprune.model.requests import LoggedRequest
 from wireprune.store import rows, upkeep
 from wireprune.store.database import Database
@@ -15,7 +16,7 @@ WHERE conversation = coalesce(?, conversation) ORDER BY requests.id
 
 
 def read(folder: Path, conversation: str | None) -> dict[str, list[LoggedRequest]]:
-    """Each conversation's requests, oldest first. Empty if there is no map yet."""
+    """Each conversation's requests, oldest first, less the moves that usage contradicts. Empty with no map."""
     if not upkeep.has_map(folder):
         return {}
     with closing(Database(folder, read_only=True)) as database:
@@ -25,5 +26,6 @@ def read(folder: Path, conversation: str | None) -> dict[str, list[LoggedRequest
         found = database.named_rows(_SELECT, (chosen,))
     conversations: dict[str, list[LoggedRequest]] = {}
     for row in found:
-        conversations.setdefault(row["name"], []).append(rows.request_of(row))
+        earlier, request = conversations.setdefault(row["name"], []), rows.request_of(row)
+        earlier.append(request._replace(move=confirmed_move(request, earlier)) if request.move else request)
     return conversations

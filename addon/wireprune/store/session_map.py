@@ -5,7 +5,7 @@ import orjson
 from wireprune.model.decisions import Decision
 from wireprune.model.history import Author
 from wireprune.model.plans import Pins
-from wireprune.model.requests import Trace
+from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
 from wireprune.store import rows
 from wireprune.store.database import Database
@@ -39,8 +39,13 @@ class SessionMap:
 
     def trace(self, turn: int) -> Trace | None:
         """Of the request that the turn answered."""
-        found = self.database.rows("SELECT given, sent FROM traces WHERE turn = ?", (turn,))
-        return Trace(given=found[0][0], sent=found[0][1]) if found else None
+        found = self.database.rows("SELECT given, sent, version FROM traces WHERE turn = ?", (turn,))
+        return Trace(given=found[0][0], sent=found[0][1], version=found[0][2]) if found else None
+
+    def latest_requests(self, conversation: int, limit: int) -> list[LoggedRequest]:
+        """Oldest first."""
+        sql = "SELECT * FROM requests WHERE conversation = ? ORDER BY id DESC LIMIT ?"
+        return [rows.request_of(row) for row in reversed(self.database.named_rows(sql, (conversation, limit)))]
 
     def epoch(self) -> int:
         return int(self.database.rows("SELECT value FROM epoch")[0][0])

@@ -67,8 +67,8 @@ class _Writer:
             self._pin([(saved.id, Unsigned())])
         elif trace := answered.trace:
             self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
-            insert = "INSERT OR REPLACE INTO traces (turn, given, sent) VALUES (?, ?, ?)"
-            self._database.run(insert, (saved.id, trace.given, trace.sent))
+            insert = "INSERT OR REPLACE INTO traces (turn, given, sent, version) VALUES (?, ?, ?, ?)"
+            self._database.run(insert, (saved.id, trace.given, trace.sent, trace.version))
         return saved, tuple(ids) if recurs else None
 
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:

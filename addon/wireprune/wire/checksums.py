@@ -3,19 +3,19 @@
 A checksum covers only what a provider's cache compares.
 """
 
-import re
 import zlib
 from typing import Any
 
+from wireprune.catalog.agents import STAMPS
 from wireprune.model.history import Entry
 from wireprune.model.requests import PrefixMove, Trace
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
 
 WIDTH = 4
+VERSION = 2  # in 1, the checksum of the tools and instructions covered stamps and deferred tools
 _MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
 _HOLDERS = ("content", "output", "tool_calls", "tools")  # of the lists in which a marker can stand
-_BILLING_STAMP = re.compile(rb"cch=\w+")  # changes with every request, and is no part of the prompt
 
 
 def _unmarked(value: Any, depth: int) -> Any:
@@ -45,11 +45,21 @@ def of_entry(entry: Entry) -> bytes:
 
 
 def of_preamble(preamble: Any) -> bytes:
-    parts = [_unmarked_block(part, 1) if isinstance(part, dict) else _unmarked(part, 0) for part in preamble]
-    return zlib.crc32(_BILLING_STAMP.sub(b"", jsonio.dumps(parts), 1)).to_bytes(WIDTH)
+    prompt = ([block for block in part if _is_prompt(block)] if isinstance(part, list) else part for part in preamble)
+    parts = [_unmarked_block(part, 1) if isinstance(part, dict) else _unmarked(part, 0) for part in prompt]
+    return zlib.crc32(jsonio.dumps(parts)).to_bytes(WIDTH)
+
+
+def _is_prompt(block: Any) -> bool:
+    """An agent's stamp never reaches the prompt, and a deferred tool does only where a search finds it."""
+    fields = jsonio.as_object(block)
+    return not fields.get("defer_loading") and not jsonio.string(fields, "text").startswith(STAMPS)
 
 
 def compare(earlier: Trace, now: Trace) -> PrefixMove | None:
+    if earlier.version != now.version:  # only their entries can be compared
+        preamble = now.given[:WIDTH]
+        earlier = Trace(preamble + earlier.given[WIDTH:], preamble + earlier.sent[WIDTH:], now.version)
     if now.sent.startswith(earlier.sent):
         return None
     if now.given.startswith(earlier.given):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from wireprune.model.history import Author
 from wireprune.reports import changes, tables, words
 from wireprune.reports.page.chart import Chart, Point
-from wireprune.reports.savings import BYTES_PER_TOKEN
 from wireprune.reports.summary import Line, Summary
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import printable
+from wireprune.wire.tokens import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     from wireprune.reports.replay import Played, Replay

@@ -1,0 +1,27 @@
+"""A provider counts only what it was sent, so the tokens that a rewrite removed are estimated from bytes."""
+
+from wireprune.catalog.endpoints import facts_of
+from wireprune.model.requests import LoggedRequest
+
+BYTES_PER_TOKEN = 4
+_PLAUSIBLE = (2, 8)  # images and server-held history put a request's own ratio outside these
+
+
+def reports_cache(request: LoggedRequest) -> bool:
+    return facts_of(request.target.dialect).reports_cache
+
+
+def tokens_sent(request: LoggedRequest) -> int:
+    """As reported, or else estimated. A server that reports no cache hits counts only what it had to read."""
+    reported = request.usage.prompt if request.usage and reports_cache(request) else 0
+    return reported or round(request.bytes_sent / BYTES_PER_TOKEN)
+
+
+def tokens_removed(request: LoggedRequest) -> int:
+    """Negative where the narration is longer than what it replaced."""
+    if not request.answered:
+        return 0
+    usage = request.usage if reports_cache(request) else None
+    ratio = request.bytes_sent / max(1, usage.prompt) if usage else 0
+    plausible = _PLAUSIBLE[0] <= ratio <= _PLAUSIBLE[1]
+    return round((request.bytes_given - request.bytes_sent) / (ratio if plausible else BYTES_PER_TOKEN))
