@@ -67,6 +67,13 @@ def test_what_a_cache_skips_is_no_move_whatever_the_usage(edit, wire, provider, 
     assert "moved the prefix" not in caplog.text
 
 
+def test_tools_of_any_shape_can_be_traced(wire, caplog):
+    body = {"model": "m", "tools": ["read", 1, None], "messages": [{"role": "user", "content": "Hello."}]}
+    wire.teach("https://api.anthropic.com/v1/messages", body, {"content": [{"type": "text", "text": "Hi."}]})
+
+    assert (wire.rows("SELECT count(*) FROM traces"), caplog.text) == ([(1,)], "")
+
+
 def test_a_real_move_is_told_with_the_providers_figures(wire, provider, moves, caplog, command, tmp_path):
     agent = new_agent(editing(wire.send, stamped))
     provider.waived_rules.add("A20")

@@ -11,6 +11,7 @@ class Agent(Row):
     asks_for_summary: AnyCase | None = None
     follows_redirects: tuple[str, ...] = ()
     stamps: tuple[str, ...] = ()
+    status_session: tuple[str, ...] = ()
 
 
 AGENTS = rows("agents.toml", "agent", Agent)
@@ -18,6 +19,7 @@ SESSION_HEADERS = tuple(header for agent in AGENTS for header in agent.session_h
 COMPACTION_HEADERS = tuple(header for agent in AGENTS for header in agent.compaction_headers)
 COMPACTION_ITEMS = tuple(item for agent in AGENTS for item in agent.compaction_items)
 STAMPS = tuple(stamp for agent in AGENTS for stamp in agent.stamps)
+STATUS_SESSION_KEYS = tuple(key for agent in AGENTS for key in agent.status_session)
 TELLING_HEADERS = (*SESSION_HEADERS, *COMPACTION_HEADERS)  # all that are read
 
 

@@ -16,6 +16,7 @@ _COMMANDS = {
     "script": ("script", "print the path for `mitmdump -s` or `mitmweb -s`"),
     "demo": ("demo", "show a switch from A to B to A, with no key and no network"),
     "stats": ("stats", "show what was done and what it saved"),
+    "status": ("status", "print one line about the current conversation, for a status bar"),
     "replay": ("replay", "show what wireprune would do to a flow file or a HAR"),
     "forget": ("forget", "remove one conversation, or all, from the session map"),
     "eval": ("evaluate", "find the best narration style for a model"),

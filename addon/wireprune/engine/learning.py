@@ -103,4 +103,5 @@ def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
         counts=prepared.view.counts,
         move=prepared.tracing.move,
         usage=ending.usage,
+        holds_turns=bool(prepared.attribution.turns) or prepared.parsed.fields.is_delta,
     )

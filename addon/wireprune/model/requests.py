@@ -68,6 +68,7 @@ class LoggedRequest(NamedTuple):
     counts: Counts
     move: PrefixMove | None
     usage: Usage | None
+    holds_turns: bool = True  # false for a first request, and for one on the side, as for a title
 
     @property
     def answered(self) -> bool:

@@ -80,7 +80,7 @@ class Switch:
 
 
 class Conversation:
-    def __init__(self, name: str, requests: list[LoggedRequest], prices: Prices) -> None:
+    def __init__(self, name: str, requests: list[LoggedRequest], prices: Prices | None) -> None:
         self.name, self.lines = name, list(_lines(requests, prices))
         self.last_used = datetime.fromtimestamp(requests[-1].time, UTC)
         self.totals = Totals(self.lines)
@@ -140,7 +140,7 @@ def _place(line: Line) -> Json:
     return {"request": line.number, "model": line.request.target.model}
 
 
-def _lines(requests: list[LoggedRequest], prices: Prices) -> Iterable[Line]:
+def _lines(requests: list[LoggedRequest], prices: Prices | None) -> Iterable[Line]:
     most_trimmed: Counter[Author] = Counter()  # every request counts its whole history again
     last_pruned: dict[Author, LoggedRequest] = {}  # not just the last: titles and sub-agents come in between
     switching_to = None
@@ -151,7 +151,7 @@ def _lines(requests: list[LoggedRequest], prices: Prices) -> Iterable[Line]:
             switching_to = target if request.switched else None
             line.newly_trimmed = max(0, request.counts.results_trimmed - most_trimmed[target])
             most_trimmed[target] += line.newly_trimmed
-        if request.usage:
+        if request.usage and prices:
             line.cost = prices.cost(target, request.usage, request.time)
             if line.cost is not None and (line.tokens_removed or request.move):
                 unpruned = savings.unpruned_usage(request, request.usage, last_pruned.get(target))

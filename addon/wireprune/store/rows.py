@@ -124,6 +124,7 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         "results_whole": counts.results_whole,
         "results_trimmed": counts.results_trimmed,
         "results_dropped": counts.results_dropped,
+        "holds_turns": request.holds_turns,
     }
     if usage:
         row |= {"input": usage.input, "output": usage.output, "cache_read": usage.cache_read}
@@ -158,4 +159,5 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
         counts=counts,
         move=PrefixMove(by=row["moved_by"], at=row["moved_at"]) if row["moved_by"] else None,
         usage=None if row["input"] is None else usage,
+        holds_turns=bool(row.get("holds_turns", True)),  # a map that is only read may be at version 1
     )

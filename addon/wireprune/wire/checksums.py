@@ -52,8 +52,9 @@ def of_preamble(preamble: Any) -> bytes:
 
 def _is_prompt(block: Any) -> bool:
     """An agent's stamp never reaches the prompt, and a deferred tool does only where a search finds it."""
-    fields = jsonio.as_object(block)
-    return not fields.get("defer_loading") and not jsonio.string(fields, "text").startswith(STAMPS)
+    if not isinstance(block, dict):
+        return True
+    return not block.get("defer_loading") and not jsonio.string(block, "text").startswith(STAMPS)
 
 
 def compare(earlier: Trace, now: Trace) -> PrefixMove | None:
