@@ -13,7 +13,9 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --platform linux
+	$(BIN)/mypy --strict --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32
 
 test-agents: .venv/.dev
 	sh tests/agents/run.sh $(ARGS)

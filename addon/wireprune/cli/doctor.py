@@ -3,7 +3,7 @@
 import argparse
 import os
 import socket
-import stat
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -61,9 +61,14 @@ def _state(settings: Settings) -> str:
         raise UserError(f"{nearest} is not a folder that you can write to. Mend that, or choose another with --state")
     if nearest != folder:
         return f"{folder} will be made on first use"
-    if stat.S_IMODE(folder.stat().st_mode) & 0o077:
+    if _others_can_read(folder):
         raise UserError(f"other users can read {folder}. Run `chmod 700` on it")
     return f"{folder}; conversations: {upkeep.check(folder)}"
+
+
+def _others_can_read(path: Path) -> bool:
+    """Windows has access lists instead, and reports every mode as open to all."""
+    return sys.platform != "win32" and bool(path.stat().st_mode & 0o077)
 
 
 def _authority(trust: Trust) -> str:
@@ -79,7 +84,7 @@ def _authority(trust: Trust) -> str:
         raise UserError(f"its key and certificate don't belong together. {mend}")
     if certificate.not_valid_after_utc < datetime.now(UTC):
         raise UserError(f"it has expired. {mend}")
-    if trust.key.stat().st_mode & 0o077:
+    if _others_can_read(trust.key):
         raise UserError(f"other users can read its key. Run `chmod 600` on {trust.key}")
     return f"{trust.certificate}, valid until {certificate.not_valid_after_utc:%Y-%m-%d}"
 

@@ -1,5 +1,6 @@
 import argparse
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from wireprune.support.terminal import printable
 _SHELLS: dict[str, Callable[[str, str], str]] = {
     "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
     "fish": lambda name, value: "set -gx {} '{}'".format(name, value.replace("\\", "\\\\").replace("'", "\\'")),
+    # PowerShell takes curly single quotes for straight ones.
+    "powershell": lambda name, value: "$env:{} = '{}'".format(name, re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", value)),
 }
 
 

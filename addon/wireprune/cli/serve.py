@@ -4,7 +4,6 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
-from typing import TextIO
 
 from wireprune.catalog.routes import LOOPBACK
 from wireprune.cli import common
@@ -38,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
     handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    modes, held = args.mode or ["regular"], list[TextIO | None]()
+    modes = args.mode or ["regular"]
     if pruning := {*modes} & {"elide", "keep", "drop", "off"}:
         raise UserError(f"--mode is mitmproxy's way of listening; for wireprune's mode, use --set mode={pruning.pop()}")
 
@@ -46,10 +45,9 @@ def main(args: argparse.Namespace) -> int:
         logger.removeHandler(handler)
         logging.getLogger().addHandler(handler)  # mitmproxy's errors at start-up are reported as one message
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop)
-        held.extend(
-            presence.announce(server.settings.state_folder, port, server.settings.hosts) for _, port in addresses
-        )
+            signal.signal(number, lambda *_: stop())  # asyncio has no signal handlers on Windows
+        for _, port in addresses:
+            presence.announce(server.settings.state_folder, port, server.settings.hosts)
         places = ", ".join(f"{host}:{port}" for host, port in addresses) or "no port"
         logger.info("wireprune: listening on %s (%s)", places, ", ".join(mode.partition(":")[0] for mode in modes))
         if any(host not in LOOPBACK for host, _ in addresses):
