@@ -1,20 +1,22 @@
 """`wireprune run -- COMMAND`. This process stays small; the proxy is its other child."""
 
 import argparse
-import json
 import os
-import subprocess
 import sys
-import tempfile
+import time
 from contextlib import suppress
 from typing import Any
 
 from wireprune.cli import common
-from wireprune.launch import supervisor
+from wireprune.launch import daemons, supervisor
+from wireprune.launch.heirs import Heirs
+from wireprune.launch.keeper import Keeper
+from wireprune.reports import run_summary
 from wireprune.support.errors import UserError
-from wireprune.support.terminal import printable
+from wireprune.support.terminal import one_line, printable
 
-_STOP_WAIT_S = 10
+_SIDECAR = (sys.executable, "-P", "-m", "wireprune.cli.sidecar")  # -P keeps the project's modules from it
+_TIME_TO_READ_S = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,38 +30,37 @@ def main(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
         raise UserError("name the command to run, as in: wireprune run -- claude")
-    with tempfile.TemporaryFile() as errors:
-        # A session of its own keeps Ctrl-C and Ctrl-Z from the proxy, and -P keeps the project's modules from it.
-        sidecar = [sys.executable, "-P", "-m", "wireprune.cli.sidecar"]
-        proxy = subprocess.Popen(
-            sidecar, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
-        )
-        assert proxy.stdin and proxy.stdout
-        order = {"config": args.config, "assignments": args.assignments, "record": args.record, "program": command[0]}
-        proxy.stdin.write(json.dumps(order).encode() + b"\n")
-        proxy.stdin.flush()
-        ready = json.loads(proxy.stdout.readline() or "{}")
-        if "variables" not in ready:
-            proxy.wait()
-            errors.seek(0)
-            raise UserError(
-                ready.get("error") or f"the proxy did not start: {errors.read().decode(errors='replace')[-500:]}"
-            )
-        try:
-            status = supervisor.supervise(command, os.environ | ready["variables"])
-        except OSError as error:
-            _stop(proxy)
-            print(printable(f"wireprune: can't run {command[0]}: {error.strerror}"), file=sys.stderr)
-            return 127 if isinstance(error, FileNotFoundError) else 126
-        lines = _stop(proxy).get("lines", ["wireprune: warning: the proxy ended before the command did"])
-    with suppress(OSError):  # the terminal may have hung up
-        print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+    order = {"config": args.config, "assignments": args.assignments, "record": args.record, "parent": os.getpid()}
+    keeper = Keeper(_SIDECAR, order)
+    variables = keeper.start()
+    command = daemons.bypassing(command)
+    _warn_at_once(daemons.warnings(command))
+    Heirs(variables["HTTPS_PROXY"]).mark_children()
+    try:
+        status = supervisor.supervise(command, os.environ | variables)
+    except OSError as error:
+        keeper.finish()
+        _say([f"wireprune: can't run {command[0]}: {error.strerror}"])
+        return 127 if isinstance(error, FileNotFoundError) else 126
+    _say(_summary(command[0], keeper.finish(), keeper))
     return supervisor.end_like(status)
 
 
-def _stop(proxy: subprocess.Popen[bytes]) -> dict[str, Any]:
-    try:
-        return dict(json.loads(proxy.communicate(timeout=_STOP_WAIT_S)[0] or "{}"))
-    except subprocess.TimeoutExpired:
-        proxy.kill()
-        return {}
+def _warn_at_once(warnings: list[str]) -> None:
+    if warnings:
+        _say([f"wireprune: warning: {warning}" for warning in warnings])
+        if sys.stderr.isatty():  # the agent is about to take the screen
+            time.sleep(_TIME_TO_READ_S)
+
+
+def _summary(program: str, reports: list[dict[str, Any]], keeper: Keeper) -> list[str]:
+    seen = [run_summary.Traffic(**report.get("traffic", {})) for report in reports]
+    lines = [*run_summary.of_deaths(keeper.deaths, gave_up=keeper.gave_up), *run_summary.of_traffic(program, seen)]
+    if (last := reports[-1]).get("heirs"):
+        lines.append(one_line(run_summary.of_heirs(last["heirs"], last["pid"], last["place"]["port"])))
+    return lines
+
+
+def _say(lines: list[str]) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        print(printable("\n".join(lines)), file=sys.stderr, flush=True)

@@ -1,25 +1,35 @@
-"""The proxy process of `wireprune run`.
+"""The proxy process of `wireprune run`. `launch.keeper` describes how the two talk.
 
-It talks to its parent in lines of JSON: one when it is ready, one at the end. It stops when its
-standard input closes, so it never outlives the parent, however that dies.
+Its standard input closes when the command ends or the parent dies. It then stays only for the processes that
+inherited it.
 """
 
 import asyncio
 import json
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from wireprune.cli import common
-from wireprune.launch import network
-from wireprune.proxy.server import Server
+from wireprune.launch.heirs import Heirs
+from wireprune.launch.port import HoldingLoop
+from wireprune.reports.run_summary import Traffic
 from wireprune.support import places
 from wireprune.support.errors import UserError
 from wireprune.support.notices import logger
 
+if TYPE_CHECKING:
+    from wireprune.proxy.server import Server
+
 _MAX_NOTICES = 10
+_REPORT_EVERY_S = 0.25
 
 
 class _Notices(logging.Handler):
@@ -35,54 +45,68 @@ class _Notices(logging.Handler):
 
 
 def _tell(**message: object) -> None:
-    print(json.dumps(message), flush=True)
+    with suppress(OSError):  # the parent may be gone
+        os.write(sys.stdout.fileno(), json.dumps(message).encode() + b"\n")
 
 
-def _summary(server: Server, program: str) -> str:
+def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
     totals, witness = server.runtime.totals, server.witness
-    if totals["requests"]:
-        rescues = f", {totals['rescues']} rescued" if totals["rescues"] else ""
-        return (
-            f"model requests: {totals['requests']}, switches: {totals['switches']}, "
-            f"rewritten: {totals['rewritten']}{rescues}; {max(0, totals['bytes_removed']) / 1000:,.0f} kB less sent"
-        )
-    if totals["unread"]:
-        cause = "its requests could not be read"
-    elif witness.distrusted:
-        hosts = ", ".join(witness.distrusted)
-        cause = f"it did not trust wireprune's CA for {hosts}; try a base URL (`wireprune serve --help`)"
-    elif witness.hosts:
-        cause = f"it contacted only {', '.join(witness.hosts)}; if one is your gateway, name it with --host"
-    else:
-        cause = (
-            "it never used the proxy. It may have asked no model, ignore HTTPS_PROXY, "
-            "or use a host that is in NO_PROXY or local (name that with --host)"
-        )
-    return f"warning: no model traffic from {program} came through: {cause}"
+    return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), list(notices.messages)))
+
+
+def _attend(heirs: Heirs, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:
+    """In a thread, so that a parent that is suspended, and reads nothing, holds up no request."""
+    input_closing, told = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True), None
+    input_closing.start()
+    try:
+        while input_closing.is_alive():
+            if (latest := traffic()) != told:
+                _tell(traffic=(told := latest))
+            input_closing.join(_REPORT_EVERY_S)
+        if found := heirs.find():
+            _tell(traffic=traffic(), pid=os.getpid(), heirs=[(each.pid, each.info["name"]) for each in found])
+            heirs.outlive(found)
+    finally:
+        stop()
+
+
+def _serve(order: dict[str, Any], notices: _Notices) -> None:
+    place = order.get("place", {"host": "127.0.0.1", "port": 0})
+    loop = HoldingLoop(place["host"], place["port"]) if place["port"] else asyncio.new_event_loop()
+    # These take a second to load, and by now a restarted proxy's port is open again.
+    from wireprune.launch import network
+    from wireprune.proxy.server import Server
+
+    settings, mitm_options = common.resolve(order["config"], order["assignments"], allow_mitm_options=True)
+    record, ca_home = (Path(path) if path else None for path in (order["record"], place.get("ca_home")))
+    server = Server(settings, mitm_options, record, ca_home)
+    if settings.debug:
+        log = places.make_private(settings.state_folder) / "run.log"
+        logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
+        logger.setLevel(logging.INFO)
+        notices.messages[f"wireprune: the debug log is {log}"] = None
+
+    def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
+        host, port = addresses[0]
+        variables = server.variables | network.variables(os.environ, port, server.settings.hosts)
+        _tell(variables=variables, place={"host": host, "port": port, "ca_home": str(server.ca_home)})
+        heirs = Heirs(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), order["parent"]))
+        threading.Thread(target=_attend, args=(heirs, lambda: _traffic(server, notices), stop), daemon=True).start()
+
+    asyncio.run(server.serve(["regular"], place["host"], place["port"], ready), loop_factory=lambda: loop)
+    _tell(traffic=_traffic(server, notices), heirs=[])
 
 
 def main() -> None:
-    order, notices = json.loads(sys.stdin.readline()), _Notices()
+    if sys.platform != "win32":  # a restarted proxy inherits the mask of the keeper's thread
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    notices = _Notices()
     logger.addHandler(notices)
     logging.getLogger().addHandler(logging.NullHandler())
-
-    def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
-        asyncio.get_running_loop().add_reader(sys.stdin, stop)
-        _tell(variables=server.variables | network.variables(os.environ, addresses[0][1], server.settings.hosts))
-
     try:
-        settings, mitm_options = common.resolve(order["config"], order["assignments"], allow_mitm_options=True)
-        server = Server(settings, mitm_options, Path(order["record"]) if order["record"] else None)
-        if settings.debug:
-            log = places.make_private(settings.state_folder) / "run.log"
-            logger.addHandler(logging.FileHandler(log))
-            logger.setLevel(logging.INFO)
-            notices.messages[f"wireprune: the debug log is {log}"] = None
-        asyncio.run(server.serve(["regular"], "127.0.0.1", 0, ready))
+        _serve(json.loads(sys.stdin.readline()), notices)
     except (UserError, OSError) as error:
         _tell(error=str(error))
-    else:
-        _tell(lines=[*notices.messages, f"wireprune: {_summary(server, order['program'])}"])
 
 
 if __name__ == "__main__":

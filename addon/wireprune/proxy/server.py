@@ -60,17 +60,22 @@ class _StartupErrors(logging.Handler):
 
 
 class Server:
-    def __init__(self, settings: Settings, mitm_options: list[str], record: Path | None = None) -> None:
+    def __init__(
+        self, settings: Settings, mitm_options: list[str], record: Path | None = None, ca_home: Path | None = None
+    ) -> None:
+        """`ca_home` is that of a server that this one replaces, whose CA the clients already trust."""
         gateways = [host for host in network.gateways(os.environ) if not _is_wireprune(host, settings)]
         self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
         self.runtime, self.witness = Runtime(), Witness()
         self.runtime.use(self.settings)
         self._mitm_options, self._record = mitm_options, record
+        self.ca_home = ca_home or self.settings.state_folder
         try:
-            self.variables, self._trust_options = self._trust(self.settings.state_folder)
+            self.variables, self._trust_options = self._trust(self.ca_home)
         except OSError as error:
             self._scratch = tempfile.TemporaryDirectory()
-            self.variables, self._trust_options = self._trust(Path(self._scratch.name))
+            self.ca_home = Path(self._scratch.name)
+            self.variables, self._trust_options = self._trust(self.ca_home)
             self.runtime.warn(
                 f"can't keep a CA in {self.settings.state_folder} ({error.strerror}), so one was made for now"
             )
