@@ -34,6 +34,11 @@ def through(proxy_url, ca_file):
     return {"HTTPS_PROXY": proxy_url, "PI_PROXY": proxy_url, "SSL_CERT_FILE": ca_file, "NODE_EXTRA_CA_CERTS": ca_file}
 
 
+def company(server):
+    """The variables of a shell to which the double is a company proxy."""
+    return {"HTTPS_PROXY": server.proxy_url, "SSL_CERT_FILE": server.ca_file}
+
+
 def text_of(request):
     return json.dumps(request.body, ensure_ascii=False)
 
@@ -61,8 +66,7 @@ class Conversation:
 
     def ask(self, model, *, listings=1, options=()):
         """Under `wireprune run`, to which the double is a company proxy. The rest is for wireprune to set."""
-        variables = {"HTTPS_PROXY": self.server.proxy_url, "SSL_CERT_FILE": self.server.ca_file}
-        return self._ask([SCRIPTS / "wireprune", "run", *options, "--"], variables, model, listings)
+        return self._ask([SCRIPTS / "wireprune", "run", *options, "--"], company(self.server), model, listings)
 
     def ask_without_wireprune(self, model, *, listings=1):
         return self.ask_through(self.server.proxy_url, self.server.ca_file, model, listings=listings)
@@ -85,8 +89,8 @@ class Conversation:
         answered = status == 0 and self.model.answer is not None and self.model.answer in output
         return Leg(requests, self.model.listings[listings_start:], answered, output)
 
-    def _run(self, command, variables):
-        environment = {
+    def environment(self, variables):
+        return {
             "PATH": f"{PROGRAMS}:{os.environ['PATH']}",
             "HOME": str(self.home),
             "TMPDIR": str(self.scratch),
@@ -100,13 +104,15 @@ class Conversation:
             **self.agent.variables,
             **variables,
         }
+
+    def _run(self, command, variables):
         # A file, since a helper process that outlives the agent would hold a pipe open.
         log = self.home.parent / f"output-{self._prompts}.txt"
         with log.open("w") as output:
             process = subprocess.Popen(
                 command,
                 cwd=self.project,
-                env=environment,
+                env=self.environment(variables),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -11,6 +11,11 @@ if ! $isolate ip link set lo up; then
     exit 1
 fi
 
+if ! command -v tmux >/dev/null; then
+    echo "These tests need tmux." >&2
+    exit 1
+fi
+
 sh tests/agents/install.sh
 PATH=$PWD/.agents/node/bin:$PATH
 exec $isolate sh -c 'ip link set lo up && exec "$@"' sh \

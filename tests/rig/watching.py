@@ -5,13 +5,13 @@ import time
 import psutil
 
 
-def wait_until(condition, timeout=90):
+def wait_until(condition, timeout=90, every=0.05):
     """Returns its first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
