@@ -61,3 +61,29 @@ def test_a_gateway_can_take_a_providers_rules():
     route = Router(["localhost:8000=mistral"]).route("127.0.0.1", 8000, "/v1/chat/completions")
 
     assert (route.provider.name, route.provider.strict_order) == ("localhost", True)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "opencode.ai/zen/v1/models/gemini-3:streamGenerateContent",
+        "api.z.ai/api/anthropic/v1/messages",
+        "open.bigmodel.cn/api/coding/paas/v4/chat/completions",
+        "gateway.ai.cloudflare.com/v1/account/gateway/openai/responses",
+        "token-plan.ap-southeast-1.maas.aliyuncs.com/compatible-mode/v1/chat/completions",
+        "token-plan-ams.xiaomimimo.com/v1/chat/completions",
+        "cloud.gitlab.com/ai/v1/proxy/anthropic/v1/messages",
+        "copilot-api.acme.ghe.com/chat/completions",
+        "bedrock-runtime.us-east-1.api.aws/model/m/converse",
+    ],
+)
+def test_a_host_that_once_needed_naming_is_known_and_keeps_its_own_name(url):
+    host, slash, path = url.partition("/")
+
+    assert Router([]).route(host, 443, slash + path).provider.name == host
+    assert any(re.search(pattern, f"{host}:443") for pattern in Router([]).host_patterns())
+
+
+@pytest.mark.parametrize("host", ["api.cloudflare.com", "acme.ghe.com", "gitlab.com", "bucket.oss.aliyuncs.com"])
+def test_a_host_with_other_business_is_not_decrypted(host):
+    assert not any(re.search(pattern, f"{host}:443") for pattern in Router([]).host_patterns())

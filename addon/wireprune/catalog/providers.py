@@ -1,6 +1,7 @@
 """Providers, and what each insists on."""
 
 import re
+from functools import lru_cache
 
 from wireprune.catalog.tables import Row, rows
 from wireprune.model.decisions import ReasoningField
@@ -9,10 +10,15 @@ from wireprune.model.decisions import ReasoningField
 class Provider(Row):
     name: str
     hosts: re.Pattern[str] | None = None
+    named_hosts: re.Pattern[str] | None = None
     reasoning_field: ReasoningField = "if_empty"
     strict_order: bool = False
     backend: str = ""
     listed_as: str = ""
+
+    @property
+    def host_patterns(self) -> list[re.Pattern[str]]:
+        return [pattern for pattern in (self.named_hosts, self.hosts) if pattern]
 
     @property
     def has_rules(self) -> bool:
@@ -22,13 +28,17 @@ class Provider(Row):
 PROVIDERS = {provider.name: provider for provider in rows("providers.toml", "provider", Provider)}
 
 
+@lru_cache(256)
 def known_provider(host: str) -> Provider | None:
-    return next(
-        (provider for provider in PROVIDERS.values() if provider.hosts and provider.hosts.fullmatch(host)), None
-    )
+    return next((row for row in PROVIDERS.values() if any(hosts.fullmatch(host) for hosts in row.host_patterns)), None)
+
+
+def provider_row(name: str) -> Provider | None:
+    """The row of an author's provider, which is stored as a row's name or as a host's."""
+    return PROVIDERS.get(name) or known_provider(name)
 
 
 def share_no_backend(first: str, second: str) -> bool:
     """A gateway may well reach any backend, so only providers that name theirs can be told apart."""
-    backends = {PROVIDERS[name].backend if name in PROVIDERS else "" for name in (first, second)}
+    backends = {row.backend if row else "" for row in map(provider_row, (first, second))}
     return len(backends) == 2 and "" not in backends

@@ -48,7 +48,7 @@ class Router:
 
     def host_patterns(self) -> list[str]:
         """Regular expressions for the HOST:PORT of each connection that is worth decrypting."""
-        patterns = [rf"^({provider.hosts.pattern})\.?:\d+$" for provider in PROVIDERS.values() if provider.hosts]
+        patterns = [rf"^({hosts.pattern})\.?:\d+$" for row in PROVIDERS.values() for hosts in row.host_patterns]
         for extra in self._extras:
             names = LOOPBACK if extra.host in LOOPBACK else (extra.host,)
             patterns.append(rf"^({'|'.join(map(re.escape, names))}):{extra.port or r'\d+'}$")
@@ -59,7 +59,9 @@ class Router:
         extra = next((e for e in self._extras if _canonical(e.host) == host and e.port in (None, port)), None)
         if extra and extra.rules:
             return extra.rules.model_copy(update={"name": host, "backend": ""})
-        return known_provider(host) or (Provider(name=host, source="the user") if extra or any_host else None)
+        if row := known_provider(host):
+            return row if row.named_hosts and row.named_hosts.fullmatch(host) else row.model_copy(update={"name": host})
+        return Provider(name=host, source="the user") if extra or any_host else None
 
 
 def _canonical(host: str) -> str:

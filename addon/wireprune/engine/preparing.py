@@ -7,6 +7,7 @@ from wireprune.engine.prepared import Prepared
 from wireprune.engine.tracing import trace
 from wireprune.planning.planner import plan
 from wireprune.planning.policy import Policy
+from wireprune.planning.sharing import other_names
 from wireprune.recognition import attribute
 from wireprune.rendering.renderer import render
 from wireprune.settings import Settings
@@ -35,7 +36,8 @@ def _prepare_from(
 
     attribution = attribute(parsed, session_map, resumed.first_turn)
     policy = Policy.of(parsed, attribution.seen_by, settings, narration)
-    resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts)
+    changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
+    resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name)
 
     planned = plan(parsed, attribution.turns, session_map.pins(attribution.stored_ids), policy)
     view = render(parsed.history, planned, incoming.dialect, resumed.counts)

@@ -3,20 +3,22 @@
 Pins outrank every rule here: that is what keeps a target's view from changing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from wireprune.catalog.providers import share_no_backend
 from wireprune.model.decisions import VERBATIM, Cut, Decision, Narrated, Unsigned
-from wireprune.model.history import Author, CallResult, Kind, Part
+from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.planning.policy import Policy
+from wireprune.planning.sharing import parted_names, pin_for
 from wireprune.wire.parsing import Parsed
 
 
 def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> Plan:
+    policy = replace(policy, parted=parted_names(turns, pins, policy))
     gathered = _gather(parsed, turns, pins, policy)
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
@@ -68,7 +70,7 @@ def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -
     for pieces, call_results in replies.values():
         stored = pieces[0].stored
         by_target = pins.get(stored.id, {}) if stored else {}
-        pinned = _pinned(stored.author if stored else None, by_target, policy)
+        pinned = pin_for(stored.author if stored else None, by_target, policy)
         is_own_pin = parsed.target == policy.target and parsed.target in by_target
         is_reference = any(part.kind is Kind.REFERENCE for piece in pieces for part in piece.parts)
         gathered.append(
@@ -77,16 +79,6 @@ def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -
     if parsed.fields.warms_up and gathered and any(not pair.result for pair in gathered[-1].call_results):
         gathered[-1] = gathered[-1]._replace(out_of_reach=True)  # its results will come in a delta
     return gathered
-
-
-def _pinned(author: Author | None, by_target: Mapping[Author, Decision], policy: Policy) -> Decision | None:
-    """Models that count as one author read each other's thinking, so they must share one view."""
-    if policy.target in by_target or not policy.settings.same_author:
-        return by_target.get(policy.target)
-    for target, decision in by_target.items():
-        if policy.is_own(target) and not (policy.is_own(author) and isinstance(decision, Narrated)):
-            return decision
-    return None
 
 
 def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:

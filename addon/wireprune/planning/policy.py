@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wireprune.catalog import agents, models
+from wireprune.catalog.names import same_model
 from wireprune.catalog.providers import Provider
 from wireprune.model.decisions import Format
 from wireprune.model.history import Author
@@ -18,6 +19,7 @@ class Policy:
     narration: int  # the version for turns that the target has not answered
     binds_thinking: bool
     compacts: bool
+    parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
 
     @classmethod
     def of(cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int) -> "Policy":
@@ -33,7 +35,8 @@ class Policy:
     def is_own(self, author: Author | None) -> bool:
         if not author:
             return False
-        return author == self.target or self.settings.grouped(author.model, self.target.model)
+        is_target = same_model(author, self.target) and author not in self.parted
+        return is_target or self.settings.grouped(author.model, self.target.model)
 
     def format(self) -> Format:
         settings = self.settings

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from wireprune.catalog.names import same_model
 from wireprune.model.fingerprints import Prompting
 from wireprune.model.history import Author
 from wireprune.model.turns import StoredTurn, TurnIndex
@@ -60,7 +61,7 @@ class Scales:
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, stored)
         if is_last and len(slot.candidates) > 1:
             evidence -= self._went_another_way(stored)
-        own_turns = score.own_turns + (stored.author == self.target)
+        own_turns = score.own_turns + same_model(stored.author, self.target)
         return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
 
     def _circumstances(self, slot: Slot, stored: StoredTurn) -> int:

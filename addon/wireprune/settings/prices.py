@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from wireprune.catalog.providers import PROVIDERS
+from wireprune.catalog.providers import provider_row
 from wireprune.model.history import Author
 from wireprune.model.requests import Usage
 from wireprune.settings.loading import read_object
@@ -103,7 +103,7 @@ def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
 
 @cache
 def _listed_model(target: Author) -> "ModelInfo | None":
-    provider = PROVIDERS.get(target.provider)
+    provider = provider_row(target.provider)
     if not provider or not provider.listed_as:
         return None
     from genai_prices.data_snapshot import get_snapshot

@@ -1,0 +1,44 @@
+"""Names that count as one author read each other's thinking, so they share one view.
+
+A name's own pin always stands. Where it has none, it takes another name's.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from wireprune.catalog.names import same_model
+from wireprune.model.decisions import Decision, Narrated
+from wireprune.model.history import Author
+from wireprune.model.plans import Pins
+from wireprune.model.turns import Turn
+from wireprune.planning.policy import Policy
+
+
+def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy: Policy) -> Decision | None:
+    if policy.target in by_target:
+        return by_target[policy.target]
+    for name, decision in by_target.items():
+        # The two must agree on whose turn it is. An alias and a snapshot don't, if another snapshot wrote it.
+        disagree = isinstance(decision, Narrated) if policy.is_own(author) else same_model(author, name)
+        if policy.is_own(name) and not disagree:
+            return decision
+    return None
+
+
+def other_names(turns: Sequence[Turn], target: Author) -> set[Author]:
+    """Under which the target wrote some of the turns."""
+    authors = {turn.stored.author for turn in turns if turn.stored}
+    return {author for author in authors if author and author != target and same_model(author, target)}
+
+
+def parted_names(turns: Sequence[Turn], pins: Pins, policy: Policy) -> frozenset[Author]:
+    """Other names that have answered another view, as in a map of release 0.1.0. Their thinking is bound to that."""
+    if not policy.binds_thinking:
+        return frozenset()
+    return frozenset(name for name in other_names(turns, policy.target) if _saw_otherwise(name, turns, pins, policy))
+
+
+def _saw_otherwise(name: Author, turns: Sequence[Turn], pins: Pins, policy: Policy) -> bool:
+    pinned = ((turn.stored.author, pins.get(turn.stored.id, {})) for turn in turns if turn.stored)
+    return any(
+        name in by_target and by_target[name] != pin_for(author, by_target, policy) for author, by_target in pinned
+    )
