@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tests.double.mint import Mint
-from tests.double.vendors import vendor_of
+from tests.double.vendors import model_behind, vendor_of
 
 # What a test can say of a host that its name does not tell.
 TRAITS = {
@@ -107,12 +107,12 @@ class Exchange:
     @property
     def backend(self):
         """Who can open a seal that any of the vendor's models may read."""
-        return f"{self.route.host}|{self.account}"
+        return f"{self.route.host.replace('.api.aws', '.amazonaws.com')}|{self.account}"
 
     @property
     def signer(self):
         """Who can open a seal that only this model may read."""
-        return f"{self.backend}|{self.model}"
+        return f"{self.backend}|{model_behind(self.model)}"
 
     @property
     def counting(self):

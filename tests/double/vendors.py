@@ -33,5 +33,10 @@ def vendor_of(host, model=None):
     return by_host
 
 
+def model_behind(name):
+    """Providers resolve a name before they read what the model has sealed. Each alias here has one snapshot."""
+    return re.sub(r"^(us|eu|global)\.|[-@]20\d\d-?\d\d-?\d\d$|:(nitro|floor|latest)$", "", name)
+
+
 def _first(patterns, name):
     return next((vendor for vendor, pattern in patterns.items() if re.search(pattern, name)), None)
