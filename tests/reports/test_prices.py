@@ -26,9 +26,10 @@ def cost(provider, model, price_list=None, when=NOON):
 def test_every_listed_model_costs_what_the_library_calculates(provider, listed_as):
     compared = 0
     for model in get_snapshot().find_provider(None, listed_as, None).models:
+        name = getattr(model.match, "equals", model.id)  # at Fireworks, a name is longer than its id
         for scale, when in ((1, NOON), (100, NOON.replace(year=2025, hour=20))):
             usage = Usage(*(scale * count for count in (1000, 3000, 700, 50, 200)))
-            ours = prices.Prices().cost(Author("chat", provider, model.id), usage, when.timestamp())
+            ours = prices.Prices().cost(Author("chat", provider, name), usage, when.timestamp())
             if ours is not None:
                 same = genai_prices.Usage(
                     input_tokens=usage.prompt,
@@ -37,7 +38,7 @@ def test_every_listed_model_costs_what_the_library_calculates(provider, listed_a
                     cache_write_1h_tokens=usage.cache_write_1h,
                     output_tokens=usage.output,
                 )
-                theirs = genai_prices.calc_price(same, model.id, provider_id=listed_as, genai_request_timestamp=when)
+                theirs = genai_prices.calc_price(same, name, provider_id=listed_as, genai_request_timestamp=when)
                 assert ours == pytest.approx(float(theirs.total_price)), model.id
                 compared += 1
     assert compared
