@@ -57,11 +57,38 @@ def test_a_file_as_editors_save_it(encoding, newline, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("mode", " DROP ", "drop"),
+        ("style", "Record", "record"),
+        *(("threshold", typed, 7000) for typed in ("7000", " 7000 ", 7000.0, 7e3, "7000.0", "+7000")),
+        *(("debug", typed, True) for typed in (" TRUE ", "yes", "on", 1)),
+        ("adopt", "False", False),
+        ("styles", [" smol* = Record "], ["smol*=record"]),
+        ("hosts", "gateway.test = OpenAI", ["gateway.test=openai"]),
+        ("instruction_tools", "", []),
+        ("state", "Mixed Case ", "Mixed Case "),
+    ],
+)
+def test_a_value_as_people_type_it(name, typed, meant, tmp_path):
+    (path := tmp_path / "config.json").write_text(json.dumps({name: typed}))
+
+    assert repr(getattr(loading.load(str(path), {}), name)) == repr(meant)
+    if isinstance(typed, str):
+        assert getattr(loading.Assignments.parse("", [f"{name}={typed}"]).settings(), name) == meant
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ('{"mdoe": "off"}', "'mdoe' in .*no such setting"),
         ('{"mode": "trim"}', "'mode' in .*not 'trim'"),
-        ('{"threshold": "6000"}', "'threshold' in .*integer"),
+        ('{"threshold": "6k"}', "'threshold' in .*integer.*not '6k'"),
+        ('{"threshold": 6000.5}', "'threshold' in .*integer"),
+        ('{"head": "1,500"}', "'head' in .*integer"),
+        ('{"keep_whole": true}', "'keep_whole' in .*can't be true"),
+        ('{"debug": "maybe"}', "'debug' in .*boolean"),
+        ('{"state": 5}', "'state' in .*string"),
         ('{"keep_whole": -1}', "'keep_whole' in "),
         ('{"head": 6000}', r"head \(6000\) plus tail \(500\)"),
         ('{"hosts": ["a.test=nobody"]}', "'hosts' in .*'nobody' is not one of"),

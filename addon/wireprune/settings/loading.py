@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from wireprune.settings.schema import Settings
 from wireprune.support import places
@@ -35,7 +35,7 @@ class Assignments(NamedTuple):
                 overrides[name] = [*overrides.get(name, []), *filter(None, [value])]
             else:
                 is_switch = not equals and field.annotation is bool
-                overrides[name] = is_switch or _typed(field.annotation, value)
+                overrides[name] = is_switch or value
         return cls(config, overrides, others)
 
     @property
@@ -48,13 +48,6 @@ class Assignments(NamedTuple):
                 name = assignment.partition("=")[0]
                 raise UserError(f"{name!r}: no such setting (there are {', '.join(Settings.model_fields)})")
         return load(self.config, self.overrides)
-
-
-def _typed(kind: Any, text: str) -> Any:
-    try:
-        return TypeAdapter(kind).validate_python(text)
-    except ValidationError:
-        return text  # `load` says what is wrong with it
 
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:

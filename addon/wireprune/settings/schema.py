@@ -5,10 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from wireprune.catalog.routes import parse_host
 from wireprune.model.decisions import Style
+from wireprune.settings.typed import TIDY_RULE, AsTyped
 from wireprune.support import places
 
 _MAX_NAME = 256
@@ -21,9 +22,7 @@ INSTRUCTION_TOOLS = (
 )
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
+class Settings(AsTyped):
     mode: Literal["elide", "keep", "drop", "off"] = Field(
         default="elide", description="What becomes of foreign results."
     )
@@ -34,7 +33,7 @@ class Settings(BaseModel):
         default=2, ge=0, description="How many results at the end of each stretch are never trimmed."
     )
     style: Style = Field(default="inline", description="Leave foreign prose in place, or record it too.")
-    styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE)]] = Field(
+    styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE), TIDY_RULE]] = Field(
         default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
     )
     instruction_tools: list[str] = Field(
@@ -44,7 +43,7 @@ class Settings(BaseModel):
     same_author: list[str] = Field(
         default=[], description="Groups of models that count as one author: MODEL,MODEL (globs)."
     )
-    hosts: list[str] = Field(
+    hosts: list[Annotated[str, TIDY_RULE]] = Field(
         default=[], description="Gateways and local servers: HOST[:PORT][=PROVIDER whose rules apply]."
     )
     adopt: bool = Field(default=False, description="Treat history that was never recorded as foreign.")
