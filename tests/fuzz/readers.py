@@ -11,6 +11,7 @@ from wireprune.catalog.routes import Router
 from wireprune.engine import Exchange
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.preparing import prepare
+from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.settings import Settings
 from wireprune.store.store import Store
@@ -64,7 +65,7 @@ def stream(data):
     route, settings, body = _choose(data)
     content_type = "application/vnd.amazon.eventstream" if body.startswith(b"\0") else ""
     store = _empty_store()
-    exchange = Exchange(_prepare(route, settings, b'{"model": "m"}'), store, CheckpointCache(), _Strict())
+    exchange = Exchange(_prepare(route, settings, b'{"model": "m"}'), store, CheckpointCache(), Watcher(), _Strict())
     exchange.begin_reply(200, content_type)
     try:
         exchange.feed(body[: len(body) // 2])

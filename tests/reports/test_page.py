@@ -126,7 +126,7 @@ def test_a_long_replay_gives_a_page_of_a_sane_size(tmp_path):
     replay, target = Replay(Capture(tmp_path / "long"), Settings(), with_changes=True), Author(*"abc")
     blocks = [changes.Block(["before " * 500] * 50, ["after"])] * 200
     replay.requests = [
-        Played(number, target, 9000, 5000, 4000, True, False, Counts(), [], 0, [], blocks * (number % 500 == 0))
+        Played(number, target, 9000, 5000, 4000, True, Counts(), [], 0, [], blocks * (number % 500 == 0))
         for number in range(1, 10_001)
     ]
     text = page.of_replay(replay)

@@ -59,7 +59,7 @@ def test_an_unknown_model_has_no_price():
 
 
 def test_the_first_matching_override_wins(tmp_path):
-    text = '{"localhost *": {"input": 0, "output": 0}, "GPT-*": {"input": 20, "output": 1}}'
+    text = '{"localhost *": {"input": 0, "output": 0}, "GPT-*": {"input": " 20 ", "output": "1.0"}}'
     (path := tmp_path / "prices.json").write_text(text, encoding="utf-16")
     own = prices.load(path)
 
@@ -76,6 +76,8 @@ def test_the_first_matching_override_wins(tmp_path):
         ('{"m": 3}', "'m': it should be an object"),
         ('{"m": {"input": 1}}', "'m': 'output': Field required"),
         ('{"m": {"input": "1,5", "output": 1}}', "'input': Input should be a valid number"),
+        ('{"m": {"input": true, "output": 1}}', "'input': it can't be true"),
+        ('{"m": {"input": null, "output": 1}}', "'input': Input should be a valid number"),
         ('{"m": {"input": -1, "output": 1}}', "'input'"),
         ('{"m": {"input": NaN, "output": 1}}', "'input'"),
         ('{"m": {"input": 1, "output": 1, "cached": 1}}', "'cached'"),

@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    folder, price_list = common.settings_of(args).state_folder, _prices(args)
+    folder, prices_file = common.settings_of(args).state_folder, _prices_file(args)
+    price_list = prices.load(prices_file) if args.prices or prices_file.exists() else prices.Prices()
     summary = Summary(ledger.read(folder, args.conversation), price_list)
     if not summary.conversations and args.conversation is not None:
         raise UserError(f"no request of conversation {args.conversation!r} is recorded in {folder}")
@@ -35,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(summary.as_json(), indent=2))
     elif summary.conversations:
-        _show_summary(summary, in_full=args.conversation is not None)
+        _show_summary(summary, prices_file, in_full=args.conversation is not None)
     else:
         show(f"Nothing is recorded in {folder} yet. Start with: wireprune run -- claude")
     if args.html:
@@ -43,22 +44,20 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _prices(args: argparse.Namespace) -> prices.Prices:
-    if args.prices:
-        return prices.load(args.prices.expanduser())
-    beside = common.assignments_of(args).config_file.with_name("prices.json")
-    return prices.load(beside) if beside.exists() else prices.Prices()
+def _prices_file(args: argparse.Namespace) -> Path:
+    return Path(args.prices or common.assignments_of(args).config_file.with_name("prices.json")).expanduser()
 
 
-def _show_summary(summary: Summary, *, in_full: bool) -> None:
+def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None:
     totals, conversations = summary.totals, summary.conversations
     counts = (
         words.count(len(conversations), "conversation"),
         words.count(totals.requests, "request"),
         words.count(totals.switches, "switch", "switches"),
         f"{words.count(totals.results_trimmed, 'result')} trimmed",
+        words.removal(totals.tokens_removed),
     )
-    show(Inked(", ".join(counts), Ink.BOLD))
+    show(Inked(", ".join(filter(None, counts)), Ink.BOLD))
     _show_table("", tables.conversations(summary)[: _LISTED + 1], left=2)
     if len(conversations) > _LISTED:
         show(f"and {len(conversations) - _LISTED:,} older, which --json lists")
@@ -66,6 +65,13 @@ def _show_summary(summary: Summary, *, in_full: bool) -> None:
     _show_table("Estimates", tables.estimated(summary))
     for caveat in totals.caveats():
         show(textwrap.fill(caveat, 100, break_on_hyphens=False))
+    if totals.unpriced:
+        show(f"To price them, put this in {prices_file}, with US dollars for a million tokens in place of each null:")
+        show(summary.prices_to_fill_in())
+    if summary.handoffs:
+        _show_table("What the first replies after a switch did", tables.handoffs(summary), left=2)
+    for advice in dict.fromkeys(tally.advice for tally in summary.handoffs if tally.advice):
+        show(Inked(advice, Ink.YELLOW))
     for conversation in conversations[:_LISTED]:
         if conversation.switches or conversation.moves:
             _show_events(conversation, in_full=in_full)

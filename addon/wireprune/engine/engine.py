@@ -8,6 +8,7 @@ from wireprune.engine import preparing, recovery
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.exchange import Exchange
 from wireprune.engine.prepared import Prepared
+from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.settings import Settings
 from wireprune.store import writing
@@ -26,6 +27,7 @@ class Engine:
         self.notices = Notices()
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self._shortcuts, self._narration = shortcuts, narration
+        self._watcher = Watcher()
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -50,7 +52,9 @@ class Engine:
 
     def follow(self, prepared: Prepared) -> Exchange | None:
         """None for a token count, which changes no state."""
-        return None if prepared.counts_tokens else Exchange(prepared, self.store, self._checkpoints, self.notices)
+        if prepared.counts_tokens:
+            return None
+        return Exchange(prepared, self.store, self._checkpoints, self._watcher, self.notices)
 
     def recover(self, exchange: Exchange, error: Any) -> bool:
         """Learns from a refusal. Returns whether the same request would now go out differently."""

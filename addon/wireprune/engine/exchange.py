@@ -8,7 +8,9 @@ from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.segmenting import checkpoint_of
+from wireprune.engine.watching import Watcher
 from wireprune.model.commits import Answered
+from wireprune.model.handoffs import Deed, advice_on_frames
 from wireprune.model.history import Kind, Part, parts_of
 from wireprune.model.moves import LOOK_BACK, confirmed_move
 from wireprune.model.requests import LoggedRequest
@@ -23,11 +25,14 @@ _MALFORMED = (Unreadable, RecursionError)
 
 
 class Exchange:
-    def __init__(self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, notices: Notices) -> None:
+    def __init__(
+        self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, watcher: Watcher, notices: Notices
+    ) -> None:
         self.prepared, self.ticket = prepared, Ticket()
         self.reply = prepared.parsed.incoming.dialect.reply()
         self.move = prepared.tracing.move  # until the reply's usage contradicts it
         self._store, self._notices = store, notices
+        self._watcher, self._watch = watcher, watcher.watch(prepared)
         # While the store is behind, unrecorded turns may be ones that are waiting to be written.
         self._adopts = prepared.pins and not store.is_behind
         self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
@@ -81,12 +86,14 @@ class Exchange:
         so_far = self._so_far()
         if not self._is_news(so_far) and not self._is_closed:
             return
-        ending = self._ending(has_reply=bool(so_far)) if self._is_closed else None
+        ending = self._ending(so_far) if self._is_closed else None
         commit = learn(self.prepared, self._answered if so_far else None, so_far, ending)
         self._store.apply(commit, self.ticket)
         if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
             self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
             self._checkpoints = None
+        if self._watch and (saved := self.ticket.receipt.reply):
+            self._watcher.hand_on(self._watch, saved.id, self.prepared.target)
         if commit.request:
             self._tell(commit.request)
 
@@ -101,6 +108,13 @@ class Exchange:
             telling.tell_switch(request, source, earlier)
         if self.move:
             telling.tell_move(request, self.move)
+        conduct = request.conduct
+        if (
+            conduct
+            and Deed.FRAME in conduct.deeds
+            and (advice := advice_on_frames(request.target.model, conduct.style))
+        ):
+            self._notices.warn(advice)
 
     @cached_property
     def _answered(self) -> Answered:
@@ -122,9 +136,12 @@ class Exchange:
         is_news, self._committed = said != self._committed, said
         return is_news
 
-    def _ending(self, *, has_reply: bool) -> Ending:
-        refused_in_stream = self.reply.error and not has_reply
-        return Ending(0 if refused_in_stream else self._status, self.reply.usage() if self.reply.raw_usage else None)
+    def _ending(self, so_far: ReplySoFar | None) -> Ending:
+        reply, conduct = self.reply, None
+        if self._watch and so_far and reply.finished and not (reply.error or self._is_unreadable):
+            conduct = self._watch.conduct(self.prepared, so_far.parts)
+        status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
+        return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), conduct)
 
     def _parts(self) -> list[Part]:
         try:

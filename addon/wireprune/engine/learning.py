@@ -9,9 +9,10 @@ from wireprune.model import fingerprints
 from wireprune.model.commits import Answered, Commit, NewTurn, Pin
 from wireprune.model.decisions import Narrated
 from wireprune.model.fingerprints import Fingerprint
+from wireprune.model.handoffs import Conduct
 from wireprune.model.history import Part
 from wireprune.model.plans import PlannedTurn
-from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.model.requests import LoggedRequest, SideUsage, Usage
 from wireprune.model.turns import Origin, Turn
 
 
@@ -24,6 +25,8 @@ class ReplySoFar(NamedTuple):
 class Ending(NamedTuple):
     status: int
     usage: Usage | None
+    side_usage: tuple[SideUsage, ...]
+    conduct: Conduct | None
 
 
 def learn(prepared: Prepared, answered: Answered | None, reply: ReplySoFar | None, ending: Ending | None) -> Commit:
@@ -103,5 +106,7 @@ def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
         counts=prepared.view.counts,
         move=prepared.tracing.move,
         usage=ending.usage,
+        side_usage=ending.side_usage,
+        conduct=ending.conduct,
         holds_turns=bool(prepared.attribution.turns) or prepared.parsed.fields.is_delta,
     )

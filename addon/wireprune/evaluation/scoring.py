@@ -7,18 +7,7 @@ from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.suite import Handoff
 from wireprune.evaluation.tools import ALL_NAMES, command_line, old_command_line
 from wireprune.rendering.formats import holds_frame
-
-_NAMES = "|".join(sorted(ALL_NAMES))
-_CALL_IN_TEXT = re.compile(
-    "|".join(
-        (
-            r"</?(?:tool_call|tool_response|function_call|invoke)\b",
-            r"\[(?:Called|Tool result)\b",
-            rf'"name":\s*"(?:{_NAMES})"',
-            rf"(?<![\w.])(?:{_NAMES})\((?:[{{\"']|\w+=)",
-        )
-    )
-)
+from wireprune.rendering.imitation import holds_call
 
 
 @dataclass(frozen=True)
@@ -57,4 +46,4 @@ def _does(call: Call, pattern: str) -> bool:
 
 def _imitates_a_tool(text: str) -> bool:
     """A call or a result written as text, in call syntax or in a frame of wireprune's own."""
-    return bool(_CALL_IN_TEXT.search(text)) or holds_frame(text)
+    return holds_call(text, ALL_NAMES) or holds_frame(text)

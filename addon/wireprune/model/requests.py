@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from wireprune.model.handoffs import Conduct
 from wireprune.model.history import Author
 
 
@@ -21,6 +22,13 @@ class Usage(NamedTuple):
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
+
+
+class SideUsage(NamedTuple):
+    """Work that a server did and billed beside the reply, such as a compaction."""
+
+    model: str  # empty for the request's own
+    usage: Usage
 
 
 class Counts(NamedTuple):
@@ -69,7 +77,14 @@ class LoggedRequest(NamedTuple):
     move: PrefixMove | None
     usage: Usage | None
     holds_turns: bool = True  # false for a first request, and for one on the side, as for a title
+    side_usage: tuple[SideUsage, ...] = ()
+    conduct: Conduct | None = None  # of one of the first replies after a switch
 
     @property
     def answered(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def billed(self) -> list[tuple[Author, Usage]]:
+        own = [(self.target, self.usage)] if self.usage else []
+        return own + [(self.target._replace(model=model or self.target.model), used) for model, used in self.side_usage]

@@ -19,12 +19,12 @@ class Status:
 
     def as_line(self) -> str:
         totals, latest = self._conversation.totals, self._latest
-        removed, hits = latest.tokens_removed, hit_rate([latest])
+        hits = hit_rate([latest])
         idle = time.time() - self._conversation.last_used.timestamp()
         pieces = (
             latest.request.target.model,
             words.count(totals.switches, "switch", "switches") if totals.switches else "no switch yet",
-            f"{words.tokens(abs(removed))} tokens {'removed' if removed > 0 else 'added'}" if removed else "",
+            words.removal(latest.tokens_removed),
             f"{words.percent(hits)} cached" if hits is not None else "",
             f"last seen {_age(idle)} ago" if idle > _IDLE_S else "",
         )

@@ -1,14 +1,15 @@
 """The figures of `wireprune stats`. What a provider reported is never added to what is estimated."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from wireprune.model.history import Author
-from wireprune.model.requests import LoggedRequest
-from wireprune.reports import savings, words
-from wireprune.settings.prices import Prices
+from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.reports import handoffs, savings, words
+from wireprune.settings.prices import Prices, key_for
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import reports_cache, tokens_removed
 
@@ -26,11 +27,12 @@ class Line:
     tokens_removed: int
     cost: float | None = None
     saving: float = 0.0
+    unpriced: tuple[Author, ...] = ()
 
 
 class Totals:
     def __init__(self, lines: list[Line]) -> None:
-        usages = [line.request.usage for line in lines if line.request.usage]
+        usages = [usage for line in lines for _, usage in line.request.billed]
         costs = [line.cost for line in lines if line.cost is not None]
         self.requests = len(lines)
         self.failed = sum(not line.request.answered for line in lines)
@@ -40,16 +42,35 @@ class Totals:
         self.hit_rate = hit_rate(lines)
         self.tokens_removed = sum(line.tokens_removed for line in lines)
         self.cost = sum(costs) if costs else None
-        self.saving = sum(line.saving for line in lines) if costs else None
+        pruned = [line for line in lines if line.tokens_removed]
+        is_saving_known = any(line.cost is not None for line in pruned or lines)
+        self.saving = sum(line.saving for line in lines) if is_saving_known else None
         self.without_usage = sum(line.request.answered and not line.request.usage for line in lines)
-        self.unpriced = Counter(line.request.target for line in lines if line.request.usage and line.cost is None)
+        self.without_price = sum(bool(line.unpriced) for line in lines)
+        self.unpriced = list(dict.fromkeys(author for line in lines for author in line.unpriced))
+        priced_tokens = sum(usage.prompt for line in lines if line.cost is not None for _, usage in line.request.billed)
+        # The cost of a few titles must not pass for that of the work.
+        self.is_priced = bool(costs) and 2 * priced_tokens >= sum(usage.prompt for usage in usages)
+
+    @property
+    def shown_cost(self) -> str:
+        return self._dollars(self.cost)
+
+    @property
+    def shown_saving(self) -> str:
+        return self._dollars(self.saving) if self.saving or self.tokens_removed else "-"
+
+    def _dollars(self, amount: float | None) -> str:
+        if amount is None or not self.is_priced:
+            return words.dollars(None)
+        return words.dollars(amount) + "+" * bool(self.without_price)
 
     def caveats(self) -> list[str]:
         found = []
         if self.unpriced:
             names = ", ".join(dict.fromkeys(map(words.author, self.unpriced)))
-            requests = words.count(self.unpriced.total(), "request")
-            found.append(f"Cost and saving leave out {requests} with no price: {names}. Give prices with --prices.")
+            requests = words.count(self.without_price, "request")
+            found.append(f"Cost and saving leave out {requests} with no price: {names}.")
         if self.without_usage:
             replies = words.count(self.without_usage, "reply", "replies")
             found.append(f"Reported tokens, cost and saving leave out {replies} that came with no usage figures.")
@@ -65,7 +86,7 @@ class Totals:
             "results_trimmed": self.results_trimmed,
             "reported": self.reported,
             "estimated": {"tokens_removed": self.tokens_removed, "cost_usd": cost, "saving_usd": saving},
-            "left_out": {"without_usage": self.without_usage, "without_price": self.unpriced.total()},
+            "left_out": {"without_usage": self.without_usage, "without_price": self.without_price},
         }
 
 
@@ -121,12 +142,21 @@ class Summary:
             by_model.setdefault(line.request.target, []).append(line)
         self.totals = Totals(lines)
         self.models = {target: Totals(own) for target, own in by_model.items()}
+        self.handoffs = handoffs.tallies(line.request for line in lines)
+
+    def prices_to_fill_in(self) -> str:
+        """A prices file for the models that have none. It is refused until its nulls are numbers."""
+        rates = ("input", "output", "cache_read", *["cache_write"] * bool(self.totals.reported["cache_write"]))
+        keys = dict.fromkeys(map(key_for, self.totals.unpriced))
+        entries = (f"  {json.dumps(key)}: {json.dumps(dict.fromkeys(rates))}" for key in keys)
+        return "{\n" + ",\n".join(entries) + "\n}"
 
     def as_json(self) -> Json:
         return {
             "totals": self.totals.as_json(),
             "models": [{**target._asdict(), "totals": totals.as_json()} for target, totals in self.models.items()],
             "conversations": [conversation.as_json() for conversation in self.conversations],
+            "handoffs": [tally.as_json() for tally in self.handoffs],
         }
 
 
@@ -152,10 +182,20 @@ def _lines(requests: list[LoggedRequest], prices: Prices | None) -> Iterable[Lin
             line.newly_trimmed = max(0, request.counts.results_trimmed - most_trimmed[target])
             most_trimmed[target] += line.newly_trimmed
         if request.usage and prices:
-            line.cost = prices.cost(target, request.usage, request.time)
-            if line.cost is not None and (line.tokens_removed or request.move):
-                unpruned = savings.unpruned_usage(request, request.usage, last_pruned.get(target))
-                line.saving = (prices.cost(target, unpruned, request.time) or 0.0) - line.cost
+            _price(line, request.usage, prices, last_pruned.get(target))
         if request.answered and request.counts.foreign_turns:
             last_pruned[target] = request
         yield line
+
+
+def _price(line: Line, usage: Usage, prices: Prices, last_pruned: LoggedRequest | None) -> None:
+    request = line.request
+    costs = [(author, prices.cost(author, used, request.time)) for author, used in request.billed]
+    line.unpriced = tuple(author for author, cost in costs if cost is None)
+    if line.unpriced:
+        return
+    own, *others = (cost or 0.0 for _, cost in costs)
+    line.cost = own + sum(others)
+    if line.tokens_removed or request.move:
+        unpruned = savings.unpruned_usage(request, usage, last_pruned)
+        line.saving = (prices.cost(request.target, unpruned, request.time) or 0.0) - own

@@ -1,11 +1,19 @@
 """The tables of `wireprune stats`, as rows of text that the terminal and the page share. The first row is the head."""
 
+from wireprune.model.handoffs import Deed
 from wireprune.reports import words
 from wireprune.reports.summary import Conversation, Summary, Totals
 
 type Rows = list[list[str]]
 
 _ID_LENGTHS = (13, 18, 23)  # where the groups of a UUID end; any unique start names a conversation
+_DEED_HEADS = {
+    Deed.REAL_CALL: "call",
+    Deed.TEXT_ANSWER: "text",
+    Deed.FRAME: "frame",
+    Deed.CALL_AS_TEXT: "call as text",
+    Deed.REPEATED_CALL: "repeat",
+}
 
 
 def reported(summary: Summary) -> Rows:
@@ -18,27 +26,39 @@ def reported(summary: Summary) -> Rows:
 
 def estimated(summary: Summary) -> Rows:
     rows = [
-        [name, f"{totals.tokens_removed:,}", words.dollars(totals.cost), words.dollars(totals.saving)]
+        [name, f"{totals.tokens_removed:,}", totals.shown_cost, totals.shown_saving]
         for name, totals in _by_model(summary)
     ]
-    return [["model", "tokens removed", "cost", "saving"], *rows]
+    columns = None if any(totals.is_priced for totals in summary.models.values()) else 2
+    return [row[:columns] for row in (["model", "tokens removed", "cost", "saving"], *rows)]
+
+
+def handoffs(summary: Summary) -> Rows:
+    rows = [
+        [words.author(tally.target), tally.style, *(f"{n:,}" for n in counts)]
+        for tally in summary.handoffs
+        for counts in [(tally.switches, tally.replies, *(tally.deeds[deed] for deed in _DEED_HEADS))]
+    ]
+    return [["model", "style", "switches", "replies", *_DEED_HEADS.values()], *rows]
 
 
 def conversations(summary: Summary) -> Rows:
     everyone = summary.conversations
     lengths = (n for n in _ID_LENGTHS if len({conversation.name[:n] for conversation in everyone}) == len(everyone))
     length = next(lengths, None)
+    shows_cost = any(conversation.totals.is_priced for conversation in everyone)
     rows = [
         [
             conversation.name[:length],
             f"{conversation.last_used.astimezone():%Y-%m-%d %H:%M}",
             *(f"{n:,}" for n in (totals.requests, totals.switches, totals.results_trimmed, len(conversation.moves))),
-            words.dollars(totals.cost) + ("+" if totals.cost is not None and totals.unpriced else ""),
+            totals.shown_cost if shows_cost else f"{totals.tokens_removed:,}",
         ]
         for conversation in everyone
         for totals in [conversation.totals]
     ]
-    return [["conversation", "last used", "requests", "switches", "trimmed", "moves", "est. cost"], *rows]
+    last = "est. cost" if shows_cost else "tokens removed"
+    return [["conversation", "last used", "requests", "switches", "trimmed", "moves", last], *rows]
 
 
 def switches(conversation: Conversation) -> Rows:

@@ -18,6 +18,11 @@ def tokens(number: float) -> str:
     return f"{number / 1e3:.3g}k" if abs(number) < 999_500 else f"{number / 1e6:.3g}M"
 
 
+def removal(number: int) -> str:
+    """Of tokens. Empty if there was none."""
+    return f"{tokens(abs(number))} tokens {'removed' if number > 0 else 'added'}" if number else ""
+
+
 def size(byte_count: int) -> str:
     if abs(byte_count) < 1000:
         return f"{byte_count} B"

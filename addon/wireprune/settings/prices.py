@@ -1,17 +1,19 @@
 """What a request costs: the user's own prices first, then the list that ships with genai-prices. Never online."""
 
+import glob
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from wireprune.catalog.providers import provider_row
 from wireprune.model.history import Author
 from wireprune.model.requests import Usage
 from wireprune.settings.loading import read_object
+from wireprune.settings.typed import AsTyped
 from wireprune.support.errors import UserError
 
 if TYPE_CHECKING:
@@ -45,9 +47,7 @@ class Rates(NamedTuple):
         ) / 1e6
 
 
-class _Override(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class _Override(AsTyped):
     input: _Dollars
     output: _Dollars
     cache_read: _Dollars | None = None
@@ -57,11 +57,11 @@ class _Override(BaseModel):
 
 class Prices:
     def __init__(self, overrides: dict[str, Rates] | None = None) -> None:
-        self._overrides = {glob.strip().lower(): rates for glob, rates in (overrides or {}).items()}
+        self._overrides = {key.strip().lower(): rates for key, rates in (overrides or {}).items()}
 
     def rates(self, target: Author, prompt: int, time: float) -> Rates | None:
         names = (target.model.lower(), f"{target.provider} {target.model}".lower())
-        own = (rates for glob, rates in self._overrides.items() if fnmatchcase(names[" " in glob], glob))
+        own = (rates for key, rates in self._overrides.items() if fnmatchcase(names[" " in key], key))
         return next(own, None) or _listed_rates(target, prompt, time)
 
     def cost(self, target: Author, usage: Usage, time: float) -> float | None:
@@ -76,12 +76,21 @@ def load(path: Path) -> Prices:
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"{key!r}: " for key in problem["loc"])
-        reason = "it should be an object" if problem["type"] == "model_type" else problem["msg"]
+        reason = (
+            "it should be an object"
+            if problem["type"] == "model_type"
+            else problem["msg"].removeprefix("Value error, ")
+        )
         raise UserError(
             f'in the prices file {path}, {where}{reason}; the form is {{"MODEL": {{"input": 3, "output": 15}}}} in '
             "dollars for a million tokens, with cache_read, cache_write and cache_write_1h if they differ"
         ) from None
-    return Prices({glob: Rates.of(given.model_dump(exclude_none=True)) for glob, given in overrides.items()})
+    return Prices({key: Rates.of(given.model_dump(exclude_none=True)) for key, given in overrides.items()})
+
+
+def key_for(target: Author) -> str:
+    """The key in a prices file that matches this model alone."""
+    return glob.escape(f"{target.provider} {target.model}" if " " in target.model else target.model)
 
 
 def context_window(target: Author) -> int | None:

@@ -11,12 +11,15 @@ import orjson
 from wireprune.model.commits import NewTurn
 from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Unsigned, Verbatim
 from wireprune.model.fingerprints import Fingerprint, Prompting, digest, spelled_out
+from wireprune.model.handoffs import Conduct, Deed
 from wireprune.model.history import Author
-from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
+from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, SideUsage, Usage
 from wireprune.model.turns import Origin, StoredTurn
+from wireprune.support import jsonio
 
 ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY: 2, Origin.HISTORY: 3}
 _CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
+_DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST = 1, 2, 4, 8
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
@@ -127,8 +130,14 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         "holds_turns": request.holds_turns,
     }
     if usage:
-        row |= {"input": usage.input, "output": usage.output, "cache_read": usage.cache_read}
-        row |= {"cache_write": usage.cache_write, "cache_write_1h": usage.cache_write_1h}
+        row |= _of_usage(usage)
+    if request.side_usage:
+        row["side_usage"] = jsonio.dumps(
+            [{"model": model, **_of_usage(used)} for model, used in request.side_usage]
+        ).decode()
+    if conduct := request.conduct:
+        deeds = "".join(letter for deed, letter in _DEEDS.items() if deed in conduct.deeds)
+        row |= {"handoff_style": conduct.style, "handoff_place": conduct.place, "handoff_deeds": deeds}
     if move:
         row |= {"moved_by": move.by, "moved_at": move.at}
     return row
@@ -142,13 +151,7 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
         results_trimmed=row["results_trimmed"],
         results_dropped=row["results_dropped"],
     )
-    usage = Usage(
-        input=row["input"],
-        cache_read=row["cache_read"],
-        cache_write=row["cache_write"],
-        output=row["output"],
-        cache_write_1h=row["cache_write_1h"],
-    )
+    sides = jsonio.loads(row["side_usage"]) if row.get("side_usage") else ()
     return LoggedRequest(
         time=row["time"],
         target=author_of(row["target"]),
@@ -158,6 +161,33 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
         bytes_sent=row["bytes_sent"],
         counts=counts,
         move=PrefixMove(by=row["moved_by"], at=row["moved_at"]) if row["moved_by"] else None,
-        usage=None if row["input"] is None else usage,
+        usage=None if row["input"] is None else _usage_of(row),
         holds_turns=bool(row.get("holds_turns", True)),  # a map that is only read may be at version 1
+        side_usage=tuple(SideUsage(side["model"], _usage_of(side)) for side in sides),
+        conduct=_conduct_of(row) if row.get("handoff_style") else None,
     )
+
+
+def _of_usage(usage: Usage) -> dict[str, int]:
+    return {
+        "input": usage.input,
+        "cache_read": usage.cache_read,
+        "cache_write": usage.cache_write,
+        "output": usage.output,
+        "cache_write_1h": usage.cache_write_1h,
+    }
+
+
+def _usage_of(row: dict[str, Any]) -> Usage:
+    return Usage(
+        input=row["input"],
+        cache_read=row["cache_read"],
+        cache_write=row["cache_write"],
+        output=row["output"],
+        cache_write_1h=row["cache_write_1h"],
+    )
+
+
+def _conduct_of(row: dict[str, Any]) -> Conduct:
+    deeds = frozenset(deed for deed, letter in _DEEDS.items() if letter in row["handoff_deeds"])
+    return Conduct(style=row["handoff_style"], place=row["handoff_place"], deeds=deeds)

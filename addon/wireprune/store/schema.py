@@ -77,6 +77,10 @@ INSERT INTO epoch VALUES (0)
 """
 
 _VERSION_2 = """
+ALTER TABLE requests ADD COLUMN side_usage TEXT;
+ALTER TABLE requests ADD COLUMN handoff_style TEXT;
+ALTER TABLE requests ADD COLUMN handoff_place INTEGER;
+ALTER TABLE requests ADD COLUMN handoff_deeds TEXT;
 ALTER TABLE requests ADD COLUMN holds_turns INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE traces ADD COLUMN version INTEGER NOT NULL DEFAULT 1
 """

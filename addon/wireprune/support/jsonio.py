@@ -70,5 +70,11 @@ def children(node: Json, key: str) -> list[Json]:
     raise Unreadable(f"`{key}` is not a list of objects")
 
 
+def objects(node: Json, key: str) -> list[Json]:
+    """As `children`, for figures that can be done without: whatever has another shape is skipped."""
+    value = node.get(key)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def without(node: Json, *keys: str) -> Json:
     return {key: value for key, value in node.items() if key not in keys}

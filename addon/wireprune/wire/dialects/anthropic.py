@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from wireprune.model.decisions import ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
-from wireprune.model.requests import Usage
-from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.model.requests import SideUsage, Usage
+from wireprune.support.jsonio import Json, as_object, child, children, number, objects, string, without
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
 from wireprune.wire.readable import describe
@@ -22,6 +22,17 @@ _DELTA_FIELDS = {
     "signature_delta": "signature",
     "compaction_delta": "encrypted_content",
 }
+_BILLED_APART = ("compaction", "advisor_message")  # kinds of iteration that the top-level figures leave out
+
+
+def _usage(counts: Json) -> Usage:
+    return Usage(
+        input=number(counts, "input_tokens"),
+        cache_read=number(counts, "cache_read_input_tokens"),
+        cache_write=number(counts, "cache_creation_input_tokens"),
+        output=number(counts, "output_tokens"),
+        cache_write_1h=number(child(counts, "cache_creation"), "ephemeral_1h_input_tokens"),
+    )
 
 
 class AnthropicReply(ReplyBuilder):
@@ -66,14 +77,11 @@ class AnthropicReply(ReplyBuilder):
         self.raw_usage |= {key: count for key, count in child(holder, "usage").items() if count}  # running totals
 
     def usage(self) -> Usage:
-        counts = self.raw_usage
-        return Usage(
-            input=number(counts, "input_tokens"),
-            cache_read=number(counts, "cache_read_input_tokens"),
-            cache_write=number(counts, "cache_creation_input_tokens"),
-            output=number(counts, "output_tokens"),
-            cache_write_1h=number(child(counts, "cache_creation"), "ephemeral_1h_input_tokens"),
-        )
+        return _usage(self.raw_usage)
+
+    def side_usage(self) -> tuple[SideUsage, ...]:
+        apart = (step for step in objects(self.raw_usage, "iterations") if step.get("type") in _BILLED_APART)
+        return tuple(SideUsage(string(step, "model"), _usage(step)) for step in apart)
 
     def entries(self) -> list[Json]:
         blocks = {index: dict(block) for index, block in self._blocks.items()}

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from wireprune.model.decisions import ReasoningField
 from wireprune.model.history import Entry, Kind, Part
-from wireprune.model.requests import Usage
+from wireprune.model.requests import SideUsage, Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
 from wireprune.wire.body import Path
@@ -50,6 +50,10 @@ class ReplyBuilder(ABC):
 
     @abstractmethod
     def usage(self) -> Usage: ...
+
+    def side_usage(self) -> tuple[SideUsage, ...]:
+        """What is billed, but left out of `usage`."""
+        return ()
 
     def finish(self) -> None:
         self.due |= not self.finished

@@ -98,8 +98,10 @@ class ChatReply(ReplyBuilder):
         counts = self.raw_usage
         details = child(counts, "prompt_tokens_details")
         cached = number(details, "cached_tokens") or number(counts, "prompt_cache_hit_tokens", "cached_tokens")
-        written, output = number(details, "cache_write_tokens"), number(counts, "completion_tokens")
-        return Usage.from_total(number(counts, "prompt_tokens"), cached, written, output)
+        written = number(details, "cache_write_tokens", "cache_creation_tokens")  # OpenAI's name, and LiteLLM's
+        for_an_hour = number(child(details, "cache_creation_token_details"), "ephemeral_1h_input_tokens")
+        usage = Usage.from_total(number(counts, "prompt_tokens"), cached, written, number(counts, "completion_tokens"))
+        return usage._replace(cache_write_1h=for_an_hour)
 
     def entries(self) -> list[Json]:
         calls = [{**c.node, "function": {"name": c.name, "arguments": "".join(c.fragments)}} for c in self._calls]

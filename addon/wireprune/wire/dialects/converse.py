@@ -7,7 +7,7 @@ from wireprune.model.decisions import ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json, child, children, number, string
+from wireprune.support.jsonio import Json, child, children, number, objects, string
 from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, parse_arguments, result_part
 
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM}
@@ -45,7 +45,10 @@ class ConverseReply(ReplyBuilder):
     def usage(self) -> Usage:
         counts = self.raw_usage
         keys = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens")
-        return Usage(*(number(counts, key) for key in keys))
+        for_an_hour = (
+            number(write, "inputTokens") for write in objects(counts, "cacheDetails") if write.get("ttl") == "1h"
+        )
+        return Usage(*(number(counts, key) for key in keys))._replace(cache_write_1h=sum(for_an_hour))
 
     def entries(self) -> list[Json]:
         blocks = [*self._blocks, {"text": "".join(self._text)}]
