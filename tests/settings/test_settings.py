@@ -95,6 +95,7 @@ def test_a_value_as_people_type_it(name, typed, meant, tmp_path):
         ('{"styles": ["gpt*"]}', "'styles' in "),
         ('{"mode": "off", "mode": "drop"}', "'mode' is set twice"),
         ('{"mode": "off",}', "not valid JSON.*line 1"),
+        ("\n", "is empty"),
         ("[]", "must hold one JSON object"),
     ],
 )

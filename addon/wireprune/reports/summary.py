@@ -145,7 +145,7 @@ class Summary:
         self.handoffs = handoffs.tallies(line.request for line in lines)
 
     def prices_to_fill_in(self) -> str:
-        """A prices file for the models that have none. It is refused until its nulls are numbers."""
+        """A prices file for the models that have none. Pasted as it is, it is refused."""
         rates = ("input", "output", "cache_read", *["cache_write"] * bool(self.totals.reported["cache_write"]))
         keys = dict.fromkeys(map(key_for, self.totals.unpriced))
         entries = (f"  {json.dumps(key)}: {json.dumps(dict.fromkeys(rates))}" for key in keys)

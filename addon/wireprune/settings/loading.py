@@ -72,7 +72,9 @@ def load(config: str, overrides: Mapping[str, Any]) -> Settings:
 
 def read_object(path: Path, what: str) -> dict[str, Any]:
     try:
-        stored = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
+        if not (raw := path.read_bytes()).strip():
+            raise UserError(f"the {what} {path} is empty; it must hold one JSON object, if only {{}}")
+        stored = json.loads(raw, object_pairs_hook=_unique_keys)
     except OSError as error:
         raise UserError(f"can't read the {what} {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
