@@ -97,6 +97,25 @@ def test_three_replies_are_watched_in_the_style_that_was_pinned(restarts, agent,
     assert watched() == {("gpt-5", "inline"): {"switches": 1, "replies": 3, "real_calls": 3, "repeated_calls": 2}}
 
 
+def test_the_watch_follows_a_history_that_the_server_holds(agent, wire, watched):
+    agent.prompt("Go on.")
+    url, headers, body = agent.request(GPT, stream=False)
+    body = json.loads(body)
+    for number, path in enumerate(("new", "a", "b", "c")):
+        call = {
+            "type": "function_call",
+            "call_id": f"c{number}",
+            "name": "read",
+            "arguments": json.dumps({"path": path}),
+        }
+        reply = {"id": f"resp_{number}", "object": "response", "status": "completed", "output": [call]}
+        wire.teach(url, body, reply, headers)
+        result = {"type": "function_call_output", "call_id": call["call_id"], "output": "Text."}
+        body = {"model": GPT.model, "previous_response_id": reply["id"], "input": [result]}
+
+    assert watched() == {("gpt-5", "inline"): {"switches": 1, "replies": 3, "real_calls": 3, "repeated_calls": 2}}
+
+
 def test_only_whole_replies_to_the_work_count(agent, wire, provider, watched):
     assert watched() == {}
     agent.prompt("Go on.")
