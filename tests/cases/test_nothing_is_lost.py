@@ -90,7 +90,7 @@ def test_structured_output_on_responses_is_kept_whole(wire):
     shot = {"type": "computer_call_output", "call_id": click["call_id"], "output": {"file_id": "file-1"}}
     wire.post(RESPONSES, gpt(PROMPT, *responses_turn(wire, call, click), created, shot))
 
-    narration, image = wire.sent["input"][1]["content"]
+    narration, image, _ = wire.sent["input"][1]["content"]
     assert '{"id":4711,"type":"invoice"}' in narration["text"]
     assert (image["type"], image["file_id"]) == ("input_image", "file-1")
 
@@ -122,7 +122,7 @@ def test_images_and_documents_go_on_as_user_parts_even_from_a_trimmed_result(wir
     history = [PROMPT, claude_turn(wire, tool_use(CALL)), user(tool_result(CALL, [text("x" * 7000), IMAGE, document]))]
     wire.post(ANTHROPIC, claude(*history, claude_turn(wire, text("Seen."), after=history), GO_ON))
 
-    _, narration, *media = wire.sent["messages"][0]["content"]
+    _, narration, *media, _ = wire.sent["messages"][0]["content"]
     assert "[elided 5000 chars" in narration["text"]
     assert "(2 attached below)" in narration["text"]
     assert media == [IMAGE, document]

@@ -95,7 +95,7 @@ def test_03_the_work_is_kept_and_own_calls_stay_native(target, agent, provider):
     foreign = agent.run(EARLIER, "Go on.")[0].turn.calls[0]
     told = text_on("user", switch(agent, target, provider))
 
-    assert f"path: {foreign.args['path']}, limit: 5000" in told
+    assert f"path: {foreign.args['path']}\nlimit: 5000" in told
     assert foreign.result.text in told
     assert provider.ledger[-1].calls[0].args == own.args
 

@@ -12,7 +12,7 @@ from tests.rig import Wire
 from tests.rig.cast import EARLIER, in_every_dialect
 from tests.rig.chance import TOOLS, random_model, random_settings, random_tool, take_user_turn
 from tests.rig.promises import Judge
-from tests.simulated import TARGETS, Agent, Habits
+from tests.simulated import LOOKALIKES, TARGETS, Agent, Habits
 
 SEEDS = range(int(os.environ.get("WIREPRUNE_SEEDS", 110)))
 STEPS = 24
@@ -23,10 +23,10 @@ def converse(seed, folder, *, shortcuts=True):
     rng = random.Random(seed)
     provider = Provider(random_model(rng), seed=seed)
     wire = Wire(provider, folder, shortcuts=shortcuts, **random_settings(rng))
-    everyone = list(TARGETS.values())
+    everyone = list((TARGETS | LOOKALIKES).values())
     cast = [everyone[seed % len(everyone)], *rng.sample(everyone, rng.choice([1, 1, 2, 3]))]
     agent = Agent(wire.send, Habits.random(rng), run_tool=random_tool(rng), tools=TOOLS, session_id=f"s{seed}")
-    target = cast[0]
+    target, has_been_native = cast[0], False
     for number in range(STEPS):
         chance = rng.random()
         if chance < 0.05:
@@ -42,15 +42,22 @@ def converse(seed, folder, *, shortcuts=True):
         take_user_turn(rng, agent, number)
         asked = len(provider.ledger)
         outcome = agent.step(target, stream=rng.random() < 0.7)
-        yield agent, target, outcome, provider.ledger[asked]  # The first try, so that a rescue hides nothing.
+        has_been_native |= wire.settings["style"] == "native"
+        yield (
+            agent,
+            target,
+            outcome,
+            has_been_native,
+            provider.ledger[asked],
+        )  # The first try, so that a rescue hides nothing.
     wire.close()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_promise_holds(seed, tmp_path):
     judge = Judge()
-    for agent, target, outcome, entry in converse(seed, tmp_path):
-        assert not judge.broken(agent, target, outcome, entry), entry.refusal
+    for agent, target, outcome, has_been_native, entry in converse(seed, tmp_path):
+        assert not judge.broken(agent, target, outcome, entry, may_keep_calls=has_been_native), entry.refusal
         given = json.loads(outcome.sent)
         assert _outside_history(entry.body) == _outside_history(given)
 
@@ -63,7 +70,7 @@ def test_remembering_the_answered_prefix_changes_nothing(seed, tmp_path):
     assert quick == [entry.raw for *_, entry in converse(seed, tmp_path / "state", shortcuts=False)]
 
 
-@pytest.mark.parametrize("style", ["inline", "record"])
+@pytest.mark.parametrize("style", ["inline", "record", "native"])
 @in_every_dialect()
 def test_only_the_end_of_a_history_is_read_again(target, style, provider):
     wire, read = Wire(provider, style=style), []

@@ -109,7 +109,7 @@ def test_an_internal_error_drops_no_request(wire, provider, monkeypatch, caplog)
     agent.run(OPUS, "Go on.")
     wire.restart()
     with monkeypatch.context() as broken:
-        broken.setattr("wireprune.rendering.formats.v1.NarratorV1.result", lambda *_: 1 / 0)
+        broken.setattr("wireprune.rendering.formats.v2.NarratorV2.result", lambda *_: 1 / 0)
         assert all(outcome.ok for outcome in agent.run(OPUS, "While it fails."))
 
     assert "internal ZeroDivisionError" in caplog.text

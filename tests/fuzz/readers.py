@@ -32,7 +32,7 @@ ROUTES = [Router([]).route("gateway.test", 443, path, any_host=True) for path in
 SETTINGS = [
     Settings(adopt=True, threshold=9, head=3, tail=3, mode=mode, style=style)
     for mode in ("elide", "drop")
-    for style in ("inline", "record")
+    for style in ("inline", "record", "native")
 ]
 
 

@@ -13,7 +13,7 @@ def random_model(rng):
             return Say(rng.choice(["Done.", f"Finished {seen.token()}."]), thinking)
         count = rng.choice([1, 1, 2, 3])
         calls = [(rng.choice(seen.tools), {"path": f"src/{seen.token()}.py", "limit": 5000}) for _ in range(count)]
-        repeating = ["kimi"] if "moonshot" in seen.host else []
+        repeating = ["kimi"] if "moonshot" in seen.host and seen.dialect == "chat" else []
         text = rng.choice(["", "", "Let me look.", f"Looking into {seen.token()}."])
         return Say(text, thinking, calls, ids=rng.choice(["unique", "none", *repeating]))
 
@@ -33,7 +33,7 @@ def random_settings(rng):
     head, tail = rng.choice([(1500, 500), (0, 0), (40, 10)])
     return {
         "mode": rng.choice(["elide", "elide", "keep", "drop"]),
-        "style": rng.choice(["inline", "record"]),
+        "style": rng.choice(["inline", "record", "native"]),
         "keep_whole": rng.randrange(4),
         "threshold": head + tail + rng.choice([0, 4000]),
         "head": head,

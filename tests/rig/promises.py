@@ -19,7 +19,7 @@ class Judge:
     def __init__(self):
         self._prompt_sizes = {}  # Of each turn's request, by id(); the turn is held to keep that unique.
 
-    def broken(self, agent, target, outcome, entry):
+    def broken(self, agent, target, outcome, entry, *, may_keep_calls=False):
         """The names of the promises that a step broke. `entry` is the double's record of its request."""
         history = agent.history[:-1] if outcome.ok else agent.history
         turns = [turn for turn in history if isinstance(turn, Turn)]
@@ -28,7 +28,7 @@ class Judge:
             self._prompt_sizes[id(outcome.turn)] = entry.usage.prompt, outcome.turn
         faults = (
             entry.refusal,
-            entry.foreign_calls,
+            entry.foreign_calls and not may_keep_calls,
             _tokens(call for turn in own for call in turn.calls) - _tokens(entry.calls),
             len(own) == len(turns) and entry.raw != outcome.sent,
             own and entry.status == 200 and entry.usage.cache_read < self._prompt_sizes[id(own[-1])][0],

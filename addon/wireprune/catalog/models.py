@@ -6,15 +6,21 @@ from pydantic import field_validator
 
 from wireprune.catalog.providers import PROVIDERS, Provider
 from wireprune.catalog.tables import AnyCase, Row, rows
+from wireprune.model.decisions import CallIds
 from wireprune.model.history import Author
 
 
 class _Models(Row):
     dialects: tuple[str, ...] = ()  # empty for all
+    providers: tuple[str, ...] = ()
     model: AnyCase = re.compile("")
 
     def include(self, target: Author) -> bool:
-        return (not self.dialects or target.dialect in self.dialects) and bool(self.model.search(target.model))
+        return (
+            (not self.dialects or target.dialect in self.dialects)
+            and (not self.providers or target.provider in self.providers)
+            and bool(self.model.search(target.model))
+        )
 
 
 class _ModelRules(_Models):
@@ -28,6 +34,15 @@ class _ModelRules(_Models):
         return name
 
 
+class _Small(Row):
+    size: AnyCase
+    below_billions: float
+
+
+_BILLIONS = {"m": 0.001, "b": 1, "t": 1000}
+(_SMALL,) = rows("models.toml", "small", _Small)
+_NAMED_IDS = rows("models.toml", "named_ids", _Models)
+_SIGNED_CALLS = rows("models.toml", "signed_calls", _Models)
 _RULES = rows("models.toml", "rules", _ModelRules)
 _BIND_THINKING = rows("models.toml", "binds_thinking", _Models)
 
@@ -40,3 +55,19 @@ def rules_for(host: Provider, target: Author) -> Provider:
 
 def binds_thinking(target: Author) -> bool:
     return any(row.include(target) for row in _BIND_THINKING)
+
+
+def call_ids(target: Author) -> CallIds:
+    return "named" if any(row.include(target) for row in _NAMED_IDS) else "short"
+
+
+def wants_signed_calls(target: Author) -> bool:
+    return any(row.include(target) for row in _SIGNED_CALLS)
+
+
+def is_small(model: str) -> bool:
+    sizes = [
+        int(size["experts"] or 1) * float(size["number"]) * _BILLIONS[size["unit"].lower()]
+        for size in _SMALL.size.finditer(model)
+    ]
+    return bool(sizes) and max(sizes) < _SMALL.below_billions

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wireprune.engine.prepared import Prepared
 from wireprune.model import fingerprints
 from wireprune.model.commits import Answered, Commit, NewTurn, Pin
-from wireprune.model.decisions import Narrated
+from wireprune.model.decisions import Foreign
 from wireprune.model.fingerprints import Fingerprint
 from wireprune.model.handoffs import Conduct
 from wireprune.model.history import Part
@@ -64,7 +64,7 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
 
 
 def _claims(turn: PlannedTurn) -> bool:
-    return not turn.author and not isinstance(turn.decision, Narrated)
+    return not turn.author and not isinstance(turn.decision, Foreign)
 
 
 def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | NewTurn]]:

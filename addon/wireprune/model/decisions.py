@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-NEWEST_NARRATION = 1
+NEWEST_NARRATION = 2
 
-Style = Literal["inline", "record"]
+Style = Literal["inline", "record", "native"]
 ReasoningField = Literal["if_empty", "absent", "empty", "filler"]
+CallIds = Literal["short", "named"]
 
 
 class Format(NamedTuple):
@@ -21,6 +22,16 @@ class Format(NamedTuple):
     recall_folder: str  # empty when recall is off
     reasoning_field: ReasoningField  # what becomes of `reasoning_content` on a message that stays
     strict_order: bool  # user text may not follow or join a surviving result
+    # From version 2 on:
+    call_ids: CallIds = "short"
+    signs_calls: bool = False  # in a dialect where only some hosts want a signature on a call
+    media: bool = True  # images, documents and clips go on as parts
+    cites: bool | None = None  # whether the history's own documents have citations on; None if it has none
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the dialect may mend what stays of the turn for its target. Version 1 only took parts away."""
+        return self.version >= 2
 
 
 class Cut(Enum):
@@ -37,21 +48,35 @@ class Verbatim:
 
 @dataclass(frozen=True, slots=True)
 class Unsigned:
-    """The turn keeps its calls, but a cure removed its reasoning."""
+    """The turn keeps its calls as they are, and loses its reasoning."""
 
     even_when_off: bool = False
+    is_fitted: bool = True  # see Format.is_fitted
 
 
 @dataclass(frozen=True, slots=True)
-class Narrated:
-    """Its calls and reasoning leave, and its results are told in the user's role."""
+class Foreign:
+    """What the two fates of another model's turn have in common. Its reasoning leaves."""
 
     format: Format
     cuts: tuple[Cut, ...] = ()  # one for each call result, in order
     ends_stretch: bool = False  # the target answered right after it, so it must not end on the assistant's side
     compaction_lost: bool = False
+    concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
 
 
-type Decision = Verbatim | Unsigned | Narrated
+@dataclass(frozen=True, slots=True)
+class Narrated(Foreign):
+    """Its calls leave, and its results are told in the user's role."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repaired(Foreign):
+    """Its calls stay real calls, made valid for the target, and their results are trimmed in place."""
+
+    kept: frozenset[int] = frozenset()  # places in `cuts`; a call at any other can't be made valid, and is narrated
+
+
+type Decision = Verbatim | Unsigned | Narrated | Repaired
 
 VERBATIM = Verbatim()

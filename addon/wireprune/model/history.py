@@ -7,7 +7,7 @@ A part or an entry is finished once a dialect has read it: a later step that nee
 Freezing them would double the cost of reading.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -46,6 +46,7 @@ class Kind(Enum):
     COMPACTION = auto()
     IMAGE = auto()
     DOCUMENT = auto()
+    CLIP = auto()  # sound or video that narration 1 took for text
     REFERENCE = auto()  # stands for an item that only the server holds
     OTHER = auto()
 
@@ -68,6 +69,9 @@ class Part:
     failed: bool = False
     server_side: bool = False
     media: tuple["Part", ...] = ()  # a result's images and documents, as user parts
+    content: Sequence["Part"] = ()  # all that a result holds, in order
+    is_structured: bool = False  # text that spells out a value, so it may hold binary data
+    stays_open: bool = False  # a call whose result may come turns later, or a result that more will follow
     survivor: Json | None = None  # an entry that must stay when this result goes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wireprune.model.decisions import VERBATIM, Decision, ReasoningField
 from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
@@ -45,6 +45,7 @@ class PlannedTurn(NamedTuple):
 class Plan:
     turns: tuple[PlannedTurn, ...]
     reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
+    automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
 
 

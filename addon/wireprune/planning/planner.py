@@ -3,17 +3,17 @@
 Pins outrank every rule here: that is what keeps a target's view from changing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from wireprune.catalog.providers import share_no_backend
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Narrated, Unsigned
+from wireprune.model.decisions import VERBATIM, Decision, Foreign, Unsigned
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.planning.policy import Policy
 from wireprune.planning.sharing import parted_names, pin_for
+from wireprune.planning.stretches import plan_stretch
 from wireprune.wire.parsing import Parsed
 
 
@@ -27,31 +27,8 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> P
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
             decided += plan_stretch(stretch, policy) if is_foreign else stretch
-    return Plan(tuple(decided), policy.rules.reasoning_field, policy.settings.keep_whole if policy.compacts else None)
-
-
-def plan_stretch(stretch: Sequence[PlannedTurn], policy: Policy) -> Iterator[PlannedTurn]:
-    settings, fresh_format = policy.settings, policy.format()
-    results = [pair for turn in stretch for pair in turn.call_results if pair.result]
-    # No model has read the results of a stretch's last turn.
-    whole = {*results[max(0, len(results) - settings.keep_whole) :], *stretch[-1].call_results}
-
-    def cut(pair: CallResult) -> Cut:
-        if settings.is_instruction(pair.call.name):
-            return Cut.INSTRUCTION
-        if settings.mode == "drop":
-            return Cut.DROPPED
-        return Cut.WHOLE if settings.mode == "keep" or pair in whole else Cut.TRIMMED
-
-    for turn in stretch:
-        if isinstance(pinned := turn.pinned, Narrated):
-            # Only late results are decided: a fork that ends here must not change what a longer branch was sent.
-            late = tuple(map(cut, turn.call_results[len(pinned.cuts) :]))
-            yield turn.given(replace(pinned, cuts=pinned.cuts + late) if late else pinned)
-        else:
-            cuts = tuple(map(cut, turn.call_results))
-            ends_stretch = turn is stretch[-1] and Cut.DROPPED in cuts
-            yield turn.given(Narrated(fresh_format, cuts, ends_stretch, _loses_compaction(turn, policy)))
+    restores = policy.settings.keep_whole if policy.compacts else None
+    return Plan(tuple(decided), policy.rules.reasoning_field, parsed.fields.automatic_marker, restores)
 
 
 def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> list[PlannedTurn]:
@@ -83,7 +60,7 @@ def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -
 
 def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
     if turn.pinned:
-        return isinstance(turn.pinned, Narrated)
+        return isinstance(turn.pinned, Foreign)
     if turn.out_of_reach:
         return False
     return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
@@ -91,10 +68,3 @@ def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
 
 def _when_off(pinned: Decision | None) -> Decision:
     return pinned if isinstance(pinned, Unsigned) and pinned.even_when_off else VERBATIM
-
-
-def _loses_compaction(turn: PlannedTurn, policy: Policy) -> bool:
-    """Where the target may be able to read the item, it stays until it is refused."""
-    if not turn.author or not turn.has(Kind.COMPACTION):
-        return False
-    return share_no_backend(turn.author.provider, policy.target.provider)

@@ -19,6 +19,7 @@ class Policy:
     narration: int  # the version for turns that the target has not answered
     binds_thinking: bool
     compacts: bool
+    parsed: Parsed
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
 
     @classmethod
@@ -30,6 +31,7 @@ class Policy:
             narration=narration,
             binds_thinking=models.binds_thinking(parsed.target),
             compacts=_compacts(parsed, settings),
+            parsed=parsed,
         )
 
     def is_own(self, author: Author | None) -> bool:
@@ -40,7 +42,7 @@ class Policy:
 
     def format(self) -> Format:
         settings = self.settings
-        return Format(
+        format_ = Format(
             version=self.narration,
             style=settings.style_for(self.target.model),
             threshold=settings.threshold,
@@ -49,6 +51,13 @@ class Policy:
             recall_folder=str(settings.state_folder / "recall") if settings.recall else "",
             reasoning_field=self.rules.reasoning_field,
             strict_order=self.rules.strict_order,
+        )
+        if not format_.is_fitted:
+            return format_
+        return format_._replace(
+            call_ids=models.call_ids(self.target),
+            signs_calls=models.wants_signed_calls(self.target),
+            cites=self.parsed.incoming.dialect.cites(self.parsed.entries),
         )
 
 

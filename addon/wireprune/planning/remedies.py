@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from wireprune.catalog.endpoints import facts_of
 from wireprune.catalog.refusals import KnownRefusal, RemedyName
-from wireprune.model.decisions import Narrated, Unsigned
+from wireprune.model.decisions import Foreign, Unsigned
 from wireprune.model.history import AUTHOR_BOUND, Kind, parts_of
 from wireprune.model.plans import Plan, PlannedTurn, View
 from wireprune.model.turns import Origin
-from wireprune.planning.planner import plan_stretch
 from wireprune.planning.policy import Policy
+from wireprune.planning.stretches import plan_stretch
 
 type _Turns = list[PlannedTurn]
 
@@ -65,7 +65,7 @@ def _narrate_adopted(turns: _Turns, refused: Refused) -> _Turns:
 
 def _narrate_blank(turns: _Turns, refused: Refused) -> _Turns:
     """The blank text may as well be the user's, which no narration mends."""
-    parts = (part for turn in turns if not isinstance(turn.decision, Narrated) for part in turn.parts())
+    parts = (part for turn in turns if not isinstance(turn.decision, Foreign) for part in turn.parts())
     has_blank = any(part.kind is Kind.TEXT and not part.text.strip() for part in parts)
     return _narrate_unrecorded(turns, refused) if has_blank else turns
 
@@ -81,7 +81,7 @@ def _remove_reasoning(turns: _Turns, refused: Refused) -> _Turns:
 def _lose_compaction(turns: _Turns, refused: Refused) -> _Turns:
     return [
         turn.given(replace(turn.decision, compaction_lost=True))
-        if isinstance(turn.decision, Narrated) and turn.has(Kind.COMPACTION) and not turn.out_of_reach
+        if isinstance(turn.decision, Foreign) and turn.has(Kind.COMPACTION) and not turn.out_of_reach
         else turn
         for turn in _narrate(turns, refused.policy, lambda turn: turn.has(Kind.COMPACTION))
     ]
@@ -89,7 +89,7 @@ def _lose_compaction(turns: _Turns, refused: Refused) -> _Turns:
 
 def _reformat(**rule: Any) -> Callable[[_Turns, Refused], _Turns]:
     def reformatted(turn: PlannedTurn) -> PlannedTurn:
-        if not isinstance(turn.decision, Narrated):
+        if not isinstance(turn.decision, Foreign):
             return turn
         return turn.given(replace(turn.decision, format=turn.decision.format._replace(**rule)))
 
@@ -98,7 +98,7 @@ def _reformat(**rule: Any) -> Callable[[_Turns, Refused], _Turns]:
 
 def _narrate(turns: _Turns, policy: Policy, is_chosen: Callable[[PlannedTurn], bool]) -> _Turns:
     def changes(turn: PlannedTurn) -> bool:
-        return not isinstance(turn.decision, Narrated) and not turn.out_of_reach and is_chosen(turn)
+        return not isinstance(turn.decision, Foreign) and not turn.out_of_reach and is_chosen(turn)
 
     narrated: _Turns = []
     prefix_moved = False
@@ -119,7 +119,7 @@ def _without_reasoning(turn: PlannedTurn) -> PlannedTurn:
 
 
 def _unsigned(turn: PlannedTurn, *, even_when_off: bool = False) -> PlannedTurn:
-    if turn.out_of_reach or isinstance(turn.decision, Narrated) or turn.decision == Unsigned(even_when_off=True):
+    if turn.out_of_reach or isinstance(turn.decision, Foreign) or turn.decision == Unsigned(even_when_off=True):
         return turn
     return turn.given(Unsigned(even_when_off))
 

@@ -6,7 +6,7 @@ A name's own pin always stands. Where it has none, it takes another name's.
 from collections.abc import Mapping, Sequence
 
 from wireprune.catalog.names import same_model
-from wireprune.model.decisions import Decision, Narrated
+from wireprune.model.decisions import Decision, Foreign
 from wireprune.model.history import Author
 from wireprune.model.plans import Pins
 from wireprune.model.turns import Turn
@@ -18,7 +18,7 @@ def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy:
         return by_target[policy.target]
     for name, decision in by_target.items():
         # The two must agree on whose turn it is. An alias and a snapshot don't, if another snapshot wrote it.
-        disagree = isinstance(decision, Narrated) if policy.is_own(author) else same_model(author, name)
+        disagree = isinstance(decision, Foreign) if policy.is_own(author) else same_model(author, name)
         if policy.is_own(name) and not disagree:
             return decision
     return None

@@ -2,29 +2,52 @@
 
 from typing import NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Verbatim
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Foreign, Format, Repaired, Verbatim
 from wireprune.model.history import CallResult, Entry, Kind, Part, Round, parts_of
-from wireprune.model.plans import Plan
+from wireprune.model.plans import Plan, PlannedTurn
+from wireprune.rendering.formats.v2.native import repair_of
+from wireprune.wire.dialects.base import Dialect, Repair
 
 
 class ResultFate(NamedTuple):
     pair: CallResult
     cut: Cut
     format: Format
+    concludes: bool = False
+
+
+class KeptCall(NamedTuple):
+    fate: ResultFate
+    repair: Repair
 
 
 class Fates:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, dialect: Dialect, foreign_before: int) -> None:
         changed = [turn for turn in plan.turns if not isinstance(turn.decision, Verbatim)]
         self._decisions = {part: turn.decision for turn in changed for piece in turn.pieces for part in piece.parts}
         self._firsts = {part for turn in changed for part in turn.pieces[0].parts[:1]}
         self._results: dict[CallResult, ResultFate] = {}
         self._gone: set[Part] = set()
-        for turn in changed:
-            if isinstance(decision := turn.decision, Narrated):
-                for pair, cut in zip(turn.call_results, decision.cuts, strict=False):
-                    self._results[pair] = ResultFate(pair, cut, decision.format)
-                self._gone.update(pair.result for pair in turn.call_results if pair.result)
+        self._kept: dict[Part, KeptCall] = {}  # by call, and by result
+        foreign = [(turn, turn.decision) for turn in changed if isinstance(turn.decision, Foreign)]
+        for number, (turn, decision) in enumerate(foreign, foreign_before):
+            self._add_results(turn, decision, number, dialect)
+
+    def _add_results(self, turn: PlannedTurn, decision: Foreign, number: int, dialect: Dialect) -> None:
+        kept, concludes = decision.kept if isinstance(decision, Repaired) else frozenset(), decision.concludes
+        repairs = _repairs(turn, kept, number, decision.format, dialect)
+        for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
+            if place in kept:
+                call = KeptCall(ResultFate(pair, cut, decision.format), repairs[pair.call])
+                self._kept.update((part, call) for part in (pair.call, pair.result) if part)
+            else:
+                self._results[pair] = ResultFate(pair, cut, decision.format, concludes and cut is not Cut.DROPPED)
+                concludes &= cut is Cut.DROPPED
+        self._gone.update(pair.result for pair in turn.call_results if pair.result and pair.result not in self._kept)
+
+    def kept(self, part: Part) -> KeptCall | None:
+        """For a foreign call that stays real, and for its results."""
+        return self._kept.get(part)
 
     def of(self, part: Part) -> Decision:
         return self._decisions.get(part, VERBATIM)
@@ -55,7 +78,7 @@ class Fates:
         """Where the target went straight on from a foreign turn, it had read that turn's narration first."""
         if len(round_.said) < 2:
             return [round_]
-        narrated = [any(isinstance(self.of(part), Narrated) for part in entry.parts) for entry in round_.said]
+        narrated = [any(isinstance(self.of(part), Foreign) for part in entry.parts) for entry in round_.said]
         cut = next((index for index in range(1, len(narrated)) if narrated[index - 1] and not narrated[index]), 0)
         if not cut:
             return [round_]
@@ -63,3 +86,14 @@ class Fates:
         ended = [p for p in round_.call_results if p.call in earlier and (not p.result or p.result in earlier)]
         rest = Round(round_.said[cut:], round_.heard, [pair for pair in round_.call_results if pair not in ended])
         return [Round(round_.said[:cut], [], ended), *self.split(rest)]
+
+
+def _repairs(
+    turn: PlannedTurn, kept: frozenset[int], number: int, format_: Format, dialect: Dialect
+) -> dict[Part, Repair]:
+    calls = {pair.call for place, pair in enumerate(turn.call_results) if place in kept}
+    repairs: dict[Part, Repair] = {}
+    for piece in turn.pieces if calls else ():
+        for index, call in enumerate(part for part in piece.parts if part in calls):
+            repairs[call] = repair_of(call, number, len(repairs), index == 0, format_, dialect)
+    return repairs

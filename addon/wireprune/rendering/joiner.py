@@ -7,7 +7,7 @@ alone, so a history that grows gives a view that grows.
 from dataclasses import replace
 from typing import Any
 
-from wireprune.model.decisions import Format
+from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.rendering.formats import narrator_for
 from wireprune.wire.dialects.base import Dialect
@@ -16,7 +16,9 @@ from wireprune.wire.dialects.base import Dialect
 class EntryJoiner:
     def __init__(self, dialect: Dialect) -> None:
         self.entries: list[Entry] = []
+        self.stripped: dict[Entry, ReasoningField] = {}  # assistant entries that are to have no reasoning of their own
         self._dialect = dialect
+        self._moved: list[Part] = []  # copies that took a cache marker from a part that left
         self._gap: Format | None = None  # the format of the turn that was last taken out or narrated
         self._foreign: Entry | None = None  # the last assistant entry, if it may be joined to the next
         self._owes_user = False  # the user side's last content was dropped
@@ -31,13 +33,24 @@ class EntryJoiner:
         self.add(Entry(Role.USER, parts))
         self._gap = format_
 
-    def add_foreign(self, entry: Entry) -> Entry:
-        """Returns the entry that now holds its parts."""
-        if self._gap and self.entries and self.entries[-1] is self._foreign and self._merges():
+    def add_foreign(self, entry: Entry, format_: Format) -> None:
+        previous = self.entries[-1] if self.entries else Entry(Role.SYSTEM, [])
+        is_prose = not _has(entry, Kind.CALL) and not _has(previous, Kind.CALL)
+        joins = bool(self._gap) and previous is self._foreign and is_prose and self._merges()
+        if joins:
             entry = _joined(self.entries.pop(), entry)
-        self.entries.append(entry)
-        self._foreign, self._gap, self._owes_user, self._server_call_open = entry, None, False, False
-        return entry
+        self.entries += self._fitted(entry, format_, follows_assistant=previous.role is Role.ASSISTANT, fills=not joins)
+        self._foreign, self._gap, self._owes_user, self._server_call_open = self.entries[-1], None, False, False
+
+    def add_results(self, entry: Entry, format_: Format) -> None:
+        """Results of foreign calls that stay real. Where the order is strict, the user's words must stand apart."""
+        if not format_.strict_order:
+            self.add(entry)
+            return
+        self.add(Entry(entry.role, [part for part in entry.parts if part.kind is Kind.RESULT], entry.node))
+        self._gap = format_
+        if words := [part for part in entry.parts if part.kind is not Kind.RESULT]:
+            self.add(Entry(entry.role, words, entry.node))
 
     def add(self, entry: Entry, *, server_call_open: bool = False) -> None:
         if entry.role in (Role.ASSISTANT, Role.SYSTEM):
@@ -54,7 +67,7 @@ class EntryJoiner:
     def close_user_side(self) -> None:
         """Dropped results leave a stub where the assistant would otherwise have the last word."""
         if self._owes_user and self._gap and (not self.entries or self.entries[-1].role is Role.ASSISTANT):
-            self.add_narration([Part(Kind.TEXT, text=narrator_for(self._gap).stub)], self._gap)
+            self.add_narration([Part(Kind.TEXT, text=narrator_for(self._gap, self._dialect).stub)], self._gap)
 
     def mark(self, marker: Any) -> None:
         """Puts a cache marker whose block has gone on the last block that can take it."""
@@ -65,7 +78,14 @@ class EntryJoiner:
             if entry.parts and self._dialect.can_mark(entry, last := entry.parts[-1]):
                 if not last.marker:
                     entry.parts, entry.raw = [*entry.parts[:-1], replace(last, marker=marker)], b""
+                    self._moved.append(entry.parts[-1])
                 return
+
+    def yield_to(self, automatic_marker: Any) -> None:
+        """The provider's own marker goes on the last block, and a second one there must agree with it."""
+        last = self.entries[-1] if self.entries else None
+        if last and last.parts and last.parts[-1] in self._moved and last.parts[-1].marker != automatic_marker:
+            last.parts, last.raw = [*last.parts[:-1], replace(last.parts[-1], marker=None)], b""
 
     def take_last_prompt(self) -> list[Entry]:
         """Removes the last user entry, unless it holds results, and the system entries after it."""
@@ -80,6 +100,17 @@ class EntryJoiner:
         del self.entries[start:]
         return taken
 
+    def _bridge(self, format_: Format) -> list[Entry]:
+        entry = Entry(Role.ASSISTANT, [Part(Kind.TEXT, text=narrator_for(format_, self._dialect).bridge)])
+        return self._fitted(entry, format_, follows_assistant=False) if format_.is_fitted else [entry]
+
+    def _fitted(self, entry: Entry, format_: Format, *, follows_assistant: bool, fills: bool = True) -> list[Entry]:
+        entries = [self._dialect.fit(entry) if format_.is_fitted else entry]
+        if fills and format_.is_fitted and format_.reasoning_field == "filler":
+            entries = self._dialect.with_filler(entries[0], follows_assistant=follows_assistant)
+        self.stripped[entries[-1]] = format_.reasoning_field
+        return entries
+
     def _merges(self) -> bool:
         return self._dialect.merges_neighbours or bool(self._gap and self._gap.strict_order)
 
@@ -91,7 +122,7 @@ class EntryJoiner:
         previous = self.entries[-1] if self.entries else Entry(Role.SYSTEM, [])
         holds_results = _has(previous, Kind.RESULT) and previous.role is not Role.ASSISTANT
         if holds_results and (gap.strict_order or self._server_call_open) and not _has(entry, Kind.RESULT):
-            self.entries.append(_bridge(gap))
+            self.entries += self._bridge(gap)
             self._server_call_open = False
         elif previous.role is Role.USER and self._merges():
             entry = _joined(self.entries.pop(), entry)
@@ -113,8 +144,10 @@ class EntryJoiner:
         pieces, room = [Entry(Role.USER, [], entry.node)], dict(limits)
         for part in entry.parts:
             if room.get(part.kind) == 0:
-                caption = Part(Kind.TEXT, text=narrator_for(gap).bridge)  # a document needs text beside it
-                pieces, room = [*pieces, _bridge(gap), Entry(Role.USER, [caption])], dict(limits)
+                caption = Part(
+                    Kind.TEXT, text=narrator_for(gap, self._dialect).bridge
+                )  # a document needs text beside it
+                pieces, room = [*pieces, *self._bridge(gap), Entry(Role.USER, [caption])], dict(limits)
             if part.kind in room:
                 room[part.kind] -= 1
             pieces[-1].parts.append(part)
@@ -123,10 +156,6 @@ class EntryJoiner:
 
 def _has(entry: Entry, kind: Kind) -> bool:
     return any(part.kind is kind for part in entry.parts)
-
-
-def _bridge(format_: Format) -> Entry:
-    return Entry(Role.ASSISTANT, [Part(Kind.TEXT, text=narrator_for(format_).bridge)])
 
 
 def _joined(first: Entry, second: Entry) -> Entry:

@@ -4,12 +4,25 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, ReasoningField, Unsigned, Verbatim
+from wireprune.model.decisions import (
+    VERBATIM,
+    Cut,
+    Decision,
+    Foreign,
+    Format,
+    Narrated,
+    ReasoningField,
+    Repaired,
+    Unsigned,
+    Verbatim,
+)
 from wireprune.model.history import AUTHOR_BOUND, Entry, History, Kind, Part, Role, Round, parts_of
 from wireprune.model.plans import Boundary, Plan, View
 from wireprune.model.requests import Counts
 from wireprune.rendering.fates import Fates, ResultFate
 from wireprune.rendering.formats import PLAIN, narrator_for
+from wireprune.rendering.formats.base import Told
+from wireprune.rendering.formats.v2.native import repaired_call, repaired_result
 from wireprune.rendering.joiner import EntryJoiner
 from wireprune.support import jsonio
 from wireprune.wire.dialects.base import Dialect
@@ -24,12 +37,12 @@ def render(history: History, plan: Plan, dialect: Dialect, before: Counts) -> Vi
     """`before` counts the history ahead of this part of it."""
     if all(isinstance(turn.decision, Verbatim) for turn in plan.turns):
         return _as_given(history, before)
-    fates = Fates(plan)
+    fates = Fates(plan, dialect, before.foreign_turns)
     renderer = _Renderer(dialect, fates, plan.reasoning_field, before)
     for round_ in history.rounds:
         for piece in fates.split(round_):
             renderer.add_round(piece)
-    return renderer.finish(history, plan.restores)
+    return renderer.finish(history, plan)
 
 
 def _as_given(history: History, counts: Counts) -> View:
@@ -51,7 +64,6 @@ class _Renderer:
         self._recalled: dict[Path, str] = {}
         self._notices: set[str] = set()
         self._dropped: list[ResultFate] = []
-        self._stripped: dict[Entry, ReasoningField] = {}  # assistant entries that lost their reasoning
 
     def add_round(self, round_: Round) -> None:
         fates, joiner, said = self._fates, self._joiner, parts_of(round_.said)
@@ -67,6 +79,8 @@ class _Renderer:
         lost_markers = [self._add_said(entry, told, server_call_open) for entry in round_.said]
         for fate in results:
             told += self._tell(fate)
+        for format_ in [fate.format for fate in results if fate.concludes][-1:]:
+            told.append(Part(Kind.TEXT, text=narrator_for(format_, self._dialect).conclusion))
         # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
         prose_stays = len(joiner.entries) > start.position and said and fates.opens_turn(said[0])
         if round_.said and (untouched or (follows_user and told and prose_stays)):
@@ -76,9 +90,9 @@ class _Renderer:
         split = fates.end_of_surviving_results(round_.heard) if decisions or results else len(round_.heard)
         self._add_heard(round_.heard[:split])
         self._add_told(told, decisions, results)
-        self._carry_over(said, results, any(lost_markers))
+        self._carry_over([*said, *parts_of(round_.heard[:split])], results, any(lost_markers))
         self._add_heard(round_.heard[split:])
-        if any(isinstance(decision, Narrated) and decision.ends_stretch for decision in decisions):
+        if any(isinstance(decision, Foreign) and decision.ends_stretch for decision in decisions):
             joiner.close_user_side()
 
     def _add_said(self, entry: Entry, told: list[Part], server_call_open: bool) -> bool:
@@ -89,23 +103,25 @@ class _Renderer:
             return False
         edited = [self._edit(part, decision, told) for part, decision in zip(entry.parts, decisions, strict=True)]
         kept = Entry(Role.ASSISTANT, [part for part in edited if part], entry.node)
-        formats = [decision.format for decision in decisions if isinstance(decision, Narrated)]
+        formats = [decision.format for decision in decisions if isinstance(decision, Foreign)]
         reasoning_field = formats[0].reasoning_field if formats else self._reasoning_field
         if not kept.parts:
             self._joiner.leave_gap(formats[0] if formats else PLAIN)
         elif len(formats) == len(decisions):
-            self._stripped[self._joiner.add_foreign(kept)] = reasoning_field
+            self._joiner.add_foreign(kept, formats[0])
         else:
+            if all(isinstance(decision, Unsigned) and decision.is_fitted for decision in decisions):
+                kept = self._dialect.fit(kept)
             self._joiner.add(kept, server_call_open=server_call_open)
             if not any(part.kind in AUTHOR_BOUND for part in kept.parts):
-                self._stripped[kept] = reasoning_field
+                self._joiner.stripped[kept] = reasoning_field
         return any(part.marker and not new for part, new in zip(entry.parts, edited, strict=True))
 
     def _edit(self, part: Part, decision: Decision, told: list[Part]) -> Part | None:
         """What is left of a part in the assistant's entry. What moves to the user's side goes into `told`."""
-        if isinstance(decision, Narrated):
+        if isinstance(decision, Foreign):
             self._counts["foreign_turns"] += self._fates.opens_turn(part)
-            self._counts["calls_removed"] += part.kind is Kind.CALL
+            self._counts["calls_removed"] += part.kind is Kind.CALL and not self._fates.kept(part)
         if self._fates.is_gone(part):
             return None
         match decision:
@@ -113,7 +129,9 @@ class _Renderer:
                 return part
             case Unsigned():
                 return _unsigned(part)
-            case Narrated():
+            case Repaired() if call := self._fates.kept(part):
+                return repaired_call(part, call.repair, self._dialect)
+            case Narrated() | Repaired():
                 if part.kind is Kind.CALL or not (kept := _unsigned(part)):
                     return None
                 if text := self._in_the_users_voice(part, decision):
@@ -121,8 +139,8 @@ class _Renderer:
                     return None
                 return kept
 
-    def _in_the_users_voice(self, part: Part, decision: Narrated) -> str | None:
-        narrator = narrator_for(decision.format)
+    def _in_the_users_voice(self, part: Part, decision: Foreign) -> str | None:
+        narrator = narrator_for(decision.format, self._dialect)
         if part.kind is Kind.COMPACTION and decision.compaction_lost:
             if not part.text:
                 self._notices.add(_CONTEXT_LOST)
@@ -135,8 +153,10 @@ class _Renderer:
             self._counts["results_dropped"] += has_result
             self._dropped.append(fate)
             return []
-        told = narrator_for(fate.format).result(fate.pair, fate.cut)
-        self._counts["results_trimmed" if told.is_trimmed else "results_whole"] += has_result
+        return self._counted(narrator_for(fate.format, self._dialect).result(fate.pair, fate.cut), fate)
+
+    def _counted(self, told: Told, fate: ResultFate) -> list[Part]:
+        self._counts["results_trimmed" if told.is_trimmed else "results_whole"] += bool(fate.pair.result)
         for name, text in told.recalled.items():
             self._recalled[Path(fate.format.recall_folder, name)] = text
         return told.parts
@@ -144,24 +164,37 @@ class _Renderer:
     def _add_heard(self, entries: list[Entry]) -> None:
         for entry in entries:
             parts = [part for part in entry.parts if not self._fates.is_gone(part)]
-            if len(parts) == len(entry.parts):
+            if any(map(self._fates.kept, parts)):
+                self._add_repaired_results(entry, parts)
+            elif len(parts) == len(entry.parts):
                 self._joiner.add(Entry(entry.role, entry.parts, entry.node, entry.raw))  # a copy, which it may edit
             elif parts:
                 self._joiner.add(Entry(entry.role, parts, entry.node))
 
+    def _add_repaired_results(self, entry: Entry, parts: list[Part]) -> None:
+        repaired: list[Part] = []
+        for part in parts:
+            if call := self._fates.kept(part):
+                format_ = call.fate.format
+                told = repaired_result(part, call.repair, call.fate.cut, format_, self._dialect)
+                repaired += self._counted(told, call.fate)
+            else:
+                repaired.append(part)
+        self._joiner.add_results(Entry(entry.role, repaired, entry.node), format_)
+
     def _add_told(self, told: list[Part], decisions: list[Decision], results: list[ResultFate]) -> None:
-        formats: list[Format] = [decision.format for decision in decisions if isinstance(decision, Narrated)]
+        formats: list[Format] = [decision.format for decision in decisions if isinstance(decision, Foreign)]
         formats += (fate.format for fate in results)
         if told:
-            self._joiner.add_narration(narrator_for(formats[-1]).arrange(told), formats[-1])
+            self._joiner.add_narration(narrator_for(formats[-1], self._dialect).arrange(told), formats[-1])
         elif results:
             self._joiner.leave_gap(formats[-1], user_side=True)
 
-    def _carry_over(self, said: list[Part], fates: list[ResultFate], lost_marker: bool) -> None:
-        """What must outlive the parts that left."""
+    def _carry_over(self, passed: list[Part], fates: list[ResultFate], lost_marker: bool) -> None:
+        """What must outlive the parts that left. A marker takes the lifetime of the last one that it passes."""
         results = [fate.pair.result for fate in fates if fate.pair.result]
         if lost_marker or any(result.marker for result in results):
-            self._joiner.mark([part.marker for part in (*said, *results) if part.marker][-1])
+            self._joiner.mark([part.marker for part in (*passed, *results) if part.marker][-1])
         for result in results:
             if result.survivor:
                 self._joiner.entries.append(Entry(Role.SYSTEM, [], result.survivor, jsonio.dumps(result.survivor)))
@@ -169,24 +202,30 @@ class _Renderer:
     def _restore_dropped(self, keep_whole: int) -> None:
         """For a summary, dropped results come after all that the target has answered, so its prefix holds."""
         request, format_ = self._joiner.take_last_prompt(), self._dropped[-1].format
-        told, first_whole = [Part(Kind.TEXT, text=narrator_for(format_).left_out)], len(self._dropped) - keep_whole
+        told, first_whole = (
+            [Part(Kind.TEXT, text=narrator_for(format_, self._dialect).left_out)],
+            len(self._dropped) - keep_whole,
+        )
         for index, fate in enumerate(self._dropped):
             told += self._tell(fate._replace(cut=Cut.WHOLE if index >= first_whole else Cut.TRIMMED))
-        self._joiner.add_narration(narrator_for(format_).arrange(told), format_)
+        self._joiner.add_narration(narrator_for(format_, self._dialect).arrange(told), format_)
         for entry in request:
             self._joiner.add(entry)
 
-    def finish(self, history: History, restores: int | None) -> View:
+    def finish(self, history: History, plan: Plan) -> View:
         self._joiner.close_user_side()
-        one_off = restores is not None and bool(self._dropped)
+        one_off = plan.restores is not None and bool(self._dropped)
         if one_off:
-            self._restore_dropped(restores or 0)
+            self._restore_dropped(plan.restores or 0)
+        if plan.automatic_marker:
+            self._joiner.yield_to(plan.automatic_marker)
         given = {id(entry.node): entry.raw for round_ in history.rounds for entry in (*round_.said, *round_.heard)}
         for entry in self._joiner.entries:
             if not entry.raw:
                 is_bridge = entry.role is Role.ASSISTANT and not entry.node
-                node = self._dialect.write(entry, self._reasoning_field if is_bridge else self._stripped.get(entry))
-                entry.raw = given[id(entry.node)] if node == entry.node else jsonio.dumps(node)
+                reasoning_field = self._joiner.stripped.get(entry, self._reasoning_field if is_bridge else None)
+                node = self._dialect.write(entry, reasoning_field)
+                entry.raw = (node == entry.node and given.get(id(entry.node))) or jsonio.dumps(node)
                 entry.node = node
         counts = Counts(**self._counts)
         return View(self._joiner.entries, counts, self._boundaries, self._recalled, frozenset(self._notices), one_off)

@@ -137,7 +137,7 @@ class Replay:
             place = (prepared.parsed.session, number, str(turn.pieces[0].fingerprint))
             identity = turn.stored.id if turn.stored else place
             if self._is_new((prepared.target, prepared.counts_tokens, identity, turn.decision)):
-                yield turns.verdict(number, turn)
+                yield turns.verdict(number, turn, prepared.parsed.incoming.dialect)
 
     def _is_new(self, fact: object) -> bool:
         is_new = fact not in self._noted

@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from wireprune.model.decisions import Cut, Narrated, Unsigned, Verbatim
+from wireprune.model.decisions import Cut, Foreign, Narrated, Repaired, Unsigned, Verbatim
 from wireprune.model.history import Author, Kind
 from wireprune.model.plans import PlannedTurn
 from wireprune.rendering.formats import narrator_for
 from wireprune.reports import words
+from wireprune.wire.dialects.base import Dialect
 
 
 class Verdict(NamedTuple):
@@ -21,30 +22,35 @@ class Verdict(NamedTuple):
         return words.author(self.author) if self.author else "unknown"
 
 
-def verdict(number: int, turn: PlannedTurn) -> Verdict:
-    return Verdict(number, turn.author, turn.pieces[0].recognised_by, _done(turn))
+def verdict(number: int, turn: PlannedTurn, dialect: Dialect) -> Verdict:
+    return Verdict(number, turn.author, turn.pieces[0].recognised_by, _done(turn, dialect))
 
 
-def _done(turn: PlannedTurn) -> str:
+def _done(turn: PlannedTurn, dialect: Dialect) -> str:
     match turn.decision:
         case Verbatim():
             return "kept: the server holds part of it" if turn.out_of_reach else "kept"
         case Unsigned():
             return "reasoning removed"
         case Narrated() as decision:
-            return _narrated(turn, decision)
+            return _foreign(turn, decision, frozenset(), dialect)
+        case Repaired() as decision:
+            return _foreign(turn, decision, decision.kept, dialect)
 
 
-def _narrated(turn: PlannedTurn, decision: Narrated) -> str:
-    calls = sum(part.kind is Kind.CALL for part in turn.parts())
+def _foreign(turn: PlannedTurn, decision: Foreign, kept: frozenset[int], dialect: Dialect) -> str:
+    real = len({pair.call for place, pair in enumerate(turn.call_results) if place in kept})
+    calls = sum(part.kind is Kind.CALL for part in turn.parts()) - real
     removed = [words.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
     fates: Counter[str] = Counter()
-    for pair, cut in zip(turn.call_results, decision.cuts, strict=False):
+    for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
         if cut is Cut.DROPPED:
             fates["dropped"] += bool(pair.result)
         elif pair.result:
-            fates["trimmed" if narrator_for(decision.format).result(pair, cut).is_trimmed else "narrated whole"] += 1
-    done = [f"{' and '.join(removed)} removed"] if removed else []
+            is_trimmed = narrator_for(decision.format, dialect).result(pair, cut).is_trimmed
+            fates["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
+    done = [f"{words.count(real, 'call')} repaired"] if real else []
+    done += [f"{' and '.join(removed)} removed"] if removed else []
     done += (f"{words.count(number, 'result')} {fate}" for fate, number in fates.items() if number)
     if decision.format.style == "record" and turn.has(Kind.TEXT):
         done.append("prose moved into the record")

@@ -7,13 +7,15 @@ from typing import Annotated, Literal, Self, cast, get_args
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from wireprune.catalog.models import is_small
 from wireprune.catalog.routes import parse_host
 from wireprune.model.decisions import Style
 from wireprune.settings.typed import TIDY_RULE, AsTyped
 from wireprune.support import places
 
 _MAX_NAME = 256
-_STYLE_RULE = f"^.+=({'|'.join(get_args(Style))})$"
+StyleSetting = Literal["auto", Style]
+_STYLE_RULE = f"^.+=({'|'.join(get_args(StyleSetting))})$"
 INSTRUCTION_TOOLS = (
     *("skill", "activate_skill"),
     *("todo", "todowrite", "todoread", "todo_write", "write_todos", "taskcreate", "taskupdate", "taskget", "tasklist"),
@@ -32,13 +34,19 @@ class Settings(AsTyped):
     keep_whole: int = Field(
         default=2, ge=0, description="How many results at the end of each stretch are never trimmed."
     )
-    style: Style = Field(default="inline", description="Leave foreign prose in place, or record it too.")
+    style: StyleSetting = Field(
+        default="auto", description="Narrate foreign calls (inline, record) or keep them (native). auto: by model size."
+    )
     styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE), TIDY_RULE]] = Field(
         default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
     )
     instruction_tools: list[str] = Field(
         default=list(INSTRUCTION_TOOLS),
         description="Globs of tools whose results and arguments are never trimmed or dropped.",
+    )
+    instruction_files: list[str] = Field(
+        default=["SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"],
+        description="Globs of files that, when a tool reads one, are never trimmed or dropped.",
     )
     same_author: list[str] = Field(
         default=[], description="Groups of models that count as one author: MODEL,MODEL (globs)."
@@ -78,7 +86,14 @@ class Settings(AsTyped):
 
     def style_for(self, model: str) -> Style:
         rules = (rule.rpartition("=") for rule in self.styles)
-        return cast(Style, next((style for glob, _, style in rules if _matches(model, glob)), self.style))
+        style = next((style for glob, _, style in rules if _matches(model, glob)), self.style)
+        if style == "auto":
+            return "native" if is_small(model) else "inline"
+        return cast(Style, style)
+
+    def is_instruction_file(self, path: str) -> bool:
+        path, globs = path.replace("\\", "/")[-_MAX_NAME:], ",".join(self.instruction_files)
+        return bool(globs) and (_matches(path.rpartition("/")[2], globs) or _matches(path, globs))
 
     def is_instruction(self, tool: str) -> bool:
         return _matches(tool.lstrip("_")[:_MAX_NAME], ",".join(self.instruction_tools))

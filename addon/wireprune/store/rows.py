@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from wireprune.model.commits import NewTurn
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Unsigned, Verbatim
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Repaired, Unsigned, Verbatim
 from wireprune.model.fingerprints import Fingerprint, Prompting, digest, spelled_out
 from wireprune.model.handoffs import Conduct, Deed
 from wireprune.model.history import Author
@@ -20,7 +20,7 @@ from wireprune.support import jsonio
 ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY: 2, Origin.HISTORY: 3}
 _CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
 _DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
-_ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST = 1, 2, 4, 8
+_ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in _CUTS.items()}
@@ -61,26 +61,32 @@ def identity(turn: NewTurn, parent: int | None, author: Author | None, session: 
 
 @lru_cache(1024)
 def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
-    if format_:
-        return Narrated(
-            _format_of(format_),
-            tuple(_CUT_OF[letter] for letter in cuts),
-            ends_stretch=bool(flags & _ENDS_STRETCH),
-            compaction_lost=bool(flags & _COMPACTION_LOST),
-        )
-    return Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF)) if flags & _UNSIGNED else VERBATIM
+    if not format_:
+        unsigned = Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF), is_fitted=bool(flags & _FITTED))
+        return unsigned if flags & _UNSIGNED else VERBATIM
+    shared: dict[str, Any] = {
+        "format": _format_of(format_),
+        "cuts": tuple(_CUT_OF[letter] for letter in cuts.lower()),
+        "ends_stretch": bool(flags & _ENDS_STRETCH),
+        "compaction_lost": bool(flags & _COMPACTION_LOST),
+        "concludes": bool(flags & _CONCLUDES),
+    }
+    kept = frozenset(place for place, letter in enumerate(cuts) if letter.isupper())
+    return Repaired(**shared, kept=kept) if kept else Narrated(**shared)
 
 
 def of_decision(decision: Decision) -> tuple[str | None, str, int]:
-    """Its format, cuts and flags."""
+    """Its format, cuts and flags. The cut of a call that stays real is a capital."""
     match decision:
         case Verbatim():
             return None, "", 0
         case Unsigned():
-            return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off
-        case Narrated():
+            return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off | _FITTED * decision.is_fitted
+        case Narrated() | Repaired():
+            kept = decision.kept if isinstance(decision, Repaired) else frozenset()
+            cuts = (_CUTS[cut].upper() if place in kept else _CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
-            return _of_format(decision.format), "".join(_CUTS[cut] for cut in decision.cuts), flags
+            return _of_format(decision.format), "".join(cuts), flags | _CONCLUDES * decision.concludes
 
 
 def _format_of(text: str) -> Format:
@@ -94,12 +100,16 @@ def _format_of(text: str) -> Format:
         recall_folder=stored["recall_folder"],
         reasoning_field=stored["reasoning_field"],
         strict_order=stored["strict_order"],
+        call_ids=stored.get("call_ids", "short"),
+        signs_calls=stored.get("signs_calls", False),
+        media=stored.get("media", True),
+        cites=stored.get("cites"),
     )
 
 
 @lru_cache(64)
 def _of_format(format_: Format) -> str:
-    stored = {
+    stored: dict[str, Any] = {
         "version": format_.version,
         "style": format_.style,
         "threshold": format_.threshold,
@@ -109,6 +119,9 @@ def _of_format(format_: Format) -> str:
         "reasoning_field": format_.reasoning_field,
         "strict_order": format_.strict_order,
     }
+    if format_.version > 1:
+        stored |= {"call_ids": format_.call_ids, "signs_calls": format_.signs_calls}
+        stored |= {"media": format_.media, "cites": format_.cites}
     return orjson.dumps(stored).decode()
 
 

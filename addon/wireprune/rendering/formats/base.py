@@ -18,6 +18,7 @@ class Narrator(Protocol):
 
     stub: str  # for dropped results, where the assistant would otherwise have the last word
     left_out: str  # opens dropped results that a summary gets back
+    conclusion: str  # follows a stretch's last narration
     bridge: str  # in the assistant's voice, where a destination needs one between two user messages
 
     def result(self, pair: CallResult, cut: Cut) -> Told: ...

@@ -40,6 +40,7 @@ class NarratorV1:
     stub = "[results of earlier tool calls were left out]"
     left_out = "[results left out above follow, for the summary]"
     bridge = "(continuing)"
+    conclusion = ""
 
     def __init__(self, format_: Format) -> None:
         self._format, self._is_record = format_, format_.style == "record"

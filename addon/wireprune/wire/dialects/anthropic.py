@@ -2,17 +2,32 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
-from wireprune.model.decisions import ReasoningField
+from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import SideUsage, Usage
 from wireprune.support.jsonio import Json, as_object, child, children, number, objects, string, without
 from wireprune.wire import readable
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.dialects.base import (
+    ANY_NAME,
+    FILLER,
+    CallNames,
+    Content,
+    Dialect,
+    Repair,
+    ReplyBuilder,
+    RequestFields,
+    marked,
+    parse_arguments,
+    result_part,
+    structured,
+)
 from wireprune.wire.readable import describe
 
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM}
 _KINDS = {"image": Kind.IMAGE, "document": Kind.DOCUMENT}
+_PICTURES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 # A fallback block only separates the thinking on its two sides.
 _REASONING = ("thinking", "redacted_thinking", "incomplete_thinking", "fallback")
 _SESSION = re.compile(r'session_(?:id"\s*:\s*")?([\w-]{8,})')
@@ -94,6 +109,7 @@ class AnthropicReply(ReplyBuilder):
 class Anthropic(Dialect):
     reply = AnthropicReply
     system_follows_user = True
+    call_names = CallNames(ANY_NAME, 200)
 
     def read_fields(self, fields: Json) -> RequestFields:
         thread = child(fields, "thread")
@@ -106,6 +122,9 @@ class Anthropic(Dialect):
             previous_reply=string(thread, "previous_message_id"),
             compacts=bool(fields.get("compaction")),
             repeats_body=bool(fields.get("fallback_credit_token") or child(fields, "resumption").get("token")),
+            may_be_chained=bool(thread),
+            loop_needs_thinking=child(fields, "thinking").get("type") == "enabled",
+            automatic_marker=fields.get("cache_control"),
         )
 
     def read(self, node: Json) -> Entry:
@@ -117,6 +136,36 @@ class Anthropic(Dialect):
         unchanged = blocks == [{"type": "text", "text": node.get("content")}]
         return node if unchanged else {**node, "content": blocks}
 
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        return {"type": "tool_use", "id": repair.id, "name": repair.name, "input": call.arguments or {}}
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        node = {**result.node, "tool_use_id": repair.id}
+        if content:
+            media = [without(part.node, "cache_control") for part in content.media]
+            return node | {"content": [{"type": "text", "text": content.text}, *media] if media else content.text}
+        if any(part.marker for part in result.content):  # it is written on the result itself
+            node["content"] = [without(block, "cache_control") for block in children(node, "content")]
+        return node
+
+    def with_filler(self, entry: Entry, *, follows_assistant: bool) -> list[Entry]:
+        thinking = Part(Kind.REASONING, {"type": "thinking", "thinking": FILLER, "signature": ""})
+        return [Entry(entry.role, [thinking, *entry.parts], entry.node)]
+
+    def attachment(self, part: Part, format_: Format) -> Part | None:
+        source = child(part.node, "source")
+        if part.kind is Kind.IMAGE and string(source, "media_type") not in ("", *_PICTURES):
+            return None
+        if part.bare:  # a fetched document, which now counts among the request's own
+            is_cited = _is_cited(part.bare) if format_.cites is None else format_.cites
+            return replace(part, node=part.node | ({"citations": {"enabled": True}} if is_cited else {}))
+        return part
+
+    def cites(self, entries: list[Entry]) -> bool | None:
+        parts = (part for entry in entries if entry.role is Role.USER for part in entry.parts)
+        documents = (piece for part in parts for piece in (part, *part.media) if piece.kind is Kind.DOCUMENT)
+        return next((_is_cited(document.node) for document in documents), None)
+
     def overtaken(self, system: Entry) -> Entry | None:
         if not system.node or system.node.get("clear_at") != "next_user_message":
             return system
@@ -124,6 +173,10 @@ class Anthropic(Dialect):
         parts = [part for part in system.parts if part.kind is not Kind.TEXT]
         node = without(system.node, "clear_at")
         return Entry(Role.SYSTEM, parts, node) if parts or node.get("output_config") else None
+
+
+def _is_cited(document: Json) -> bool:
+    return bool(child(document, "citations").get("enabled"))
 
 
 def _content(node: Json) -> list[Part]:
@@ -158,14 +211,17 @@ def _result(block: Json, server_side: bool) -> Part:
     failed = block.get("is_error") is True or block.get("status") in ("error", "failed")
     if single := child(block, "content"):
         failed |= string(single, "type").endswith("_error")
-        content = [Part(Kind.TEXT, text=describe(without(single, "tool_references")))]
+        content = [structured(describe(without(single, "tool_references")))]
         content += map(_part, children(single, "tool_references"))
         if (fetched := child(single, "content")).get("type") == "document":
             source = child(fetched, "source")
             text = Part(Kind.TEXT, text=string(source, "data"))
-            page = text if source.get("type") == "text" else Part(Kind.DOCUMENT, without(fetched, "citations"))
-            content = [Part(Kind.TEXT, text=describe(without(single, "content"))), page]
+            document = Part(Kind.DOCUMENT, without(fetched, "citations"), bare=fetched)
+            page = text if source.get("type") == "text" else document
+            content = [structured(describe(without(single, "content"))), page]
     else:
         content = _content(block)
     call, marker = string(block, "tool_use_id"), block.get("cache_control")
-    return result_part(block, content, id=call, failed=failed, server_side=server_side, marker=marker)
+    result = result_part(block, content, id=call, failed=failed, server_side=server_side, marker=marker)
+    result.stays_open = block.get("status") == "running"
+    return result

@@ -1,15 +1,20 @@
 """What a dialect provides: reading an entry, writing an edited one, and following a reply."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
-from wireprune.model.decisions import ReasoningField
+from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part
 from wireprune.model.requests import SideUsage, Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
 from wireprune.wire.body import Path
 from wireprune.wire.readable import describe
+
+FILLER = "(not available)"  # stands for reasoning that has left
+ANY_NAME = r"[\x00-\x1f]"
+_NO_PICTURE = re.compile(r"data:(?!image/(png|jpe?g|webp|gif)[;,])", re.IGNORECASE)
 
 
 class RequestFields(NamedTuple):
@@ -24,6 +29,23 @@ class RequestFields(NamedTuple):
     warms_up: bool = False
     compacts: bool = False
     repeats_body: bool = False  # the server insists on the body it saw before, whichever model is named
+    may_be_chained: bool = False  # the server keeps this history, so the next request may be a delta
+    refuses_calls: bool = False  # it declares no tools, in a dialect that then takes no calls
+    loop_needs_thinking: bool = False  # an open tool loop must start with the model's own thinking
+    automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
+
+
+class Repair(NamedTuple):
+    """What a foreign call and its results are to be called."""
+
+    id: str  # for a call or result that has one
+    name: str
+    is_signed: bool  # with a placeholder, where the dialect has a place for one
+
+
+class Content(NamedTuple):
+    text: str
+    media: list[Part]
 
 
 class ReplyBuilder(ABC):
@@ -60,11 +82,18 @@ class ReplyBuilder(ABC):
         self.finished = True
 
 
+class CallNames(NamedTuple):
+    forbidden: str  # a regular expression for one character
+    longest: int
+
+
 class Dialect(ABC):
     history_paths: ClassVar[tuple[Path, ...]] = (("messages",),)
     reply: ClassVar[type[ReplyBuilder]]
     merges_neighbours: ClassVar[bool] = True
     system_follows_user: ClassVar[bool] = False  # and is followed by the assistant, or by nothing
+    signs_calls: ClassVar[bool] = False  # whatever the host
+    call_names: ClassVar[CallNames] = CallNames(r"[^a-zA-Z0-9_-]", 64)
     per_message_limits: ClassVar[dict[Kind, int]] = {}
 
     @abstractmethod
@@ -76,6 +105,33 @@ class Dialect(ABC):
     @abstractmethod
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         """An edited entry. `reasoning_field` is given for an assistant entry that lost its reasoning."""
+
+    def can_repair(self, call: Part) -> bool:
+        return bool(call.name) and not call.server_side and isinstance(call.arguments or {}, dict)
+
+    @abstractmethod
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        """A foreign call with nothing of its author's on it."""
+
+    @abstractmethod
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        """Without `content`, the result keeps its own."""
+
+    def fit(self, entry: Entry) -> Entry:
+        """An assistant entry that lost its reasoning, mended so that it is valid without."""
+        return entry
+
+    def with_filler(self, entry: Entry, *, follows_assistant: bool) -> list[Entry]:
+        """For a target that wants reasoning on every turn, where that is a block or an entry and not a field."""
+        return [entry]
+
+    def attachment(self, part: Part, format_: Format) -> Part | None:
+        """A result's image, document or clip as the user may send it. None if the user may not."""
+        return part
+
+    def cites(self, entries: list[Entry]) -> bool | None:
+        """Whether the documents that the agent sent have citations on, where all must agree."""
+        return None
 
     def can_mark(self, entry: Entry, part: Part) -> bool:
         return part.kind in (Kind.TEXT, Kind.RESULT, Kind.IMAGE, Kind.DOCUMENT)
@@ -98,8 +154,17 @@ def result_part(node: Json, content: list[Part], **fields: Any) -> Part:
     marker = fields.pop("marker", None) or next((part.marker for part in reversed(content) if part.marker), None)
     media = tuple(part for part in content if part.kind in (Kind.IMAGE, Kind.DOCUMENT))
     texts = (p.text if p.kind is Kind.TEXT else describe(p.node) for p in content if p not in media)
-    return Part(Kind.RESULT, node, "\n".join(texts), media=media, marker=marker, **fields)
+    return Part(Kind.RESULT, node, "\n".join(texts), media=media, content=content, marker=marker, **fields)
 
 
 def marked(block: Json, key: str, marker: Any) -> Json:
     return {**block, key: marker} if marker else jsonio.without(block, key) if key in block else block
+
+
+def structured(text: str) -> Part:
+    return Part(Kind.TEXT, text=text, is_structured=True)
+
+
+def is_picture(url: str) -> bool:
+    """Vision input takes four formats. What is behind a link is left to the provider."""
+    return not _NO_PICTURE.match(url)

@@ -3,12 +3,22 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from wireprune.model.decisions import ReasoningField
+from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.dialects.base import (
+    FILLER,
+    Content,
+    Dialect,
+    Repair,
+    ReplyBuilder,
+    RequestFields,
+    is_picture,
+    parse_arguments,
+    result_part,
+)
 from wireprune.wire.dialects.gemini import NO_SIGNATURE
 
 ROLES = {
@@ -18,7 +28,15 @@ ROLES = {
     "system": Role.SYSTEM,
     "developer": Role.SYSTEM,
 }
-_KINDS = {"text": Kind.TEXT, "image_url": Kind.IMAGE, "file": Kind.DOCUMENT, "thinking": Kind.REASONING}
+_KINDS = {
+    "text": Kind.TEXT,
+    "image_url": Kind.IMAGE,
+    "file": Kind.DOCUMENT,
+    "input_audio": Kind.CLIP,
+    "video_url": Kind.CLIP,
+    "thinking": Kind.REASONING,
+}
+_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 # Reasoning is never standard: each of these is some vendor's or gateway's place for it.
 _SIGNED_FIELDS = (
     "reasoning_details",
@@ -30,7 +48,8 @@ _SIGNED_FIELDS = (
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_items", *_SIGNED_FIELDS)
 _NOTABLE_FIELDS = frozenset((*_SIGNED_FIELDS, "tool_calls", "function_call"))
 _SIGNATURE_KEYS = ("signature", "data", "thought_signature", "thought_signatures", "reasoning_opaque")
-_FILLERS = {"empty": "", "filler": "(not available)"}
+_PLACEHOLDER = {"extra_content": {"google": {"thought_signature": NO_SIGNATURE}}}
+_FILLERS = {"empty": "", "filler": FILLER}
 
 
 @dataclass(slots=True)
@@ -125,13 +144,14 @@ class Chat(Dialect):
             parts += (Part(Kind.REASONING, signatures=_signatures(node[key], key)) for key in reasoning)
             parts += map(read_call, _calls(node))
         if parts and node.get("cache_control"):
-            parts[-1].marker = node["cache_control"]
+            parts[-1].marker = {"cache_control": node["cache_control"]}
         return Entry(role, parts, node)
 
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         source = entry.node or {"role": "assistant" if entry.role is Role.ASSISTANT else "user"}
         node = without(source, "cache_control")
         if entry.role is Role.TOOL:
+            node = without(entry.parts[0].node, "cache_control")
             *parts, last = _content(node) or [Part(Kind.TEXT)]
             return node | {"content": _write_content([*parts, replace(last, marker=entry.parts[0].marker)])}
         calls = [part.node for part in entry.parts if part.kind is Kind.CALL]
@@ -145,6 +165,24 @@ class Chat(Dialect):
         elif node.get("tool_calls"):
             node["tool_calls"] = calls
         return _without_reasoning(node, reasoning_field) if reasoning_field else node
+
+    def can_repair(self, call: Part) -> bool:
+        return bool(child(call.node, "function")) and super().can_repair(call)
+
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        given = call.node["function"].get("arguments")
+        arguments = given if call.arguments and isinstance(given, str) else jsonio.dumps(call.arguments or {}).decode()
+        node = {"id": repair.id, "type": "function", "function": {"name": repair.name, "arguments": arguments}}
+        return node | (_PLACEHOLDER if repair.is_signed else {}) | (call.marker or {})
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        node = {**result.node, "tool_call_id": repair.id} | ({"name": repair.name} if result.name else {})
+        if content:
+            node["content"] = _write_content([Part(Kind.TEXT, text=content.text), *content.media])
+        return node
+
+    def attachment(self, part: Part, format_: Format) -> Part | None:
+        return part if part.kind is not Kind.IMAGE or is_picture(string(child(part.node, "image_url"), "url")) else None
 
 
 def _is_content(part: Part) -> bool:
@@ -168,10 +206,14 @@ def _content(node: Json) -> list[Part]:
             _KINDS.get(string(block, "type"), Kind.OTHER),
             block,
             string(block, "text"),
-            marker=block.get("cache_control"),
+            marker=_marker(block),
         )
         for block in children(node, "content")
     ]
+
+
+def _marker(block: Json) -> Json | None:
+    return {key: block[key] for key in _MARKERS if block.get(key)} or None
 
 
 def _write_content(parts: list[Part]) -> str | list[Json]:
@@ -190,7 +232,8 @@ def _write_content(parts: list[Part]) -> str | list[Json]:
         block = run[0].node or {"type": "text"}
         if run[0].kind is Kind.TEXT:
             block = {**block, "text": "\n\n".join(part.text for part in run)}
-        blocks.append(marked(block, "cache_control", next((p.marker for p in reversed(run) if p.marker), None)))
+        marker = {key: value for part in run if part.marker for key, value in part.marker.items()}
+        blocks.append(without(block, *(key for key in _MARKERS if key not in marker)) | marker)
     return str(blocks[0]["text"]) if len(blocks) == 1 and blocks[0].keys() == {"type", "text"} else blocks
 
 
@@ -203,13 +246,13 @@ def read_call(node: Json) -> Part:
     call_id = string(node, "id")
     arguments = parse_arguments(inner.get("arguments", inner.get("input")))
     call = Part(Kind.CALL, node, id=call_id, name=string(inner, "name"), arguments=arguments)
-    call.marker = node.get("cache_control")
+    call.marker = _marker(node)
     signed = {key: node[key] for key in ("extra_content", "provider_specific_fields") if node.get(key)}
     call.signatures = (*_signatures(signed), call_id.partition("__thought__")[2])  # LiteLLM hides one in the id
     if signed:
         call.bare = without(node, *signed)
         if "google" in child(node, "extra_content"):
-            call.bare["extra_content"] = {"google": {"thought_signature": NO_SIGNATURE}}
+            call.bare |= _PLACEHOLDER
     return call
 
 

@@ -8,7 +8,15 @@ from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, parse_arguments, result_part
+from wireprune.wire.dialects.base import (
+    Content,
+    Dialect,
+    Repair,
+    ReplyBuilder,
+    RequestFields,
+    parse_arguments,
+    result_part,
+)
 
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM}
 _MEDIA = {"image": Kind.IMAGE, "video": Kind.IMAGE, "audio": Kind.IMAGE, "document": Kind.DOCUMENT}
@@ -65,7 +73,14 @@ class Converse(Dialect):
     per_message_limits: ClassVar = {Kind.IMAGE: 20, Kind.DOCUMENT: 5}
 
     def read_fields(self, fields: Json) -> RequestFields:
-        return RequestFields("", (fields.get("toolConfig"), fields.get("system")))
+        inner = child(child(fields, "input"), "converse") or fields
+        thinking = child(child(inner, "additionalModelRequestFields"), "thinking", "reasoning_config")
+        return RequestFields(
+            model="",
+            preamble=(fields.get("toolConfig"), fields.get("system")),
+            refuses_calls=not child(inner, "toolConfig").get("tools"),
+            loop_needs_thinking=thinking.get("type") == "enabled",
+        )
 
     def read(self, node: Json) -> Entry:
         parts: list[Part] = []
@@ -81,12 +96,21 @@ class Converse(Dialect):
         blocks = [block for part in entry.parts for block in (part.node or {"text": part.text}, part.marker) if block]
         return {**node, "content": blocks}
 
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        return {"toolUse": {"toolUseId": repair.id, "name": repair.name, "input": call.arguments or {}}}
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        inner = {**result.node["toolResult"], "toolUseId": repair.id}
+        if content:
+            inner["content"] = [{"text": content.text}, *(part.node for part in content.media)]
+        return {"toolResult": inner}
+
 
 def _part(block: Json) -> Part:
     if "text" in block:
         return Part(Kind.TEXT, block, string(block, "text"))
     if "json" in block:
-        return Part(Kind.TEXT, block, jsonio.dumps(block["json"]).decode())
+        return Part(Kind.TEXT, block, jsonio.dumps(block["json"]).decode(), is_structured=True)
     if call := child(block, "toolUse"):
         part = Part(Kind.CALL, block, id=string(call, "toolUseId"), name=string(call, "name"))
         part.arguments, part.server_side = call.get("input"), call.get("type") == "server_tool_use"

@@ -1,12 +1,14 @@
 """Gemini generateContent, also on Vertex and inside the Code Assist wrapper. Keys may be in snake_case."""
 
+from dataclasses import replace
+
 from wireprune.model.decisions import ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
 from wireprune.wire import readable
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields
+from wireprune.wire.dialects.base import ANY_NAME, CallNames, Content, Dialect, Repair, ReplyBuilder, RequestFields
 from wireprune.wire.readable import describe
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # Google's stand-in for a call that has none
@@ -64,6 +66,8 @@ class Gemini(Dialect):
         ("generate_content_request", "contents"),
     )
     reply = GeminiReply
+    signs_calls = True
+    call_names = CallNames(ANY_NAME, 128)
 
     def read_fields(self, fields: Json) -> RequestFields:
         inner = child(fields, "request", "generateContentRequest") or fields
@@ -81,6 +85,27 @@ class Gemini(Dialect):
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         role = "model" if entry.role is Role.ASSISTANT else "user"
         return {**(entry.node or {}), "role": role, "parts": [part.node or {"text": part.text} for part in entry.parts]}
+
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        named = {"id": repair.id} if call.id else {}
+        node: Json = {"functionCall": {**named, "name": repair.name, "args": call.arguments or {}}}
+        return node | ({"thoughtSignature": NO_SIGNATURE} if repair.is_signed else {})
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        inner = child(result.node, "functionResponse", "function_response") | {"name": repair.name}
+        if result.id:
+            inner["id"] = repair.id
+        if content:
+            inner["response"] = {"error" if result.failed else "output": content.text}
+        elif not isinstance(inner.get("response"), dict):
+            inner["response"] = {"output": result.text}
+        return {"functionResponse": without(inner, "parts") if content and not content.media else inner}
+
+    def fit(self, entry: Entry) -> Entry:
+        """An image in the model's role needs a signature."""
+        signed = {"thoughtSignature": NO_SIGNATURE}
+        parts = [replace(part, node=part.node | signed) if part.kind is Kind.IMAGE else part for part in entry.parts]
+        return Entry(entry.role, parts, entry.node)
 
 
 def _signed(part: Part, block: Json) -> Part:
@@ -122,4 +147,5 @@ def _result(block: Json, result: Json) -> Part:
         for key in _MEDIA_KEYS
         if key in part
     )
-    return Part(Kind.RESULT, block, text, id=string(result, "id"), name=name, failed=failed, media=media)
+    content = (Part(Kind.TEXT, text=text, is_structured=not isinstance(response, str)), *media)
+    return Part(Kind.RESULT, block, text, string(result, "id"), name, failed=failed, media=media, content=content)

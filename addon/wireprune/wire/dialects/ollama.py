@@ -5,7 +5,16 @@ from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json, child, children, number, string, without
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, result_part
+from wireprune.wire.dialects.base import (
+    ANY_NAME,
+    CallNames,
+    Content,
+    Dialect,
+    Repair,
+    ReplyBuilder,
+    RequestFields,
+    result_part,
+)
 from wireprune.wire.dialects.chat import ROLES, read_call
 
 
@@ -37,6 +46,7 @@ class OllamaReply(ReplyBuilder):
 
 class Ollama(Dialect):
     reply = OllamaReply
+    call_names = CallNames(ANY_NAME, 200)
 
     def read_fields(self, fields: Json) -> RequestFields:
         return RequestFields(string(fields, "model").removesuffix(":latest"), (fields.get("tools"),))
@@ -54,6 +64,8 @@ class Ollama(Dialect):
         return Entry(role, parts, node)
 
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
+        if entry.role is Role.TOOL:
+            return dict(entry.parts[0].node)
         source = entry.node or {"role": "assistant" if entry.role is Role.ASSISTANT else "user"}
         node = without(source, "thinking") if reasoning_field else dict(source)
         node["content"] = "\n\n".join(part.text for part in entry.parts if part.kind is Kind.TEXT and part.text)
@@ -63,3 +75,13 @@ class Ollama(Dialect):
             elif node.get(key):
                 del node[key]
         return node
+
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        named = {"id": repair.id} if call.id else {}
+        return {**named, "function": {"name": repair.name, "arguments": call.arguments or {}}}
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        node = result.node | ({"tool_call_id": repair.id} if result.id else {})
+        if not content:
+            return dict(node)
+        return (node if content.media else without(node, "images")) | {"content": content.text}

@@ -1,18 +1,34 @@
 """OpenAI Responses, over HTTP and WebSocket. Each item of `input` is an entry."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from wireprune.model.decisions import ReasoningField
+from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support.jsonio import Json, child, children, dumps, number, string, without
 from wireprune.wire import readable
-from wireprune.wire.dialects.base import Dialect, ReplyBuilder, RequestFields, marked, parse_arguments, result_part
+from wireprune.wire.dialects.base import (
+    FILLER,
+    Content,
+    Dialect,
+    Repair,
+    ReplyBuilder,
+    RequestFields,
+    is_picture,
+    marked,
+    parse_arguments,
+    result_part,
+    structured,
+)
 from wireprune.wire.readable import describe
 
 _MARKER = "prompt_cache_breakpoint"
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM, "developer": Role.SYSTEM}
 _KINDS = {"input_image": Kind.IMAGE, "input_file": Kind.DOCUMENT}
+_SEALED = {"reasoning": Kind.REASONING} | dict.fromkeys(
+    ("compaction", "compaction_summary", "context_compaction"), Kind.COMPACTION
+)
 # Server-side calls hold their own result, under these keys.
 _SERVER_CALLS = {
     "web_search_call": ("results",),
@@ -106,6 +122,7 @@ class Responses(Dialect):
             previous_reply=previous,
             warms_up=fields.get("generate") is False,
             compacts='"request_kind":"compaction"' in turn_metadata,
+            may_be_chained=fields.get("store") is not False or fields.get("type") == "response.create",
         )
 
     def read(self, node: Json) -> Entry:
@@ -115,8 +132,8 @@ class Responses(Dialect):
         if kind in ("", "message"):
             role = _ROLES.get(string(node, "role"), Role.USER)
             return Entry(role, _content(node, "content") + (_server_id(node) if role is Role.ASSISTANT else []), node)
-        if kind in ("reasoning", "compaction"):
-            part = Part(Kind[kind.upper()], node, signatures=(string(node, "encrypted_content"),), item_id=item_id)
+        if kind in _SEALED:
+            part = Part(_SEALED[kind], node, signatures=(string(node, "encrypted_content"),), item_id=item_id)
             return Entry(Role.ASSISTANT, [part], node)
         if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
             return Entry(Role.ASSISTANT, _call(node, kind), node)
@@ -127,6 +144,8 @@ class Responses(Dialect):
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         assistant = entry.role is Role.ASSISTANT
         node = entry.node or {"type": "message", "role": "assistant" if assistant else "user"}
+        if node.get("type", "message") != "message" and entry.parts:
+            node = entry.parts[0].node or node  # the item is its own first part
         if reasoning_field and _server_id(node):
             node = without(node, "id")
         if node.get("type", "message") != "message":
@@ -135,6 +154,43 @@ class Responses(Dialect):
         parts = [part for part in entry.parts if part.kind is not Kind.SERVER_ID]
         blocks = [marked(part.node or {**fresh, "text": part.text}, _MARKER, part.marker) for part in parts]
         return node if blocks == [{**fresh, "text": node.get("content")}] else {**node, "content": blocks}
+
+    def can_repair(self, call: Part) -> bool:
+        kind = call.node.get("type")
+        is_custom = kind == "custom_tool_call" and isinstance(call.node.get("input"), str) and bool(call.name)
+        return is_custom or (kind == "function_call" and super().can_repair(call))
+
+    def repair_call(self, call: Part, repair: Repair) -> Json:
+        node = without(call.node, "id", "caller") | {"call_id": repair.id, "name": repair.name}
+        if node["type"] == "function_call" and not (call.arguments and isinstance(node.get("arguments"), str)):
+            node["arguments"] = dumps(call.arguments or {}).decode()
+        return node
+
+    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+        node = without(result.node, "id", "caller") | {"call_id": repair.id}
+        if content:
+            text = marked({"type": "input_text", "text": content.text}, _MARKER, result.marker)
+            blocks = [text, *(without(part.node, _MARKER) for part in content.media)]
+            node["output"] = blocks if content.media or result.marker else content.text
+        return node
+
+    def fit(self, entry: Entry) -> Entry:
+        """Any item's id needs its reasoning, and a list of output parts needs an id. A string needs neither."""
+        node, first = entry.node or {"type": "message", "role": "assistant"}, entry.parts[0]
+        if first.kind is Kind.CALL:
+            return Entry(entry.role, [replace(first, node=without(first.node, "id")), *entry.parts[1:]], node)
+        if any(part.kind is not Kind.TEXT for part in entry.parts):
+            return entry
+        text = "\n\n".join(part.text for part in entry.parts)
+        return Entry(entry.role, [Part(Kind.TEXT, text=text)], without(node, "id", "status") | {"content": text})
+
+    def with_filler(self, entry: Entry, *, follows_assistant: bool) -> list[Entry]:
+        item = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": FILLER}]}
+        filler = Entry(Role.ASSISTANT, [Part(Kind.REASONING, item)], item, dumps(item))
+        return [entry] if follows_assistant else [filler, entry]
+
+    def attachment(self, part: Part, format_: Format) -> Part | None:
+        return part if part.kind is not Kind.IMAGE or is_picture(string(part.node, "image_url")) else None
 
     def can_mark(self, entry: Entry, part: Part) -> bool:
         return entry.role is Role.USER
@@ -164,10 +220,11 @@ def _call(node: Json, kind: str) -> list[Part]:
     arguments = parse_arguments(next((node[key] for key in _ARGUMENT_KEYS if key in node), None))
     name, server_side = string(node, "name") or kind.removesuffix("_call"), kind in _SERVER_CALLS
     call = Part(Kind.CALL, node, id=string(node, "call_id", "id"), name=name, arguments=arguments)
+    call.stays_open = bool(node.get("async")) or kind in ("program", "mcp_approval_request")
     if not server_side:
         return [call, *_server_id(node)]
     call.server_side = True
-    content = [Part(Kind.TEXT, text=describe([node.get(key) for key in _SERVER_CALLS[kind]]))]
+    content = [structured(describe([node.get(key) for key in _SERVER_CALLS[kind]]))]
     if picture := string(node, "result"):
         content.append(_image(f"data:image/{string(node, 'output_format') or 'png'};base64,{picture}"))
     failed = bool(node.get("error")) or node.get("status") == "failed"
@@ -189,9 +246,9 @@ def _result(node: Json, kind: str) -> Part:
     elif kind == "computer_call_output" and (file_id := string(child(node, "output"), "file_id")):
         content = [Part(Kind.IMAGE, {"type": "input_image", "file_id": file_id, "detail": "auto"})]
     elif output is not None:
-        content = [Part(Kind.TEXT, text=dumps(output).decode())]
+        content = [structured(dumps(output).decode())]
     else:
-        content = [Part(Kind.TEXT, text=describe(without(node, "status", "approval_request_id")))]
+        content = [structured(describe(without(node, "status", "approval_request_id")))]
     call = string(node, "call_id", "approval_request_id") or (string(node, "id") if "local_shell" in kind else "")
     failed = node.get("status") == "failed"
     return result_part(node, content, id=call, name=string(node, "name"), failed=failed, survivor=survivor)

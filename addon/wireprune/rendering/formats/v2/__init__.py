@@ -1,0 +1,8 @@
+"""Narration 2, in the styles `inline` and `record`, and the calls that `native` keeps.
+
+FROZEN once released, as every module here: see version 1.
+"""
+
+from wireprune.rendering.formats.v2.narrator import NarratorV2
+
+__all__ = ["NarratorV2"]

@@ -1,0 +1,78 @@
+"""Narration lends output the user's voice, so output must not be able to close a frame or open one.
+
+Only what could pass for a frame line is touched. Code such as `buf[resultOffset]` is not.
+"""
+
+import re
+
+_BRACKETS = "\\[\uff3b\u3010\u3014\u27e6"
+_CLOSERS = "\\]\uff3d\u3011\u3015\u27e7"
+# Listed, and not taken from Python's Unicode tables, which change from one version to the next.
+_INVISIBLE = (
+    "\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff"
+)
+_BLANK = f"[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000{_INVISIBLE}]"
+_TWINS = {"a": "\u0430", "c": "\u0441", "e": "\u0435", "i": "\u0456", "o": "\u043e\u03bf", "s": "\u0455", "y": "\u0443"}
+_ENDS_WORD = "(?![A-Za-z0-9_])"
+
+# How each frame begins, and what must follow.
+_OPENINGS = {
+    "result of": rf"{_BLANK}++[^{_BRACKETS}{_CLOSERS}]",
+    "elided": rf"{_BLANK}++[0-9]",
+    "for context": ",",
+}
+_PHRASES = (
+    "end of result",
+    "end of summary",
+    "end of context",
+    "summary of the earlier",
+    "the earlier conversation",
+    "results left out",
+    "results of earlier",
+    "the results above are",
+)
+
+
+def _spelt(phrase: str, between_words: str) -> str:
+    def letter(plain: str) -> str:
+        return f"[{plain}{chr(ord(plain) + 0xFEE0)}{_TWINS.get(plain, '')}]"
+
+    return between_words.join(f"[\r\n{_INVISIBLE}]*+".join(map(letter, word)) for word in phrase.split())
+
+
+def _lookalike() -> re.Pattern[str]:
+    spaced = [_spelt(phrase, f"{_BLANK}++") + rest for phrase, rest in _OPENINGS.items()]
+    spaced += [_spelt(phrase, f"{_BLANK}++") + _ENDS_WORD for phrase in _PHRASES]
+    # Alone on its line, a closing frame passes with any punctuation, or none. Quotes make it data.
+    filler = f"(?:[-_*~.:/ \t{_INVISIBLE}])*+"
+    closings = "|".join(_spelt(phrase, filler) for phrase in _PHRASES if phrase.startswith("end"))
+    anywhere = rf"[{_BRACKETS}](?=[*_]{{0,2}}{_BLANK}*+(?:{'|'.join(spaced)}))"
+    alone = rf"(?<![^\n\r])[{_BRACKETS}](?={filler}(?:{closings}){filler}[{_CLOSERS}][ \t\r]*+(?![^\n]))"
+    return re.compile(f"{anywhere}|{alone}", re.IGNORECASE)
+
+
+_LOOKALIKE = _lookalike()
+_HAS_BRACKET = re.compile(f"[{_BRACKETS}]")
+
+
+def defuse(untrusted: str) -> str:
+    return _LOOKALIKE.sub("(", untrusted) if _HAS_BRACKET.search(untrusted) else untrusted
+
+
+class Own(str):
+    """A line of wireprune's own."""
+
+
+def joined(lines: list[str]) -> str:
+    """Lines from the wire are defused in runs, since a frame could be split between two of them."""
+    done: list[str] = []
+    run: list[str] = []
+    for line in lines:
+        if isinstance(line, Own):
+            done += [defuse("\n".join(run)), line] if run else [line]
+            run = []
+        else:
+            run.append(line)
+    return "\n".join([*done, defuse("\n".join(run))] if run else done)
