@@ -11,7 +11,6 @@ from wireprune.engine.prepared import Prepared
 from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.settings import Settings
-from wireprune.store import writing
 from wireprune.store.store import Store
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.notices import Notices, logger
@@ -44,9 +43,9 @@ class Engine:
         if untouchable:
             prepared = replace(self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False), body=None)
         else:
-            settings = self._with(adopt=False) if self.settings.adopt and self.store.is_behind else self.settings
-            prepared = self._prepare_somehow(incoming, settings, shortcuts=self._shortcuts)
-        self.store.save_recalled(prepared.view.recalled)
+            prepared = self._prepare_somehow(incoming, self.settings, shortcuts=self._shortcuts)
+        if self.settings.recall:  # pinned turns still name their files once it is off
+            self.store.save_recalled(prepared.view.recalled)
         self._announce(prepared)
         return prepared
 
@@ -62,18 +61,16 @@ class Engine:
         message, known = recovery.diagnose(error, refused.policy.settings.mode)
         if not known:
             return False
-        whole = self._prepare(refused.parsed.incoming, refused.policy.settings, shortcuts=False)
+        whole = self._prepare_somehow(refused.parsed.incoming, refused.policy.settings, shortcuts=False)
         if whole.sent != refused.sent:
             self._checkpoints = CheckpointCache()
             return True  # the map has changed since, as when another request was refused too and its cure is stored
         if not (cured := recovery.cure(whole, message, known)):
             return False
         commit, told = cured
-        try:
-            writing.write(self.store.map, commit, exchange.ticket.receipt._replace(reply=None))
-        except StateError as failure:
-            self.notices.warn(f"can't cure a refusal by {model}, because {failure}")
-            return False
+        ticket = self.store.ticket()
+        ticket.receipt = ticket.receipt._replace(conversation=exchange.ticket.receipt.conversation)
+        self.store.apply(commit, ticket)
         logger.warning("wireprune: %s refused the history, so wireprune %s", model, told)
         return True
 

@@ -15,7 +15,7 @@ from wireprune.model.history import Kind, Part, parts_of
 from wireprune.model.moves import LOOK_BACK, confirmed_move
 from wireprune.model.requests import LoggedRequest
 from wireprune.model.turns import Origin
-from wireprune.store.store import Store, Ticket
+from wireprune.store.store import Store
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.notices import Notices
@@ -28,13 +28,12 @@ class Exchange:
     def __init__(
         self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, watcher: Watcher, notices: Notices
     ) -> None:
-        self.prepared, self.ticket = prepared, Ticket()
+        self.prepared, self.ticket = prepared, store.ticket()
         self.reply = prepared.parsed.incoming.dialect.reply()
         self.move = prepared.tracing.move  # until the reply's usage contradicts it
         self._store, self._notices = store, notices
         self._watcher, self._watch = watcher, watcher.watch(prepared)
-        # While the store is behind, unrecorded turns may be ones that are waiting to be written.
-        self._adopts = prepared.pins and not store.is_behind
+        self._adopts = prepared.pins
         self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
         self._status = 200  # on a WebSocket there is none
         self._reader: ReplyReader | None = None

@@ -48,3 +48,9 @@ class Commit:
     reply: NewTurn | None = None
     request: LoggedRequest | None = None  # once the exchange is over
     recalled: tuple[str, ...] = ()
+
+    @property
+    def named_turns(self) -> list[int]:
+        """The stored turns that it builds on, oldest first."""
+        turns = (self.answered.after, *self.answered.turns) if self.answered else ()
+        return [turn for turn in turns if isinstance(turn, int)]

@@ -80,6 +80,7 @@ def suit(runtime: Runtime, options: Options) -> None:
     for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
         if option in options and not options.has_changed(option):
             options.update(**{option: value})
+    runtime.keep_catching_up()
     # Finished flows are cyclic garbage that holds whole bodies. Without the modules to scan, it goes soon and cheaply.
     gc.collect()
     gc.freeze()

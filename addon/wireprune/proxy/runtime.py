@@ -1,5 +1,6 @@
 """What the HTTP and WebSocket relays have in common: the engine, the signer and this run's totals."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from wireprune.wire.parsing import Incoming
 
 MARK = ":scissors:"
 RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host
+_CATCH_UP_EVERY_S = 2
 
 type Observer = Callable[[http.HTTPFlow, Prepared, Exchange | None], None]
 
@@ -84,6 +86,13 @@ class Runtime:
             self.warn(f"a request went on untouched: {error}")
         except Exception as error:
             self.warn(f"traffic went on untouched after an internal {type(error).__name__}", error)
+
+    def keep_catching_up(self) -> None:
+        """Writes what waits for the session map, even if no further request comes."""
+        asyncio.get_running_loop().call_later(_CATCH_UP_EVERY_S, self.keep_catching_up)
+        if self.engine and self.engine.store.is_behind:
+            with self.fail_open():
+                self.engine.store.catch_up()
 
     def close(self) -> None:
         if self.engine:

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from wireprune.store import schema
-from wireprune.support import places
-from wireprune.support.errors import StateError
+from wireprune.store import files, schema
+from wireprune.store.files import FILE_NAME
+from wireprune.support.errors import CorruptState, StateError
 
-FILE_NAME = "sessions.db"
-_WAIT_MS = 2000
-_IMPATIENT_S = 30  # after one wait in vain: waiting stops every stream in the process
+WAIT_S = 2.0
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "is locked by another program",
     sqlite3.SQLITE_FULL: "can't grow because the disk is full",
@@ -25,46 +23,41 @@ _ADVICE = {
 }
 
 
-def _writer(folder: Path | None) -> sqlite3.Connection:
-    if folder and not (places.make_private(folder) / FILE_NAME).exists():
-        (folder / FILE_NAME).touch(mode=0o600)
-    return sqlite3.connect(folder / FILE_NAME if folder else ":memory:", timeout=_WAIT_MS / 1000, isolation_level=None)
-
-
-def _reader(path: Path) -> sqlite3.Connection:
-    # With no write-ahead log no proxy has the map open, and a plain reader would leave one behind.
-    access = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{path.as_uri()}?{access}", uri=True)
-
-
 class Database:
-    def __init__(self, folder: Path | None, *, read_only: bool = False) -> None:
+    def __init__(self, folder: Path | None, *, read_only: bool = False, wait_s: float = WAIT_S) -> None:
         """Without a folder, the database lives in memory. A read-only one is neither created nor migrated."""
-        self.folder = folder
-        self.path = folder / FILE_NAME if folder else ":memory:"
-        self._impatient_until = 0.0
+        self.folder, self._wait_s = folder, wait_s
+        self.path = folder / FILE_NAME if folder else Path(":memory:")
+        self.is_new = False  # it had no tables
         try:
-            self._connection = _reader(Path(self.path)) if read_only else _writer(folder)
+            if folder:
+                self._connection = (files.reader if read_only else files.writer)(self.path, wait_s)
+            else:
+                self._connection = sqlite3.connect(":memory:", isolation_level=None)
         except OSError as error:
             raise StateError(f"the session map {self.path} can't be created: {error.strerror}") from None
         except sqlite3.Error as error:
             raise self._explain(error) from None
         try:
-            if not read_only:
+            if read_only:
+                self.is_new = not self.version()
+            else:
                 self._prepare()
         except StateError:
             self.close()
             raise
+        self.identity = files.identity(self.path)
 
     def _prepare(self) -> None:
         if self.version() < schema.VERSION:
             with self.transaction():
+                self.is_new = not self.version()
                 for step in schema.MIGRATIONS[self.version() :]:  # another process may have got there first
                     for statement in step.split(";\n"):
                         self.run(statement)
                 self.run(f"PRAGMA application_id = {schema.APPLICATION_ID}")
                 self.run(f"PRAGMA user_version = {schema.VERSION}")
-        for _ in range(_WAIT_MS // 20):  # SQLite doesn't wait for this lock by itself
+        for _ in range(1 + int(self._wait_s * 50)):  # SQLite doesn't wait for this lock by itself
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 break
@@ -73,6 +66,7 @@ class Database:
                     break
                 time.sleep(0.02)
         self.run("PRAGMA synchronous = NORMAL")  # with WAL, a commit survives kill -9 and needs no fsync
+        self.version()  # the first read opens the log
 
     def version(self) -> int:
         ((version, owner, tables),) = self.rows(
@@ -111,18 +105,28 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
+    def tables(self) -> dict[str, list[str]]:
+        """Each with its columns."""
+        found: dict[str, list[str]] = {}
+        for table, column in self.rows(
+            "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
+            "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%'"
+        ):
+            found.setdefault(table, []).append(column)
+        return found
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        if self._impatient_until and time.monotonic() > self._impatient_until:
-            self._impatient_until = 0.0
-            self.run(f"PRAGMA busy_timeout = {_WAIT_MS}")
-        self.run("BEGIN IMMEDIATE")
+        """One inside another can fail by itself."""
+        is_inner = self._connection.in_transaction
+        self.run("SAVEPOINT part" if is_inner else "BEGIN IMMEDIATE")
         try:
             yield
-            self.run("COMMIT")
-        finally:
+            self.run("RELEASE part" if is_inner else "COMMIT")
+        except BaseException:
             if self._connection.in_transaction:
-                self.run("ROLLBACK")
+                self.run("ROLLBACK TO part" if is_inner else "ROLLBACK")
+            raise
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -131,26 +135,28 @@ class Database:
         try:
             yield
         finally:
-            self._connection.rollback()
+            if self._connection.in_transaction:
+                self.run("COMMIT")  # a stand-in borrows rows as it reads
 
-    def move_to_memory(self) -> None:
-        """Goes on with a copy, so that what the file knows is not lost."""
-        copy = sqlite3.connect(":memory:", isolation_level=None)
-        try:
-            copy.executescript("\n".join(self._connection.iterdump()))
-        except sqlite3.Error as error:
-            raise self._explain(error) from None
-        self.close()
-        self._connection, self.folder = copy, None
+    def wait_for_locks(self, seconds: float) -> None:
+        if seconds != self._wait_s:
+            self._wait_s = seconds
+            self.run(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+
+    def check_pages(self) -> None:
+        if (verdict := self.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise CorruptState(f"the session map {self.path} is corrupt ({verdict}); move it away to start a new one")
+
+    def check_writable(self) -> None:
+        with self.transaction():
+            self.run(f"PRAGMA user_version = {self.version()}")  # an UPDATE that changes nothing writes nothing
 
     def close(self) -> None:
         self._connection.close()
 
-    def _explain(self, error: sqlite3.Error) -> StateError:
+    def _explain(self, error: sqlite3.Error) -> Exception:
+        if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            return error  # the statement is at fault, and the file isn't
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY and not self._impatient_until:
-            self._impatient_until = time.monotonic() + _IMPATIENT_S
-            self._connection.execute("PRAGMA busy_timeout = 10")
-        advice = _ADVICE.get(code, f"failed: {error}")
-        message = f"the session map {self.path} {advice}"
-        return StateError(message, is_passing=code == sqlite3.SQLITE_BUSY, is_read_only=code == sqlite3.SQLITE_READONLY)
+        kind = CorruptState if code == sqlite3.SQLITE_CORRUPT else StateError
+        return kind(f"the session map {self.path} {_ADVICE.get(code, f'failed: {error}')}")

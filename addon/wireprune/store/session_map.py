@@ -1,5 +1,7 @@
 """Reads the session map: a tree of turns for each conversation, and how each target was sent each turn."""
 
+from collections.abc import Iterable
+
 import orjson
 
 from wireprune.model.decisions import Decision
@@ -11,14 +13,14 @@ from wireprune.store import rows
 from wireprune.store.database import Database
 from wireprune.store.rows import TURN_COLUMNS
 
-_MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
+MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
 
 
 class SessionMap:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def by_key(self, key: int, limit: int = _MAX_CANDIDATES) -> list[StoredTurn]:
+    def by_key(self, key: int, limit: int = MAX_CANDIDATES) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT ?"
         return [rows.turn_of(row) for row in self.database.rows(sql, (key, limit))]
 
@@ -27,7 +29,7 @@ class SessionMap:
         return rows.turn_of(found[0]) if found else None
 
     def children(self, turn: int) -> list[StoredTurn]:
-        sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {_MAX_CANDIDATES}"
+        sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {MAX_CANDIDATES}"
         return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
 
     def pins(self, turns: list[int]) -> Pins:
@@ -46,6 +48,12 @@ class SessionMap:
         """Oldest first."""
         sql = "SELECT * FROM requests WHERE conversation = ? ORDER BY id DESC LIMIT ?"
         return [rows.request_of(row) for row in reversed(self.database.named_rows(sql, (conversation, limit)))]
+
+    def missing(self, turns: Iterable[int]) -> set[int]:
+        """Those of the ids that no turn has."""
+        listed = list(turns)
+        sql = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM turns)"
+        return {turn for (turn,) in self.database.rows(sql, (orjson.dumps(listed).decode(),))} if listed else set()
 
     def epoch(self) -> int:
         return int(self.database.rows("SELECT value FROM epoch")[0][0])

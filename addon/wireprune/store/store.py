@@ -1,64 +1,76 @@
-"""The session map as one process uses it. Whatever is wrong with the file, traffic goes on."""
+"""The session map as one process uses it. Whatever is wrong with the file, traffic goes on.
+
+After any fault there is one way on: a backlog takes the commits, and the file is tried again until it takes them all.
+"""
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
-from cachetools import FIFOCache
-
 from wireprune.model.commits import Commit
-from wireprune.store import upkeep, writing
-from wireprune.store.database import Database
+from wireprune.store import files, upkeep, writing
+from wireprune.store.backlog import Backlog, Ticket, builds_on_file, renumbered
+from wireprune.store.database import WAIT_S, Database
 from wireprune.store.session_map import SessionMap
+from wireprune.store.stand_in import StandIn
 from wireprune.store.writing import Receipt
 from wireprune.support import places
-from wireprune.support.errors import StateError
-from wireprune.support.notices import Notices
+from wireprune.support.errors import CorruptState, StateError
+from wireprune.support.notices import Notices, logger
 
-_IN_MEMORY = "The file is left as it is, and what is learnt is kept in memory only"
-_MAX_WAITING = 32
 _EXPIRE_EVERY_S = 6 * 3600
-_REOPEN_EVERY_S = 5
+_BRIEF_WAIT_S, _IMPATIENT_S = 0.01, 30  # waiting for a lock stops every stream in the process
+_REST_PER_ATTEMPT = 10  # times as long as a failed attempt took
 
 type Epoch = tuple[int, int]  # what was read in one holds for as long as that lasts
 
 
-@dataclass(slots=True, eq=False)
-class Ticket:
-    """Ties together the commits of one exchange, of which each supersedes the last."""
-
-    receipt: Receipt = field(default_factory=Receipt)
-
-
 class Store:
+    map: SessionMap
+
     def __init__(self, folder: Path | None, notices: Notices) -> None:
         """Without a folder, the map lives in memory."""
         self._notices, self._folder = notices, folder
-        self._waiting = FIFOCache[Ticket, Commit](_MAX_WAITING)
-        self._next_expiry = self._next_reopening = 0.0
-        self._maps_opened = 0
+        self._backlog: Backlog | None = None
+        self._causes = Notices()
+        self._is_corrupt = False
+        self._inode: int | None = None
+        self._file_number = 0  # goes up when another file stands at the path
+        self._map_number = 0  # of the file that the ids in `map` are from
+        self._maps_used = 0
+        self._next_expiry = self._next_attempt = self._patient_from = 0.0
         try:
-            self._open(folder)
+            self._use_file(self._open(WAIT_S))
         except StateError as error:
-            self.fall_back(error)
+            self._stand_in(error)
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._waiting)
+        return self._backlog is not None
 
     def epoch(self) -> Epoch:
-        return self._maps_opened, self.map.epoch()
+        return self._maps_used, self.map.epoch()
+
+    def ticket(self) -> Ticket:
+        """For the commits of a request that has just been prepared."""
+        return Ticket(self._map_number, {} if self._backlog is None else self._backlog.lasting_ids)
 
     def apply(self, commit: Commit, ticket: Ticket) -> None:
-        """A commit that fails waits in memory, and is tried again before each request."""
-        try:
-            ticket.receipt = self._write_somewhere(commit, ticket.receipt)
-        except StateError as error:
-            self._notices.warn(f"{error}. Traffic goes on, but new turns aren't recorded until that is mended")
-            self._waiting[ticket] = commit
-        else:
-            self._waiting.pop(ticket, None)
+        """Once this returns, `map` shows the commit, whether or not the file took it."""
+        self._follow_path()
+        commit = renumbered(commit, ticket.lasting_ids)
+        if ticket.map_number not in (None, self._map_number):
+            if builds_on_file(commit):
+                return
+            ticket.map_number, ticket.receipt = self._map_number, Receipt()
+        if self._backlog is None:
+            try:
+                self._write(commit, ticket)
+            except StateError as error:
+                self.fall_back(error)
+        if self._backlog is not None:
+            self._backlog.add(commit, ticket)
 
     def save_recalled(self, texts: Mapping[Path, str]) -> None:
         for path, text in texts.items():
@@ -69,19 +81,19 @@ class Store:
                 self._notices.warn(f"can't save trimmed results in {path.parent}: {error.strerror}")
 
     def fall_back(self, error: StateError) -> None:
-        self._notices.warn(f"{error}. {_IN_MEMORY}")
-        self._open(None)
-        self._waiting.clear()
-        self._next_reopening = time.monotonic() + _REOPEN_EVERY_S if error.is_passing else 0.0
+        if self._backlog is not None or not self._folder:
+            raise error  # there is no file to blame
+        self.map.database.close()
+        self._stand_in(error)
 
-    def catch_up(self, expire_days: int) -> None:
+    def catch_up(self, expire_days: int = 0) -> None:
+        self._follow_path()
         now = time.monotonic()
-        if self._next_reopening and now > self._next_reopening:
-            self._reopen()
-        for ticket, commit in list(self._waiting.items()):
-            self.apply(commit, ticket)
-            if ticket in self._waiting:
-                return
+        if self._backlog is not None and now >= self._next_attempt:
+            self._return_to_file(self._backlog, _BRIEF_WAIT_S)
+        if self._backlog is not None:
+            return
+        self.map.database.wait_for_locks(WAIT_S if now >= self._patient_from else _BRIEF_WAIT_S)
         if expire_days and now > self._next_expiry:
             self._next_expiry = now + _EXPIRE_EVERY_S
             try:
@@ -90,26 +102,92 @@ class Store:
                 self._notices.warn(f"old conversations can't expire, because {error}")
 
     def close(self) -> None:
-        self.catch_up(0)
+        if self._backlog:
+            self._return_to_file(self._backlog, WAIT_S)
+        if self._backlog:
+            self._notices.warn(f"the session map never took the last {len(self._backlog):,} of this run's exchanges")
+        if self._backlog is not None and self._backlog.stand_in.file:
+            self._backlog.stand_in.file.close()
         self.map.database.close()
 
-    def _open(self, folder: Path | None) -> None:
-        self.map = SessionMap(Database(folder))
-        self._maps_opened += 1
+    def _write(self, commit: Commit, ticket: Ticket) -> None:
+        if receipt := writing.write(self.map, commit, ticket.receipt):
+            ticket.receipt = receipt
+        else:
+            upkeep.delete_recalled(self.map, commit.recalled)
 
-    def _reopen(self) -> None:
+    def _use_file(self, database: Database) -> None:
+        self.map, self._map_number = SessionMap(database), self._file_number
+        self._maps_used += 1
+
+    def _open(self, wait_s: float) -> Database:
+        database = Database(self._folder, wait_s=wait_s)
+        if self._inode and (database.is_new or database.identity.main != self._inode):
+            self._file_number += 1
+            logger.warning(
+                "wireprune: the session map %s was deleted or replaced, so turns that only the old one knew "
+                "count as unrecorded",
+                database.path,
+            )
+        self._inode = database.identity.main if self._folder else None
+        return database
+
+    def _readable_file(self) -> Database | None:
+        """None too for a file that has replaced the one whose ids the backlog holds."""
         try:
-            self._open(self._folder)
-            self._next_reopening = 0.0
+            file = Database(self._folder, read_only=True, wait_s=_BRIEF_WAIT_S)
         except StateError:
-            self._next_reopening = time.monotonic() + 6 * _REOPEN_EVERY_S
+            return None
+        if not self._inode and not file.is_new:
+            self._inode = file.identity.main
+        if file.identity.main == self._inode and self._map_number == self._file_number:
+            return file
+        file.close()
+        return None
 
-    def _write_somewhere(self, commit: Commit, receipt: Receipt) -> Receipt:
+    def _follow_path(self) -> None:
+        """A connection would go on writing to a deleted file without a word."""
+        database = self.map.database
+        if not database.folder or files.identity(database.path) == database.identity:
+            return
+        with suppress(StateError):  # or its log would be taken for that of the file now at its path
+            database.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        database.close()
         try:
-            return writing.write(self.map, commit, receipt)
+            self._use_file(self._open(WAIT_S))
         except StateError as error:
-            if not error.is_read_only:
-                raise
-            self._notices.warn(f"{error}. {_IN_MEMORY}")
-            self.map.database.move_to_memory()
-            return writing.write(self.map, commit, receipt)
+            self._stand_in(error)
+
+    def _stand_in(self, error: StateError) -> None:
+        self._report(error)
+        self._backlog = Backlog(StandIn(self._readable_file()), self._notices)
+        self.map, self._next_attempt = self._backlog.stand_in, 0.0
+        self._maps_used += 1
+
+    def _return_to_file(self, backlog: Backlog, wait_s: float) -> None:
+        started, database = time.monotonic(), None
+        if backlog.stand_in.file:
+            backlog.stand_in.file.close()  # connections in one process share the first one's access to the log
+            backlog.stand_in.file = None
+        try:
+            database = self._open(wait_s)
+            if self._is_corrupt:
+                database.check_pages()
+            database.check_writable()
+            backlog.write_to(SessionMap(database), self._file_number)
+        except StateError as error:
+            if database:
+                database.close()
+            self._report(error)
+            backlog.stand_in.borrow_from(self._readable_file())
+            self._next_attempt = started + (time.monotonic() - started) * _REST_PER_ATTEMPT
+            return
+        backlog.stand_in.database.close()
+        self._backlog, self._causes, self._is_corrupt = None, Notices(), False
+        self._use_file(database)
+        logger.info("wireprune: the session map %s works again, and holds what waited for it", database.path)
+
+    def _report(self, error: StateError) -> None:
+        self._is_corrupt |= isinstance(error, CorruptState)
+        self._patient_from = time.monotonic() + _IMPATIENT_S
+        self._causes.warn(f"{error}. Traffic goes on, and what is learnt waits in memory until that is mended")

@@ -1,16 +1,22 @@
 """Checking the map, and forgetting conversations. A conversation goes whole or not at all."""
 
+import os
+import shutil
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 import orjson
 
-from wireprune.store.database import FILE_NAME, Database
+from wireprune.store import files
+from wireprune.store.database import WAIT_S, Database
+from wireprune.store.files import FILE_NAME
 from wireprune.store.session_map import SessionMap
 from wireprune.support.errors import StateError, UserError
 
 _DAY_S = 86400
+_ROOM_NEEDED = 2**20
 _IN_CHOSEN = "IN (SELECT value FROM json_each(?))"
 _THEIR_TURNS = f"IN (SELECT id FROM turns WHERE conversation {_IN_CHOSEN})"
 _DELETIONS = (
@@ -36,13 +42,24 @@ def existing_map(folder: Path) -> SessionMap:
 
 
 def check(folder: Path) -> int:
-    """Raises UserError unless the map is sound and can be written. Returns how many conversations it holds."""
-    with closing(existing_map(folder).database) as database:
-        if (verdict := database.rows("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise UserError(f"{database.path} is corrupt ({verdict}); move it away to start a new one")
-        with database.transaction():
-            database.run("UPDATE epoch SET value = value")
-        return int(database.rows("SELECT count(*) FROM conversations")[0][0])
+    """Raises UserError unless the map is sound and can be written. Returns how many conversations it holds.
+
+    It changes nothing, since a proxy of an older release may be using the map.
+    """
+    if not has_map(folder):
+        return 0
+    path = folder / FILE_NAME
+    with closing(Database(folder, read_only=True)) as database:
+        database.check_pages()
+        count = database.rows("SELECT count(*) FROM conversations")[0][0] if database.version() else 0
+    for file in (path, *files.companions(path)):
+        if file.exists() and not os.access(file, os.W_OK):
+            raise UserError(f"{file} is read-only. Run `chmod 600` on it")
+    if shutil.disk_usage(folder).free < _ROOM_NEEDED:
+        raise UserError(f"the disk that holds {folder} is full. Make room, or choose another folder with --state")
+    if files.is_locked(path, WAIT_S):
+        raise UserError(f"the session map {path} is locked by another program")
+    return int(count)
 
 
 def find(session_map: SessionMap, name: str) -> int:
@@ -59,6 +76,7 @@ def find(session_map: SessionMap, name: str) -> int:
 def forget(session_map: SessionMap, conversation: int | None) -> int:
     """One conversation, or with None all of them. Returns how many went."""
     count = _remove(session_map, "SELECT id FROM conversations WHERE id = coalesce(?, id)", conversation)
+    _remove_orphans(session_map.database)
     if conversation is None:
         _sweep_recalled(session_map, time.time())
     return count
@@ -71,20 +89,38 @@ def expire(session_map: SessionMap, days: int) -> int:
     return count
 
 
-def _remove(session_map: SessionMap, choose: str, parameter: float | None) -> int:
+def remove(session_map: SessionMap, conversations: list[int]) -> None:
+    _remove(session_map, "SELECT value FROM json_each(?)", orjson.dumps(conversations).decode())
+
+
+def delete_recalled(session_map: SessionMap, names: Iterable[str]) -> None:
+    """Those of the files that no conversation has claimed."""
+    if folder := session_map.database.folder:
+        _delete_unused(session_map, [folder / "recall" / Path(name).name for name in names])
+
+
+def _remove(session_map: SessionMap, choose: str, parameter: float | str | None) -> int:
     database = session_map.database
     if not database.rows(choose, (parameter,)):
         return 0
     with database.transaction():
         ids = [row[0] for row in database.rows(choose, (parameter,))]
         chosen = (orjson.dumps(ids).decode(),)
-        files = database.rows(f"SELECT file FROM recalled WHERE conversation {_IN_CHOSEN}", chosen)
+        recalled = database.rows(f"SELECT file FROM recalled WHERE conversation {_IN_CHOSEN}", chosen)
         for deletion in _DELETIONS:
             database.run(deletion, chosen)
         session_map.next_epoch()
-    if database.folder:
-        _delete_unused(session_map, [database.folder / "recall" / Path(name).name for (name,) in files])
+    delete_recalled(session_map, (name for (name,) in recalled))
     return len(ids)
+
+
+def _remove_orphans(database: Database) -> None:
+    """Release 0.1.0 leaves some when a conversation is forgotten during a reply."""
+    tables = database.tables()
+    with database.transaction():
+        for column, owners in (("conversation", "conversations"), ("turn", "turns")):
+            for table in (table for table, columns in tables.items() if column in columns):
+                database.run(f"DELETE FROM {table} WHERE {column} AND {column} NOT IN (SELECT id FROM {owners})")
 
 
 def _sweep_recalled(session_map: SessionMap, before: float) -> None:
@@ -93,8 +129,8 @@ def _sweep_recalled(session_map: SessionMap, before: float) -> None:
         _delete_unused(session_map, list((folder / "recall").glob("*")), before)
 
 
-def _delete_unused(session_map: SessionMap, files: list[Path], before: float = float("inf")) -> None:
-    for file in files:
+def _delete_unused(session_map: SessionMap, recalled: list[Path], before: float = float("inf")) -> None:
+    for file in recalled:
         try:
             used = session_map.database.rows("SELECT 1 FROM recalled WHERE file = ?", (file.name,))
             if not used and file.stat().st_mtime <= before:

@@ -11,7 +11,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
 from wireprune.store import rows
-from wireprune.store.conversations import conversation_for
+from wireprune.store.conversations import conversation_for, exists
 from wireprune.store.session_map import SessionMap
 
 
@@ -26,21 +26,40 @@ class Receipt(NamedTuple):
 
     conversation: int = 0
     reply: _Saved | None = None
-    recurring_turns: tuple[int, ...] | None = None  # the ids of its history, if later requests will start as it did
+    turns: tuple[int, ...] = ()  # the ids of its history
+    recurs: bool = False  # later requests will start as it did
     is_logged: bool = False
 
+    @property
+    def recurring_turns(self) -> tuple[int, ...] | None:
+        return self.turns if self.recurs else None
 
-def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt:
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return self.conversation, self.reply.id if self.reply else 0, *self.turns
+
+
+def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt | None:
+    """Returns None, with nothing written, if the conversation has been forgotten since the request was read."""
     with session_map.database.transaction():
+        if _is_forgotten(session_map, commit, receipt):
+            return None
         conversation = receipt.conversation or conversation_for(session_map.database, commit.session, commit.inherited)
-        writer, reply, recurring = _Writer(session_map, commit, conversation), receipt.reply, receipt.recurring_turns
-        if reply and commit.reply:
-            reply = writer.update(reply, commit.reply)
+        writer, receipt = _Writer(session_map, commit, conversation), receipt._replace(conversation=conversation)
+        if receipt.reply and commit.reply:
+            receipt = receipt._replace(reply=writer.update(receipt.reply, commit.reply))
         elif commit.answered:
-            reply, recurring = writer.save_answer(commit.answered, commit.reply)
+            reply, turns, recurs = writer.save_answer(commit.answered, commit.reply)
+            receipt = receipt._replace(reply=reply, turns=turns, recurs=recurs)
         if commit.request and not receipt.is_logged:
             writer.log(commit.request, commit.recalled)
-    return Receipt(conversation, reply, recurring, receipt.is_logged or bool(commit.request))
+    return receipt._replace(is_logged=receipt.is_logged or bool(commit.request))
+
+
+def _is_forgotten(session_map: SessionMap, commit: Commit, receipt: Receipt) -> bool:
+    if receipt.conversation and not exists(session_map.database, receipt.conversation):
+        return True
+    return bool(session_map.missing([receipt.reply.id] if receipt.reply else commit.named_turns[-1:]))
 
 
 class _Writer:
@@ -48,20 +67,22 @@ class _Writer:
         self._map, self._database, self._conversation = session_map, session_map.database, conversation
         self._target, self._session = commit.target, session_digest(commit.session)
 
-    def save_answer(self, answered: Answered, reply: NewTurn | None) -> tuple[_Saved | None, tuple[int, ...] | None]:
+    def save_answer(self, answered: Answered, reply: NewTurn | None) -> tuple[_Saved | None, tuple[int, ...], bool]:
         """The history's unrecorded turns, the view, and the reply."""
         ids, parent = [], answered.after
         for turn in answered.turns:
             parent = turn if isinstance(turn, int) else self._insert(turn, parent, None).id
             ids.append(parent)
-        holds = self._pin([(ids[pin.place], pin.decision) for pin in answered.pins if not pin.replaces])
-        self._replace_pins([(ids[pin.place], pin.decision) for pin in answered.pins if pin.replaces])
-        for pin in answered.pins:
+        forgotten = self._map.missing(ids[pin.place] for pin in answered.pins)  # with the conversation it forked from
+        pins = [pin for pin in answered.pins if ids[pin.place] not in forgotten]
+        holds = self._pin([(ids[pin.place], pin.decision) for pin in pins if not pin.replaces])
+        self._replace_pins([(ids[pin.place], pin.decision) for pin in pins if pin.replaces])
+        for pin in pins:
             if pin.claims:
                 claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
                 self._database.run(claim, (str(self._target), ids[pin.place]))
         if not reply:
-            return None, None
+            return None, tuple(ids), False
         saved, recurs = self._insert(reply, parent, self._target), holds and not answered.one_off
         if answered.binds_thinking and not recurs:  # its thinking is bound to a view that won't be sent again
             self._pin([(saved.id, Unsigned())])
@@ -69,7 +90,7 @@ class _Writer:
             self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
             insert = "INSERT OR REPLACE INTO traces (turn, given, sent, version) VALUES (?, ?, ?, ?)"
             self._database.run(insert, (saved.id, trace.given, trace.sent, trace.version))
-        return saved, tuple(ids) if recurs else None
+        return saved, tuple(ids), recurs
 
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
         if turn == saved.turn:

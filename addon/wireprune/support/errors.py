@@ -13,6 +13,6 @@ class UnknownFormat(Exception):
 class StateError(UserError):
     """The session map can't be read or written."""
 
-    def __init__(self, message: str, *, is_passing: bool = False, is_read_only: bool = False) -> None:
-        super().__init__(message)
-        self.is_passing, self.is_read_only = is_passing, is_read_only
+
+class CorruptState(StateError):
+    """Some of its pages are damaged, though it may open and take a write."""
