@@ -67,7 +67,7 @@ class Backlog:
                 is_same_map = ticket.map_number in (None, map_number)
                 if not is_same_map and builds_on_file(_unpack(waiting.commit, {})):
                     continue
-                in_file = waiting.in_file if is_same_map else Receipt()
+                in_file = renumbered(waiting.in_file, ids) if is_same_map else Receipt()
                 if receipt := self._write(file, _unpack(waiting.commit, ids), in_file):
                     written[ticket] = receipt
                     pairs = zip(ticket.receipt.ids, receipt.ids, strict=True)
@@ -107,19 +107,18 @@ def builds_on_file(commit: Commit) -> bool:
     return any(id_ and id_ not in PROVISIONAL for id_ in (commit.inherited, *commit.named_turns))
 
 
-def renumbered(commit: Commit, ids: Mapping[int, int]) -> Commit:
-    return _unpack(_pack(commit), ids) if ids else commit
+def renumbered[T](value: T, ids: Mapping[int, int]) -> T:
+    return _unpack(_pack(value), ids) if ids else value
 
 
-def _pack(commit: Commit) -> bytes:
+def _pack(value: object) -> bytes:
     """Bytes have a known size, and packing finds each provisional id, whichever field it is in."""
-    _Packer(packed := io.BytesIO()).dump(commit)
+    _Packer(packed := io.BytesIO()).dump(value)
     return packed.getvalue()
 
 
-def _unpack(packed: bytes, ids: Mapping[int, int]) -> Commit:
-    commit: Commit = _Unpacker(packed, ids).load()
-    return commit
+def _unpack(packed: bytes, ids: Mapping[int, int]) -> Any:
+    return _Unpacker(packed, ids).load()
 
 
 class _Packer(pickle.Pickler):

@@ -59,7 +59,7 @@ class Store:
     def apply(self, commit: Commit, ticket: Ticket) -> None:
         """Once this returns, `map` shows the commit, whether or not the file took it."""
         self._follow_path()
-        commit = renumbered(commit, ticket.lasting_ids)
+        commit, ticket.receipt = renumbered((commit, ticket.receipt), ticket.lasting_ids)
         if ticket.map_number not in (None, self._map_number):
             if builds_on_file(commit):
                 return
