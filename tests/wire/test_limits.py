@@ -7,7 +7,10 @@ import pytest
 
 from tests.cases.handoff import ANTHROPIC
 from tests.double.exchange import Answer
+from tests.rig.cast import OPUS
+from tests.simulated import Agent
 from wireprune.support.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from wireprune.wire import body as wire_body
 
 
 def goes_on_untouched(wire, body, headers=None):
@@ -46,6 +49,22 @@ def test_unreadable(body, cause, wire, caplog):
 def test_nesting_within_the_limit_is_read(wire, caplog):
     assert not goes_on_untouched(wire, holding(b"[" * (MAX_DEPTH - 1) + b"]" * (MAX_DEPTH - 1)))
     assert not caplog.text
+
+
+@pytest.mark.parametrize("text", [b"1,", b"[{", b'\\",', b"\\\\,"])
+def test_what_a_string_holds_is_no_value(text, wire, caplog):
+    assert not goes_on_untouched(wire, holding(b'["\\\\", "' + text * (MAX_VALUES + 1) + b'"]'))
+    assert not caplog.text
+
+
+def test_the_limit_on_values_is_the_same_after_a_checkpoint(wire, monkeypatch, caplog):
+    agent = Agent(wire.send)
+    for _ in range(6):
+        agent.run(OPUS, "Go on.")
+    monkeypatch.setattr(wire_body, "MAX_VALUES", wire.flows[-1].request.content.count(b"{"))
+    agent.run(OPUS, "Go on.")
+
+    assert "values" in caplog.text
 
 
 @pytest.mark.parametrize(("coding", "cause"), [("gzip", "not valid gzip"), ("rot13", "'rot13', is unknown")])

@@ -22,6 +22,7 @@ type Path = tuple[str, ...]
 _DECODER = json.JSONDecoder()  # unlike orjson, it is exact and says where a value ends
 _AFTER_ENTRY = re.compile(r"[ \t\r\n]*(?:(?=\])|,[ \t\r\n]*(?!\]))")
 _MAX_LOOKALIKES = 64
+_PIECE = 2**20
 
 
 class Slice(NamedTuple):
@@ -49,9 +50,9 @@ def _opening(key: str) -> re.Pattern[bytes]:
 
 def locate(raw: bytes, paths: Sequence[Path]) -> int | None:
     """Where the first entry starts: after the first look-alike key that closes into a document with that path."""
+    _check_values(raw)  # all of it, so that the verdict doesn't depend on where reading starts
     for match in islice(_opening(paths[0][-1]).finditer(raw), _MAX_LOOKALIKES):
         head = raw[: match.end()]
-        _check_values(head)
         for path in paths:
             try:
                 if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
@@ -80,7 +81,6 @@ def read(raw: bytes, paths: Sequence[Path], start: int | None, resume: int | Non
 
 
 def _fields(raw: bytes) -> Json:
-    _check_values(raw)
     fields = jsonio.loads(raw)
     if not isinstance(fields, dict):
         raise Unreadable("it is not a JSON object")
@@ -88,9 +88,7 @@ def _fields(raw: bytes) -> Json:
 
 
 def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
-    rest = raw[offset:]
-    _check_values(rest)
-    text, position, entries = rest.decode(), 0, []
+    text, position, entries = raw[offset:].decode(), 0, []
     while not text.startswith("]", position):
         node, end = _DECODER.raw_decode(text, position)
         gap = _AFTER_ENTRY.match(text, end)
@@ -105,8 +103,23 @@ def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
 
 
 def _check_values(raw: bytes) -> None:
-    if len(raw) > MAX_VALUES and sum(map(raw.count, (b",", b"[", b"{"))) > MAX_VALUES:
+    """A value takes two bytes at least. The quick count includes strings' contents, so it is never too low."""
+    if len(raw) > 2 * MAX_VALUES and _separators(raw) > MAX_VALUES and _count_values(raw) > MAX_VALUES:
         raise Unreadable(f"it holds more than {MAX_VALUES:,} values")
+
+
+def _separators(raw: bytes) -> int:
+    return sum(map(raw.count, (b",", b"[", b"{")))
+
+
+def _count_values(raw: bytes) -> int:
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    count = quotes = 0
+    for start in range(0, len(unescaped), _PIECE):
+        runs = unescaped[start : start + _PIECE].split(b'"')
+        count += _separators(b"".join(runs[quotes % 2 :: 2]))
+        quotes += len(runs) - 1
+    return count
 
 
 def _check_depth(entry: Slice) -> None:
