@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cases.handoff import ANTHROPIC
+from wireprune.wire.dialects import DIALECTS
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
 
@@ -20,3 +21,14 @@ def test_a_bug_is_logged_with_its_traceback_and_the_turn_is_still_recorded(wire,
 
     assert [record.exc_info[0] for record in caplog.records] == [KeyError]
     assert wire.rows("SELECT origin FROM turns") == [(2,)]
+
+
+@pytest.mark.parametrize("choice", [{"content_filter_results": {}}, {"delta": None}, {"message": None}])
+def test_a_chat_choice_with_no_delta_does_not_end_the_reply(choice):
+    reply = DIALECTS["chat"].reply()
+    for each in ({"delta": {"content": "Hel"}}, choice, {"delta": {"content": "lo."}}):
+        reply.take({"choices": [each]})
+    assert not reply.finished
+
+    reply.take({"choices": [{"finish_reason": "stop"}]})
+    assert reply.finished

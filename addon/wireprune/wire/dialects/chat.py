@@ -78,7 +78,8 @@ class ChatReply(ReplyBuilder):
             self._take_delta(as_object(choice.get("delta") or choice.get("message")))
             if usage := choice.get("usage"):
                 self.raw_usage.update(as_object(usage))
-            if choice.get("finish_reason") or "delta" not in choice:
+            is_whole = choice.get("message") and "delta" not in choice  # Azure streams filter results with neither
+            if choice.get("finish_reason") or is_whole:
                 self.finish()
         if usage := event.get("usage") or ("x_groq" in event and child(event, "x_groq").get("usage")):
             self.raw_usage.update(as_object(usage))
