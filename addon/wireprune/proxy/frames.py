@@ -17,7 +17,7 @@ from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
 
-_ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
+ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -82,7 +82,7 @@ class FrameRelay:
                 socket.waiting[stream] = deque([successor])
         if not (queue := socket.waiting.get(stream)):
             return
-        exchange, ends = queue[0], event.get("type") in _ENDINGS
+        exchange, ends = queue[0], event.get("type") in ENDINGS
         if ends:
             queue.popleft()
         if not queue:
