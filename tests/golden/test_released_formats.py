@@ -101,7 +101,7 @@ def test_a_recall_marker_names_a_file_with_the_whole_result(folder, tmp_path):
     exchange = next(e for e in release.exchanges(folder / "limits.json") if release.STATE in json.dumps(e["sent"]))
 
     with opened(tmp_path) as wire:
-        sent = send(wire, exchange, Answer(529, {}, []), {})
+        sent = send(wire, exchange, Answer(529, {}, []), {"recall": True})
 
     (file,) = (tmp_path / "recall").iterdir()
     assert f"{release.STATE}/recall/{file.name}".encode() in sent

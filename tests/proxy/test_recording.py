@@ -78,6 +78,7 @@ SHAPES = [
     {"input": [{"type": "tool_search_output", "tools": [MCP]}]},
     {"tools": [{"type": "shell", "environment": {"network_policy": {"domain_secrets": [{"value": SECRET}]}}}]},
     {"mcp_servers": [{"type": "url", "url": URL, "authorization_token": SECRET}]},
+    {"input": [{"added_tools": [{"type": "mcp_server", "url": URL}]}], "webhook_config": {"uris": [URL]}},
     {"fallback_credit_token": {"token": SECRET}},
     {"api_key": SECRET, "extra_headers": {"X-Team": SECRET}},
     azure_source(authentication={"type": "api_key", "key": SECRET}),
