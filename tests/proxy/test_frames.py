@@ -23,11 +23,12 @@ class Socket:
         self._relay.websocket_start(self._flow)
 
     def frame(self, kind, from_client=False, **fields):
-        self._flow.websocket.messages.append(
-            WebSocketMessage(1, from_client, json.dumps({"type": kind, **fields}).encode())
-        )
+        return json.loads(self.raw(json.dumps({"type": kind, **fields}).encode(), from_client))
+
+    def raw(self, content, from_client):
+        self._flow.websocket.messages.append(WebSocketMessage(1, from_client, content))
         self._relay.websocket_message(self._flow)
-        return json.loads(self._flow.websocket.messages[-1].content)
+        return self._flow.websocket.messages[-1].content
 
     def create(self, *items, **fields):
         return self.frame("response.create", True, **gpt(*items, **fields))["input"]
@@ -71,3 +72,62 @@ def test_interleaved_streams_keep_their_own_authors(wire):
 
     assert CALL in socket.create(PROMPT, CALL, RESULT, model="second")
     assert CALL not in socket.create(PROMPT, CALL, RESULT, model="first")
+
+
+NESTED = json.loads("[" * 450 + "]" * 450)
+UNREADABLE = {
+    "no model": {"model": "", "input": [PROMPT]},
+    "no objects": {"model": "second", "input": ["text"], "metadata": {"stream_id": "other"}},
+    "too deep": {"model": "second", "input": [PROMPT | {"content": NESTED}]},
+}
+
+
+def authors(wire):
+    return [author.split()[-1] for (author,) in wire.rows("SELECT author FROM turns ORDER BY id")]
+
+
+@pytest.mark.parametrize("fields", UNREADABLE.values(), ids=UNREADABLE)
+@pytest.mark.parametrize("stream", [{}, {"stream_id": 'a "b"'}], ids=["default", "named"])
+def test_the_reply_to_an_unreadable_frame_is_no_other_models(stream, fields, wire):
+    socket = Socket(wire)
+    socket.create(PROMPT, model="first", **stream)
+    socket.reply("resp_1", **stream)
+    socket.frame("response.create", True, **fields, **stream)
+    socket.reply("resp_2", CALL, ending="incomplete", **stream)
+    socket.reply("resp_3", **stream)  # its successor, after a steer
+    socket.create(PROMPT, model="third")
+    socket.reply("resp_4")
+
+    assert authors(wire) == ["first", "third"]
+
+
+def test_a_frame_that_the_server_could_not_read_holds_no_place(wire):
+    socket = Socket(wire)
+    socket.raw(b'{"type": "response.create", "stream_id": "a", "input": [', from_client=True)
+    socket.frame("error", error={"code": "invalid_json"})
+    socket.create(PROMPT, model="next", stream_id="a")
+    socket.reply("resp_1", CALL, stream_id="a")
+
+    assert authors(wire) == ["next"]
+
+
+def test_an_unreadable_frames_second_ending_does_not_end_the_next_reply(wire):
+    socket = Socket(wire)
+    socket.frame("response.create", True, **UNREADABLE["no model"])
+    socket.frame("response.created", response={"id": "resp_1"})
+    socket.frame("error", error={"code": "server_error"})
+    socket.create(PROMPT, model="next")
+    socket.frame("response.failed", response={"id": "resp_1", "error": {"code": "server_error"}})
+    socket.reply("resp_2", CALL)
+
+    assert CALL not in socket.create(PROMPT, CALL, RESULT)
+
+
+def test_an_unreadable_ending_still_ends_its_reply(wire):
+    socket = Socket(wire)
+    socket.create(PROMPT, model="first")
+    socket.raw(b'{"type": "response.completed", "response": {"output": [', from_client=False)
+    socket.create(PROMPT, model="second")
+    socket.reply("resp_2", CALL)
+
+    assert authors(wire) == ["first", "second"]

@@ -27,6 +27,7 @@ class Endpoint(Row):
     counts_tokens: bool = False
     compacts: bool = False
     websocket: bool = False
+    fetched_by_id: bool = False
     only_with: str = ""
     encoded: Encoded | None = None
 

@@ -123,7 +123,7 @@ class Exchange:
         parts = self._parts()
         if self.reply.finished:
             return ReplySoFar(self.reply.id, parts, Origin.REPLY)
-        if self._is_unreadable:
+        if self._is_unreadable or (self.reply.in_background and not self.reply.error):
             return ReplySoFar(self.reply.id, parts, Origin.UNREADABLE_REPLY)
         return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
 

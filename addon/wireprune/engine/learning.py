@@ -8,7 +8,7 @@ from wireprune.engine.prepared import Prepared
 from wireprune.model import fingerprints
 from wireprune.model.commits import Answered, Commit, NewTurn, Pin
 from wireprune.model.decisions import Foreign
-from wireprune.model.fingerprints import Fingerprint
+from wireprune.model.fingerprints import Fingerprint, Prompting
 from wireprune.model.handoffs import Conduct
 from wireprune.model.history import Part
 from wireprune.model.plans import PlannedTurn
@@ -30,13 +30,13 @@ class Ending(NamedTuple):
 
 
 def learn(prepared: Prepared, answered: Answered | None, reply: ReplySoFar | None, ending: Ending | None) -> Commit:
-    last = prepared.attribution.last_stored
+    last, parsed = prepared.attribution.last_stored, prepared.parsed
     return Commit(
         target=prepared.target,
-        session=prepared.parsed.session,
+        session=parsed.session,
         inherited=last.conversation if last else None,
         answered=answered,
-        reply=_reply_turn(prepared, reply) if reply else None,
+        reply=reply_turn(reply, parsed.prompting(), _last_said(prepared), parsed.session) if reply else None,
         request=_logged(prepared, ending) if ending else None,
         recalled=tuple(path.name for path in prepared.view.recalled) if ending else (),
     )
@@ -81,13 +81,13 @@ def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | New
         previous = turn.fingerprint
 
 
-def _reply_turn(prepared: Prepared, reply: ReplySoFar) -> NewTurn:
+def reply_turn(reply: ReplySoFar, prompting: Prompting, previous: Fingerprint | None, session: str) -> NewTurn:
     said = fingerprints.fingerprint_of(reply.parts, fingerprints.squeeze(reply.parts))
     keys = frozenset(key for part in reply.parts for key in fingerprints.sure_keys(part))
-    prompting, hints = prepared.parsed.prompting(), None
+    hints = None
     if said.calls or said.length or reply.origin is not Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
-        hints = fingerprints.hints(said, prompting, _last_said(prepared), prepared.parsed.session)
-    return NewTurn(reply.origin, said, prompting, keys, hints, reply.id)
+        hints = fingerprints.hints(said, prompting, previous, session)
+    return NewTurn(reply.origin, said, prompting, keys, hints, reply.id, frozenset(fingerprints.item_keys(reply.parts)))
 
 
 def _last_said(prepared: Prepared) -> Fingerprint | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wireprune.model.decisions import Decision
 from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
 from wireprune.model.history import Author
-from wireprune.model.requests import LoggedRequest, Trace
+from wireprune.model.requests import LoggedRequest, Trace, Usage
 from wireprune.model.turns import Origin
 
 
@@ -17,6 +17,14 @@ class NewTurn(NamedTuple):
     keys: frozenset[int]
     hints: Hints | None
     reply_id: str = ""
+    later_keys: frozenset[int] = frozenset()  # of kinds that 0.1.0 didn't store, so no part of the turn's identity
+
+
+class Fetched(NamedTuple):
+    """A reply that was only begun when its request ended, as the agent has now fetched it."""
+
+    turn: NewTurn
+    usage: Usage | None
 
 
 class Pin(NamedTuple):
@@ -48,6 +56,7 @@ class Commit:
     reply: NewTurn | None = None
     request: LoggedRequest | None = None  # once the exchange is over
     recalled: tuple[str, ...] = ()
+    fetched: Fetched | None = None  # in place of all the above
 
     @property
     def named_turns(self) -> list[int]:

@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from wireprune.model.history import Entry, Kind, Part, Role, parts_of
@@ -17,6 +18,7 @@ _ID_WORDS = ("function", "functions", "chatcmpl", "srvtoolu", "mcptoolu", "toolc
 _URL_SAFE = str.maketrans("-_", "+/", "=")
 _PLACEHOLDERS = ("skip_thought_", "c2tpcF90aG91Z2h0", "context_engineering_", "Y29udGV4dF9lbmdpbmVlcmluZ")
 _LONG_ID = 16
+_ITEM_START = 32  # OpenAI's item ids in one conversation can share 26 characters, and agents cut ids to 40
 _OPENING = 24
 _DISTINCTIVE = 200  # characters after which a text is unlikely to be written twice
 
@@ -108,6 +110,23 @@ def sure_keys(part: Part, *, short_ids: bool = True) -> Iterator[int]:
             yield digest("id", runs[0], _name(part))
 
 
+def item_keys(parts: list[Part]) -> Iterator[int]:
+    """Keys for each call's item id, which some agents send back as the call's id, however they clean or cut it."""
+    for call, following in pairwise(parts):
+        if call.kind is Kind.CALL and following.kind is Kind.SERVER_ID:
+            yield from _item_start(following.item_id, call)
+
+
+def swapped_keys(parts: list[Part]) -> Iterator[int]:
+    """The keys of a turn whose calls came back with their two ids in each other's place."""
+    for part in parts:
+        if part.kind is Kind.CALL and part.id:
+            yield digest("item", part.id)
+            yield from _item_start(part.id, part)
+        elif part.kind is Kind.SERVER_ID:
+            yield from sure_keys(Part(Kind.CALL, id=part.item_id), short_ids=False)
+
+
 def session_digest(session: str) -> int:
     return digest(session) if session else 0
 
@@ -148,6 +167,11 @@ def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None,
 
 def _is_signature(signature: str) -> bool:
     return len(signature) >= 16 and not signature.startswith(_PLACEHOLDERS)
+
+
+def _item_start(item_id: str, call: Part) -> list[int]:
+    core = "".join(_id_core(Part(Kind.CALL, id=item_id, name=call.name)))
+    return [digest("item start", core[:_ITEM_START])] if len(core) >= _LONG_ID else []
 
 
 def _id_core(call: Part) -> list[str]:

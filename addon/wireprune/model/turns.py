@@ -11,7 +11,7 @@ from wireprune.model.history import Author, Part, Round
 class Origin(Enum):
     REPLY = auto()
     UNFINISHED_REPLY = auto()
-    UNREADABLE_REPLY = auto()
+    UNREADABLE_REPLY = auto()  # or one that is made in the background, and hasn't been fetched
     HISTORY = auto()  # first seen in a request
 
 

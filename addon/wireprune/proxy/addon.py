@@ -9,6 +9,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
 
 from wireprune.proxy.contentview import NarrationView
+from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
@@ -26,7 +27,7 @@ class Wireprune:
 
     def __init__(self) -> None:
         self.runtime = Runtime()
-        self.addons = [HttpRelay(self.runtime), FrameRelay(self.runtime)]
+        self.addons = [HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
         self._given: set[str] = set()
 
     def load(self, loader: Loader) -> None:

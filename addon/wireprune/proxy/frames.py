@@ -16,6 +16,7 @@ from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
+from wireprune.wire.skimming import top_level_strings
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -28,6 +29,18 @@ class _Socket:
     waiting: dict[str, deque[Exchange | None]] = field(default_factory=dict)
     # By stream id, the request that would go on from its last reply. A steered reply's successor has no other.
     sequels: dict[str, Json] = field(default_factory=dict)
+    # By stream id, the ids of the reply that last began and of the one that last ended.
+    begun: dict[str, str] = field(default_factory=dict)
+    ended: dict[str, str] = field(default_factory=dict)
+
+    def release_unread(self) -> None:
+        """The server couldn't read the frame either, so its error names no stream."""
+        for stream, queue in self.waiting.items():
+            if None in queue:
+                queue.remove(None)
+                if not queue:
+                    del self.waiting[stream]
+                return
 
 
 class FrameRelay:
@@ -55,36 +68,42 @@ class FrameRelay:
     def _request(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
         if b'"response.create"' not in message.content:
             return
-        exchange, stream = None, ""
+        prepared = exchange = None
         try:
             if len(message.content) > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
             prepared, exchange = self._runtime.prepare(flow, socket.route, message.content)
-            stream = jsonio.string(prepared.parsed.body.fields, "stream_id")
             message.content = _in_ascii(prepared.body) if prepared.body else message.content
             self._runtime.count(flow, prepared)
         finally:
-            socket.waiting.setdefault(stream, deque()).append(exchange)
+            fields = prepared.parsed.body.fields if prepared else _skimmed(message)
+            if prepared or fields.get("type", "response.create") == "response.create":
+                socket.waiting.setdefault(jsonio.string(fields, "stream_id"), deque()).append(exchange)
 
     def _event(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
         try:
             event = jsonio.loads(message.content)
         except (ValueError, RecursionError):
-            return
+            event = _skimmed(message)  # it may still end a reply
         if not isinstance(event, dict):
             return
         stream, reply_id = jsonio.string(event, "stream_id"), jsonio.child(event, "response").get("id")
-        if sequel := socket.sequels.get(stream):
-            if reply_id == sequel["previous_response_id"]:  # it has ended twice: with an error, then as failed
-                return
-            if event.get("type") == "response.created" and stream not in socket.waiting:
+        if reply_id and reply_id == socket.ended.get(stream):  # it has ended twice: with an error, then as failed
+            return
+        if event.get("type") == "response.created":
+            socket.begun[stream] = jsonio.string(jsonio.child(event, "response"), "id")
+            if stream not in socket.waiting and (sequel := socket.sequels.get(stream)):
                 _, successor = self._runtime.prepare(flow, socket.route, jsonio.dumps(sequel))
                 socket.waiting[stream] = deque([successor])
         if not (queue := socket.waiting.get(stream)):
+            if event.get("type") == "error" and not stream:
+                socket.release_unread()
             return
         exchange, ends = queue[0], event.get("type") in ENDINGS
         if ends:
             queue.popleft()
+            socket.ended[stream] = socket.begun.pop(stream, "") or str(reply_id or "")
+            socket.sequels.pop(stream, None)  # what follows an unread frame's reply has no known author
         if not queue:
             del socket.waiting[stream]
         if exchange:
@@ -96,6 +115,10 @@ class FrameRelay:
                 socket.sequels[stream] = sequel | {"previous_response_id": exchange.reply.id}
                 if flow.live and exchange.reply.error:
                     self._runtime.totals["rescues"] += self._runtime.recover(exchange, exchange.reply.error)
+
+
+def _skimmed(message: WebSocketMessage) -> Json:
+    return top_level_strings(message.content, "type", "stream_id")
 
 
 def _in_ascii(body: bytes) -> bytes:

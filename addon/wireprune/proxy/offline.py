@@ -6,6 +6,7 @@ from mitmproxy import connection, eventsequence, http
 
 from wireprune.engine import Engine
 from wireprune.model.decisions import NEWEST_NARRATION
+from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Observer, Runtime
@@ -18,7 +19,7 @@ class OfflineProxy:
     def __init__(self, settings: Settings | None = None, *, narration: int = NEWEST_NARRATION, **values: Any) -> None:
         chosen = (settings or Settings(**values)).model_copy(update={"recall": False})
         self.runtime = Runtime(Engine(chosen, in_memory=True, shortcuts=False, narration=narration))
-        self._relays = (HttpRelay(self.runtime), FrameRelay(self.runtime))
+        self._relays = (HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime))
 
     def __enter__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
@@ -37,16 +38,24 @@ class Runtime:
         else:
             self.engine = Engine(settings)
 
-    def route(self, flow: http.HTTPFlow) -> Route | None:
+    def route(self, flow: http.HTTPFlow, path: str = "") -> Route | None:
         if not self.engine:
             return None
-        request, router = flow.request, self.engine.router
+        request, router, path = flow.request, self.engine.router, path or flow.request.path
         if self.reverse or isinstance(flow.client_conn.proxy_mode, ReverseMode):
-            return router.route(request.host, request.port, request.path, any_host=True)
+            return router.route(request.host, request.port, path, any_host=True)
         # In transparent mode the request's own host is only an address.
         hosts = dict.fromkeys(filter(None, (request.pretty_host, flow.client_conn.sni, request.host)))
-        routes = (router.route(host, request.port, request.path, any_host=RECORDED in flow.metadata) for host in hosts)
+        routes = (router.route(host, request.port, path, any_host=RECORDED in flow.metadata) for host in hosts)
         return next(filter(None, routes), None)
+
+    def fetched(self, flow: http.HTTPFlow) -> tuple[Route, str] | None:
+        """For a request that fetches an earlier reply: the route that made it, and its id."""
+        if flow.request.method != "GET":
+            return None
+        made_at, _, reply_id = flow.request.path.partition("?")[0].rpartition("/")
+        route = self.route(flow, made_at) if made_at else None
+        return (route, unquote(reply_id)) if route and route.endpoint.fetched_by_id else None
 
     def prepare(
         self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False

@@ -30,7 +30,7 @@ class FlowSaver:
 
     def request(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
-            if self._runtime.route(flow):
+            if self._runtime.route(flow) or self._runtime.fetched(flow):
                 self._recordings[flow] = Recording(flow)
 
     def response(self, flow: http.HTTPFlow) -> None:

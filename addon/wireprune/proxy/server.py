@@ -16,6 +16,7 @@ from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import suit
+from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
@@ -115,7 +116,7 @@ class Server:
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
         assert self.runtime.engine
-        ours: list[object] = [HttpRelay(self.runtime), FrameRelay(self.runtime)]
+        ours: list[object] = [HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
         if self._record:
             saver = FlowSaver(self._record, self.runtime)
             ours = [saver, *ours, saver.tap]

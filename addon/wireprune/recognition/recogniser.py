@@ -2,6 +2,8 @@
 
 Each turn gathers candidates: by a key that names it; among the children of the previous turn's
 candidates; by a hint; and as the parent of the next turn's. `weighing` then chooses.
+
+An id that was never seen in a reply may be a constant of the agent's, so it names a turn only in that turn's place.
 """
 
 from collections import Counter
@@ -11,7 +13,7 @@ from wireprune.model import fingerprints
 from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting, prompting_of
 from wireprune.model.history import Author, History, Part, Round, parts_of
 from wireprune.model.turns import Origin, StoredTurn, Turn, TurnIndex
-from wireprune.recognition.slots import Slot
+from wireprune.recognition.slots import Candidate, Slot
 from wireprune.recognition.weighing import Scales
 
 _MAX_SHARED = 4  # a key that more turns share is a constant, not an identity
@@ -66,17 +68,34 @@ class Recogniser:
             slot = Slot(round_, parts, text, fingerprints.fingerprint_of(parts, text), prompting, keys_tell)
             for turn, count in votes.items():
                 stored, how = found[turn]
-                slot.offer(stored, _KEY + count + (slot.likeness(stored) if len(votes) > 1 else 0), how)
+                evidence = _KEY + count + (slot.likeness(stored) if len(votes) > 1 else 0)
+                if stored.origin is Origin.HISTORY and how == "id":
+                    slot.unproven.append(Candidate(stored, evidence, how, stored.parent))
+                else:
+                    slot.offer(stored, evidence, how)
+            if slot.fingerprint.calls and not slot.has_candidate_with_its_calls():
+                self._offer_swapped(slot)
             slots.append(slot)
         return slots
+
+    def _offer_swapped(self, slot: Slot) -> None:
+        """Item ids share long prefixes, so here the content must agree as well."""
+        for key in set(fingerprints.swapped_keys(slot.parts)):
+            hits = self._index.by_key(key, _MAX_SHARED + 1)
+            for stored in hits if len(hits) <= _MAX_SHARED else ():
+                if stored.origin is not Origin.HISTORY and (likeness := slot.likeness(stored)):
+                    slot.offer(stored, _KEY + likeness, "id")
 
     def _look_forward(self, slots: list[Slot], after: StoredTurn | None) -> None:
         frontier, previous = ([after], after.fingerprint) if after else ([], None)
         beyond_filler: list[StoredTurn] = []
         taken: set[int] = set()
         for slot in slots:
-            if not slot.candidates and not self._offer_children(slot, frontier + beyond_filler):
-                self._offer_hints(slot, previous, {stored.conversation for stored in frontier}, taken)
+            parents = frontier + beyond_filler
+            misplaced = _offer_unproven(slot, parents, is_first=slot is slots[0]) if slot.unproven else set()
+            if not slot.candidates and not self._offer_children(slot, parents):
+                conversations = {stored.conversation for stored in frontier}
+                self._offer_hints(slot, previous, conversations, taken | misplaced if misplaced else taken)
             if found := [candidate.stored for candidate in slot.candidates.values()]:
                 beyond_filler = frontier if any(map(_may_be_filler, found)) else []
                 frontier = found
@@ -135,6 +154,19 @@ class Recogniser:
                 if evidence := slot.likeness(stored) or guess:
                     slot.offer(stored, evidence, "a later turn")
             parents = {c.stored.parent for c in slot.candidates.values() if c.stored.parent} or parents
+
+
+def _offer_unproven(slot: Slot, parents: list[StoredTurn], *, is_first: bool) -> set[int]:
+    """Offers those that stand in their own place. Returns those that the earlier turns rule out."""
+    parent_ids, ruled_out = {parent.id for parent in parents}, set()
+    for stored, evidence, how, _ in slot.unproven:
+        opens_alike = is_first and not parents and stored.prompting.cue == slot.prompting.cue
+        goes_on = stored.id in parent_ids and len(slot.fingerprint.calls) < len(stored.fingerprint.calls)
+        if stored.parent in parent_ids or opens_alike or goes_on:
+            slot.offer(stored, evidence, how)
+        elif parents:
+            ruled_out.add(stored.id)
+    return ruled_out
 
 
 def _may_be_filler(stored: StoredTurn) -> bool:

@@ -26,6 +26,7 @@ class Slot:
     prompting: Prompting
     keys_tell: bool  # its ids and signatures are not constants, so it means something that they led nowhere
     candidates: dict[int, Candidate] = field(default_factory=dict)
+    unproven: list[Candidate] = field(default_factory=list)  # named by an id that an agent may have made up
 
     def offer(self, stored: StoredTurn, evidence: int, how: str, follows: int | None = None) -> None:
         if stored.id not in self.candidates or self.candidates[stored.id].evidence < evidence:
@@ -33,6 +34,9 @@ class Slot:
 
     def likeness(self, stored: StoredTurn) -> Likeness:
         return fingerprints.likeness(self.fingerprint, self.text, stored.fingerprint)
+
+    def has_candidate_with_its_calls(self) -> bool:
+        return any(self.fingerprint.calls[0] in each.stored.fingerprint.calls for each in self.candidates.values())
 
     def signed_apart(self, stored: StoredTurn) -> bool:
         """Agents drop signatures, but never invent them."""

@@ -143,10 +143,10 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         "holds_turns": request.holds_turns,
     }
     if usage:
-        row |= _of_usage(usage)
+        row |= of_usage(usage)
     if request.side_usage:
         row["side_usage"] = jsonio.dumps(
-            [{"model": model, **_of_usage(used)} for model, used in request.side_usage]
+            [{"model": model, **of_usage(used)} for model, used in request.side_usage]
         ).decode()
     if conduct := request.conduct:
         deeds = "".join(letter for deed, letter in _DEEDS.items() if deed in conduct.deeds)
@@ -181,7 +181,7 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
     )
 
 
-def _of_usage(usage: Usage) -> dict[str, int]:
+def of_usage(usage: Usage) -> dict[str, int]:
     return {
         "input": usage.input,
         "cache_read": usage.cache_read,

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import orjson
 
-from wireprune.model.commits import Answered, Commit, NewTurn
+from wireprune.model.commits import Answered, Commit, Fetched, NewTurn
 from wireprune.model.decisions import Decision, Unsigned
 from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
-from wireprune.model.requests import LoggedRequest
+from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.model.turns import Origin
 from wireprune.store import rows
 from wireprune.store.conversations import conversation_for, exists
 from wireprune.store.session_map import SessionMap
@@ -42,6 +43,9 @@ class Receipt(NamedTuple):
 def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt | None:
     """Returns None, with nothing written, if the conversation has been forgotten since the request was read."""
     with session_map.database.transaction():
+        if commit.fetched:
+            _fill_in(session_map, commit, commit.fetched)
+            return receipt
         if _is_forgotten(session_map, commit, receipt):
             return None
         conversation = receipt.conversation or conversation_for(session_map.database, commit.session, commit.inherited)
@@ -60,6 +64,17 @@ def _is_forgotten(session_map: SessionMap, commit: Commit, receipt: Receipt) -> 
     if receipt.conversation and not exists(session_map.database, receipt.conversation):
         return True
     return bool(session_map.missing([receipt.reply.id] if receipt.reply else commit.named_turns[-1:]))
+
+
+def _fill_in(session_map: SessionMap, commit: Commit, fetched: Fetched) -> None:
+    """A whole reply is final, so a late or repeated poll changes nothing."""
+    find = "SELECT id, conversation, turns.keys FROM keys JOIN turns ON id = turn WHERE key = ? AND origin != ?"
+    wanted = reply_key(fetched.turn.reply_id), rows.ORIGINS[Origin.REPLY]
+    for id_, conversation, keys in session_map.database.rows(f"{find} ORDER BY turn DESC LIMIT 1", wanted):
+        writer = _Writer(session_map, commit, conversation)
+        writer.update(_Saved(id_, None, frozenset(orjson.loads(keys))), fetched.turn)
+        if fetched.usage:
+            writer.add_usage(fetched.usage)
 
 
 class _Writer:
@@ -109,6 +124,13 @@ class _Writer:
             insert = "INSERT OR IGNORE INTO recalled (file, conversation) VALUES (?, ?)"
             self._database.run(insert, (file, self._conversation))
 
+    def add_usage(self, usage: Usage) -> None:
+        """To the target's latest answered request that has none."""
+        row = rows.of_usage(usage)
+        latest = "SELECT max(id) FROM requests WHERE conversation = ? AND target = ? AND status = 200 AND input IS NULL"
+        update = f"UPDATE requests SET {', '.join(f'{column} = ?' for column in row)} WHERE id = ({latest})"
+        self._database.run(update, (*row.values(), self._conversation, str(self._target)))
+
     def _insert(self, turn: NewTurn, parent: int | None, author: Author | None) -> _Saved:
         identity = rows.identity(turn, parent, author, self._session)
         find = "SELECT id, turns.keys FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT 1"
@@ -147,7 +169,8 @@ class _Writer:
 
 
 def _keys_of(turn: NewTurn) -> frozenset[int]:
-    return frozenset((*turn.keys, *(turn.hints or ()), reply_key(turn.reply_id) if turn.reply_id else 0)) - {0}
+    by_reply = reply_key(turn.reply_id) if turn.reply_id else 0
+    return frozenset((*turn.keys, *turn.later_keys, *(turn.hints or ()), by_reply)) - {0}
 
 
 def _changing_columns(turn: NewTurn, keys: frozenset[int]) -> tuple[int, bytes, str]:

@@ -61,6 +61,7 @@ class ReplyBuilder(ABC):
         self.raw_usage: Json = {}  # its latest usage figures, as on the wire
         self.error: Any = None
         self.finished = False
+        self.in_background = False  # it goes on after this exchange, and the agent can fetch it by its id
         self.due = False  # it gained something that must be in the map before the agent sees it
 
     @abstractmethod
@@ -76,6 +77,10 @@ class ReplyBuilder(ABC):
     def side_usage(self) -> tuple[SideUsage, ...]:
         """What is billed, but left out of `usage`."""
         return ()
+
+    def defer(self) -> None:
+        self.due |= not self.in_background
+        self.in_background = True
 
     def finish(self) -> None:
         self.due |= not self.finished

@@ -9,6 +9,7 @@ from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import ANY_NAME, CallNames, Content, Dialect, Repair, ReplyBuilder, RequestFields
+from wireprune.wire.partial_arguments import joined
 from wireprune.wire.readable import describe
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # Google's stand-in for a call that has none
@@ -24,6 +25,8 @@ class GeminiReply(ReplyBuilder):
         super().__init__()
         self._text: list[str] = []
         self._parts: list[Json] = []
+        self._argument_pieces: dict[int, list[Json]] = {}  # by the call's place in the parts
+        self._last_call: int | None = None
 
     def take(self, event: Json) -> None:
         event = as_object(event.get("response") or event)
@@ -43,10 +46,20 @@ class GeminiReply(ReplyBuilder):
                 self.finish()
 
     def _take_part(self, part: Json) -> None:
-        # Vertex can stream a call's arguments; only the first piece names the tool.
-        if "functionCall" not in part or child(part, "functionCall").get("name"):
+        # Vertex can stream a call in pieces; only the first names the tool.
+        call = child(part, "functionCall")
+        if "functionCall" not in part or call.get("name"):
+            self._last_call = len(self._parts) if call else self._last_call
             self._parts.append(without(part, "text"))
             self.due = True
+        if "functionCall" not in part or (place := self._last_call) is None:
+            return
+        if pieces := children(call, "partialArgs"):
+            self._argument_pieces.setdefault(place, []).extend(pieces)
+        first = self._parts[place]
+        first["functionCall"] = without(call, "partialArgs") | first["functionCall"]  # a later piece can have the id
+        self._parts[place] = without(part, "text") | first  # or the signature
+        self.due |= not call.get("willContinue")
 
     def usage(self) -> Usage:
         counts = self.raw_usage
@@ -55,7 +68,11 @@ class GeminiReply(ReplyBuilder):
         return Usage.from_total(prompt, number(counts, "cachedContentTokenCount"), 0, output)
 
     def entries(self) -> list[Json]:
-        return [{"role": "model", "parts": [{"text": "".join(self._text)}, *self._parts]}]
+        parts = list(self._parts)
+        for place, pieces in self._argument_pieces.items():
+            call = parts[place]["functionCall"]
+            parts[place] = parts[place] | {"functionCall": call | {"args": child(call, "args") | joined(pieces)}}
+        return [{"role": "model", "parts": [{"text": "".join(self._text)}, *parts]}]
 
 
 class Gemini(Dialect):

@@ -67,21 +67,24 @@ class ResponsesReply(ReplyBuilder):
                 self._items[index], self._open = child(event, "item"), None
                 self.due |= self._items[index].get("type") not in ("reasoning", "message")
                 self._open_text.pop(index, None)
-            case "response.created":
-                self.id = string(child(event, "response"), "id")
+            case "response.created" | "response.queued":
+                response = child(event, "response")
+                self.id = string(response, "id")
+                if response.get("background"):
+                    self.defer()
             case "error":
                 self.error = event
             case kind if kind in _ENDINGS:
                 self._take_response(child(event, "response"))
-            case None if "output" in event:
-                self._take_response(event)
+            case None if "output" in event or _is_pending(event):
+                self._take_response(event, is_whole=not _is_pending(event))
 
     def _index(self, event: Json) -> int:
         if "output_index" in event:
             return number(event, "output_index")
         return len(self._items) if self._open is None else self._open
 
-    def _take_response(self, response: Json) -> None:
+    def _take_response(self, response: Json, *, is_whole: bool = True) -> None:
         self.id, self.error = string(response, "id") or self.id, response.get("error")
         if output := children(response, "output"):
             # Ciphertext can differ between an item's last event and this list, and agents keep either.
@@ -91,7 +94,9 @@ class ResponsesReply(ReplyBuilder):
             self._items = dict(enumerate([*output, *known]))
             self._open_text.clear()
         self.raw_usage = child(response, "usage")
-        if not self.error:
+        if not is_whole:
+            self.defer()
+        elif not self.error:
             self.finish()
 
     def usage(self) -> Usage:
@@ -103,6 +108,10 @@ class ResponsesReply(ReplyBuilder):
     def entries(self) -> list[Json]:
         unfinished = ({"role": "assistant", "content": "".join(pieces)} for pieces in self._open_text.values())
         return [*self._items.values(), *unfinished]
+
+
+def _is_pending(response: Json) -> bool:
+    return response.get("status") in ("queued", "in_progress")
 
 
 class Responses(Dialect):
