@@ -70,7 +70,9 @@ class Wire:
         self.flows.append(live)
         self.relay.requestheaders(live)
         self.relay.request(live)
-        answer = upstream("POST", url, dict(live.request.headers), live.request.raw_content)
+        if live.response:  # wireprune answered by itself
+            return live.response
+        answer = upstream("POST", live.request.url, dict(live.request.headers), live.request.raw_content)
         live.response = http.Response.make(answer.status, b"", answer.headers)
         live.response.raw_content = None
         self.relay.responseheaders(live)

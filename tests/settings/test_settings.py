@@ -35,7 +35,9 @@ def test_every_setting_is_an_option_with_its_default():
     chosen, options = configured()
 
     assert (chosen.mode, chosen.threshold, chosen.head, chosen.tail, chosen.keep_whole) == ("elide", 6000, 1500, 500, 2)
-    assert {name: getattr(options, f"wireprune_{name}") for name in Settings.model_fields} == Settings().model_dump()
+    assert {
+        name: getattr(options, f"wireprune_{name}") for name in Settings.model_fields
+    } == Settings().model_dump() | {"shift": ""}
 
 
 def test_set_wins_over_the_file_in_the_config_folder_even_with_a_default():

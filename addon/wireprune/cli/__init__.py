@@ -17,6 +17,7 @@ _COMMANDS = {
     "demo": ("demo", "show a switch from A to B to A, with no key and no network"),
     "stats": ("stats", "show what was done and what it saved"),
     "status": ("status", "print one line about the current conversation, for a status bar"),
+    "shift": ("shift", "show or reset shifts between models, or say that you are away"),
     "replay": ("replay", "show what wireprune would do to a flow file or a HAR"),
     "forget": ("forget", "remove one conversation, or all, from the session map"),
     "eval": ("evaluate", "find the best narration style for a model"),

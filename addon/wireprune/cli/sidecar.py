@@ -51,7 +51,8 @@ def _tell(**message: object) -> None:
 
 def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
     totals, witness = server.runtime.totals, server.witness
-    return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), list(notices.messages)))
+    told = list(notices.messages), list(server.news)
+    return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), *told))
 
 
 def _attend(heirs: Heirs, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:

@@ -8,7 +8,8 @@ from wireprune.cli import common
 from wireprune.reports import page, tables, words
 from wireprune.reports.summary import Conversation, Summary
 from wireprune.settings import prices
-from wireprune.store import ledger
+from wireprune.settings.loading import PRICES_FILE
+from wireprune.store import ledger, shifts
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import Ink, Inked, printable, show, table
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     folder, prices_file = common.settings_of(args).state_folder, _prices_file(args)
     price_list = prices.load(prices_file) if args.prices or prices_file.exists() else prices.Prices()
-    summary = Summary(ledger.read(folder, args.conversation), price_list)
+    summary = Summary(ledger.read(folder, args.conversation), price_list, shifts.overview(folder).shifts)
     if not summary.conversations and args.conversation is not None:
         raise UserError(f"no request of conversation {args.conversation!r} is recorded in {folder}")
     if args.html:
@@ -45,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _prices_file(args: argparse.Namespace) -> Path:
-    return Path(args.prices or common.assignments_of(args).config_file.with_name("prices.json")).expanduser()
+    return Path(args.prices or common.assignments_of(args).config_file.with_name(PRICES_FILE)).expanduser()
 
 
 def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None:
@@ -73,7 +74,7 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
     for advice in dict.fromkeys(tally.advice for tally in summary.handoffs if tally.advice):
         show(Inked(advice, Ink.YELLOW))
     for conversation in conversations[:_LISTED]:
-        if conversation.switches or conversation.moves:
+        if conversation.switches or conversation.moves or conversation.shifts:
             _show_events(conversation, in_full=in_full)
 
 
@@ -84,9 +85,11 @@ def _show_events(conversation: Conversation, *, in_full: bool) -> None:
     show(Inked(f"Conversation {conversation.name}", Ink.BOLD))
     if switches:
         show(table([head, *switches[shown]]))
+    for shift in tables.shifts(conversation)[shown]:
+        show(shift)
     for move in moves[shown] or ["No prefix moved."]:
         show(move)
-    if not in_full and max(len(switches), len(moves)) > _LATEST_EVENTS:
+    if not in_full and max(len(switches), len(moves), len(conversation.shifts)) > _LATEST_EVENTS:
         show(Inked("These are the latest. Give the conversation's id to see them all.", Ink.DIM))
 
 

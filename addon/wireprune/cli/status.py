@@ -8,7 +8,7 @@ from contextlib import suppress
 from wireprune.catalog.agents import STATUS_SESSION_KEYS
 from wireprune.cli import common
 from wireprune.reports.status import Status
-from wireprune.store import ledger
+from wireprune.store import ledger, shifts
 from wireprune.support import jsonio
 from wireprune.support.terminal import one_line, printable, show
 
@@ -30,9 +30,10 @@ def main(args: argparse.Namespace) -> int:
         found = ledger.read_current(folder, session := _session_on_stdin())
     else:
         found = ledger.read(folder, args.conversation)
-    status = next((Status(name, requests) for name, requests in found.items()), None)
+    made = shifts.overview(folder, *found).shifts if found else {}
+    status = next((Status(name, requests, made.get(name, ())) for name, requests in found.items()), None)
     if args.json:
-        nothing = {"id": args.conversation or session, "last_used": None, "latest": None}
+        nothing = {"id": args.conversation or session, "last_used": None, "shift": None, "latest": None}
         print(json.dumps(status.as_json() if status else nothing | {"requests": 0, "switches": 0, "prefix_moves": 0}))
     else:
         show(one_line(f"wireprune: {status.as_line() if status else 'no request seen yet'}"))

@@ -8,14 +8,16 @@ from wireprune.engine import preparing, recovery
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.exchange import Exchange
 from wireprune.engine.prepared import Prepared
+from wireprune.engine.shifter import Shifter
 from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
+from wireprune.model.turns import Attribution
 from wireprune.settings import Settings
 from wireprune.store.store import Store
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.notices import Notices, logger
 from wireprune.wire.encoded import envelope_of
-from wireprune.wire.parsing import Incoming
+from wireprune.wire.parsing import Incoming, Parsed
 
 
 class Engine:
@@ -30,7 +32,10 @@ class Engine:
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self.settings, self.router = settings, Router(settings.hosts)
+        """Raises UserError, and changes nothing, if a shift can't work."""
+        router, shift = Router(settings.hosts), settings.shift
+        self.shifter = Shifter(shift, self.store, router, self._survey, self.notices) if shift.is_on else None
+        self.settings, self.router = settings, router
         self._checkpoints = CheckpointCache()
 
     def prepare(self, incoming: Incoming, *, untouchable: bool = False) -> Prepared:
@@ -76,6 +81,14 @@ class Engine:
 
     def close(self) -> None:
         self.store.close()
+
+    def _survey(self, incoming: Incoming) -> tuple[Parsed, Attribution]:
+        self.store.catch_up()
+        try:
+            return preparing.survey(incoming, self.store, self._checkpoints if self._shortcuts else None)
+        except StateError as error:
+            self.store.fall_back(error)
+            return preparing.survey(incoming, self.store, None)
 
     def _prepare_somehow(self, incoming: Incoming, settings: Settings, *, shortcuts: bool) -> Prepared:
         try:

@@ -34,7 +34,7 @@ def learn(prepared: Prepared, answered: Answered | None, reply: ReplySoFar | Non
     return Commit(
         target=prepared.target,
         session=parsed.session,
-        inherited=last.conversation if last else None,
+        inherited=last.conversation if last else parsed.incoming.conversation,
         answered=answered,
         reply=reply_turn(reply, parsed.prompting(), _last_said(prepared), parsed.session) if reply else None,
         request=_logged(prepared, ending) if ending else None,
@@ -97,7 +97,7 @@ def _last_said(prepared: Prepared) -> Fingerprint | None:
 
 def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
     return LoggedRequest(
-        time=time.time(),
+        time=time.time() - prepared.parsed.incoming.age,
         target=prepared.target,
         status=ending.status,
         switched=bool(prepared.switched_from),

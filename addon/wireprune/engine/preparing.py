@@ -5,6 +5,7 @@ from contextlib import suppress
 from wireprune.engine.checkpoints import CheckpointCache, Misfit, Resumption
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.tracing import trace
+from wireprune.model.turns import Attribution
 from wireprune.planning.planner import plan
 from wireprune.planning.policy import Policy
 from wireprune.planning.sharing import other_names
@@ -13,7 +14,7 @@ from wireprune.rendering.renderer import render
 from wireprune.settings import Settings
 from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Store
-from wireprune.wire.parsing import Incoming, parse, splice
+from wireprune.wire.parsing import Incoming, Parsed, parse, splice
 
 
 def prepare(
@@ -26,6 +27,20 @@ def prepare(
             with suppress(Misfit):
                 return _prepare_from(resumed, incoming, settings, narration, store.map)
         return _prepare_from(whole, incoming, settings, narration, store.map)
+
+
+def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None) -> tuple[Parsed, Attribution]:
+    """The first steps alone, to learn where the request stands. Any target's checkpoint will do for that."""
+    whole = Resumption(store.epoch(), incoming.locate_history())
+    for resumed in checkpoints.find(incoming.raw, whole) if checkpoints else ():
+        parsed = parse(incoming, resumed.start, resumed.offset)
+        if resumed.checkpoint and resumed.checkpoint.session == parsed.session:
+            attribution = attribute(parsed, store.map, resumed.first_turn)
+            with suppress(Misfit):
+                resumed.confirm_turns(parsed, attribution, needs_all=False)
+                return parsed, attribution
+    parsed = parse(incoming, whole.start)
+    return parsed, attribute(parsed, store.map)
 
 
 def _prepare_from(

@@ -9,6 +9,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
 
 from wireprune.proxy.contentview import NarrationView
+from wireprune.proxy.crossing import check_listeners
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
@@ -19,6 +20,7 @@ from wireprune.support.errors import UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.support.notices import logger
 
+_LISTENING = ("mode", "listen_host", "server")
 _IDLE_LIMIT_S = 24 * 3600  # mitmproxy's own ten minutes would cut off a model that thinks in silence
 
 
@@ -35,6 +37,9 @@ class Wireprune:
         self._given = {name for name in ctx.options.deferred if name.startswith(PREFIX)}
         loader.add_option(f"{PREFIX}config", str, "", "A JSON file of settings. Default: in your config folder.")
         for name, field in Settings.model_fields.items():
+            if name == "shift":
+                loader.add_option(PREFIX + name, str, "", field.description or "")
+                continue
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
             typespec: Any = str if choices else Sequence[str] if isinstance(field.default, list) else field.annotation
             loader.add_option(PREFIX + name, typespec, field.default, field.description or "", choices)
@@ -47,9 +52,11 @@ class Wireprune:
                 ctx.options.deferred.pop(name, None)
 
     def configure(self, updated: set[str]) -> None:
-        if any(name.startswith(PREFIX) for name in updated):
+        if any(name.startswith(PREFIX) or name in _LISTENING for name in updated):
             try:
-                self.runtime.use(self._settings())
+                settings = self._settings()
+                check_listeners(settings, ctx.options.mode if ctx.options.server else (), ctx.options.listen_host)
+                self.runtime.use(settings)
             except UserError as error:
                 if updated != ctx.options.keys():
                     raise exceptions.OptionsError(str(error)) from None

@@ -6,12 +6,14 @@ from collections import deque
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from mitmproxy import http
+from mitmproxy import ctx, http
 from mitmproxy.websocket import WebSocketMessage
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Exchange
+from wireprune.engine.shifter import Course
 from wireprune.proxy.runtime import Runtime
+from wireprune.proxy.steering import Steered, Steering
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
@@ -45,8 +47,9 @@ class _Socket:
 
 class FrameRelay:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+        self._runtime, self._steering = runtime, Steering(runtime)
         self._sockets: WeakKeyDictionary[http.HTTPFlow, _Socket] = WeakKeyDictionary()
+        self._steered: WeakKeyDictionary[Exchange, Steered] = WeakKeyDictionary()
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
@@ -72,13 +75,30 @@ class FrameRelay:
         try:
             if len(message.content) > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
-            prepared, exchange = self._runtime.prepare(flow, socket.route, message.content)
-            message.content = _in_ascii(prepared.body) if prepared.body else message.content
+            steered = self._steering.steer(flow, socket.route, message.content, message)
+            course = steered.course if steered else None
+            if course and (course.needs_whole or course.destination.crosses):
+                self._turn_back(flow, message, course, jsonio.string(_skimmed(message), "stream_id"))
+                return
+            prepared, followed = self._runtime.prepare(flow, socket.route, message.content, course=course)
+            body = steered.body(prepared) if steered and steered.course.is_shifted else prepared.body
+            message.content, exchange = _in_ascii(body) if body else message.content, followed
+            if steered and exchange:
+                self._steered[exchange] = steered
             self._runtime.count(flow, prepared)
         finally:
             fields = prepared.parsed.body.fields if prepared else _skimmed(message)
             if prepared or fields.get("type", "response.create") == "response.create":
                 socket.waiting.setdefault(jsonio.string(fields, "stream_id"), deque()).append(exchange)
+
+    def _turn_back(self, flow: http.HTTPFlow, message: WebSocketMessage, course: Course, stream: str) -> None:
+        """The agent answers this error with its whole history, on a new connection."""
+        if course.destination.crosses:
+            self._steering.leave_websocket(flow)
+        status, error = course.incoming.dialect.lost_history()
+        frame = {"type": "error", "status": status, **error} | ({"stream_id": stream} if stream else {})
+        message.drop()
+        ctx.master.commands.call("inject.websocket", flow, True, jsonio.dumps(frame))
 
     def _event(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
         try:
@@ -107,6 +127,9 @@ class FrameRelay:
         if not queue:
             del socket.waiting[stream]
         if exchange:
+            steered = self._steered.get(exchange)
+            if steered and steered.course.is_shifted and steered.hide_model(event):
+                message.content = _in_ascii(jsonio.dumps(event))
             exchange.take(event)
             if ends:
                 exchange.close()

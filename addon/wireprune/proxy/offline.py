@@ -16,8 +16,17 @@ from wireprune.support.jsonio import Json
 
 
 class OfflineProxy:
-    def __init__(self, settings: Settings | None = None, *, narration: int = NEWEST_NARRATION, **values: Any) -> None:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        narration: int = NEWEST_NARRATION,
+        shifts: bool = False,
+        **values: Any,
+    ) -> None:
         chosen = (settings or Settings(**values)).model_copy(update={"recall": False})
+        if not shifts:
+            chosen = chosen.model_copy(update={"shift": chosen.shift.model_copy(update={"dry_run": True})})
         self.runtime = Runtime(Engine(chosen, in_memory=True, shortcuts=False, narration=narration))
         self._relays = (HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime))
 

@@ -9,6 +9,7 @@ from mitmproxy import connection, http
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 
 from wireprune.catalog.agents import TELLING_HEADERS
+from wireprune.catalog.shifting import MARK_HEADERS
 from wireprune.proxy import signing
 from wireprune.proxy.frames import ENDINGS
 from wireprune.proxy.runtime import RECORDED
@@ -21,6 +22,7 @@ from wireprune.wire.redaction import REDACTED, Redactor
 # Any other header could be some gateway's credential.
 _KEPT_HEADERS = {
     *TELLING_HEADERS,
+    *MARK_HEADERS,
     *("host", "user-agent", "content-type", "content-encoding", "content-length", "connection", "upgrade"),
     *("anthropic-version", "anthropic-beta", "openai-beta"),
 }

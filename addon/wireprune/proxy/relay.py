@@ -10,9 +10,10 @@ from mitmproxy import http
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Exchange, recovery
-from wireprune.proxy import signing
+from wireprune.proxy import crossing, signing
 from wireprune.proxy.retry import Retries
 from wireprune.proxy.runtime import Runtime
+from wireprune.proxy.steering import Steering
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
@@ -27,7 +28,7 @@ class _Open:
 
 class HttpRelay:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._retries = runtime, Retries()
+        self._runtime, self._retries, self._steering = runtime, Retries(), Steering(runtime)
         self._routes: WeakKeyDictionary[http.HTTPFlow, Route] = WeakKeyDictionary()
         self._open: WeakKeyDictionary[http.HTTPFlow, _Open] = WeakKeyDictionary()
 
@@ -35,7 +36,9 @@ class HttpRelay:
         with self._runtime.fail_open():
             if flow.request.method == "POST" and (route := self._runtime.route(flow)):
                 self._routes[flow] = route
-            elif flow.live and not flow.response:
+                return
+            self._steering.refuse_upgrade(flow)
+            if flow.live and not flow.response:
                 flow.request.stream = True
 
     def request(self, flow: http.HTTPFlow) -> None:
@@ -53,15 +56,25 @@ class HttpRelay:
         raw = _decoded(request)
         signed = signing.is_signed(request)
         untouchable = signed and not self._can_sign(request)
-        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable)
-        if exchange:
-            self._open[flow] = _Open(exchange, None if untouchable else request.raw_content)
-        if prepared.body:
+        steered = None if untouchable else self._steering.steer(flow, route, raw)
+        course = steered.course if steered else None
+        if course and course.needs_whole:
+            flow.response = crossing.error_response(*course.incoming.dialect.lost_history())
+            return
+        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course)
+        given, changed = None if untouchable else request.raw_content, None
+        if steered and steered.course.is_shifted:
+            changed = steered.request(prepared)
+        elif prepared.body:
             changed = request.copy() if signed else request  # should signing fail, the agent's own goes on
             changed.content = prepared.body  # encodes it as the agent did, and sets the length
-            if signed and runtime.signer:
-                runtime.signer.sign(changed)
-            flow.request = changed
+        if changed and runtime.signer and signing.is_signed(changed):
+            runtime.signer.sign(changed)
+        flow.request = changed or request
+        if exchange:
+            self._open[flow] = _Open(exchange, given)
+        if steered:
+            self._steering.depart(flow, steered)
         runtime.count(flow, prepared)
 
     def _can_sign(self, request: http.Request) -> bool:
@@ -80,8 +93,9 @@ class HttpRelay:
         with self._runtime.fail_open():
             assert flow.response
             response, opened = flow.response, self._open.get(flow)
+            is_held = self._steering.begin_reply(flow)
             # A reply that is already here, or that another addon made, arrives whole in the response hook.
-            streams = flow.live and response.raw_content is None and not self._retries.is_buffered(flow)
+            streams = flow.live and response.raw_content is None and not (is_held or self._retries.is_buffered(flow))
             if not opened:
                 response.stream = response.stream or streams
                 return
@@ -93,6 +107,8 @@ class HttpRelay:
                 response.stream = _Tap(exchange, self._runtime)
 
     def response(self, flow: http.HTTPFlow) -> Coroutine[Any, Any, None] | None:
+        with self._runtime.fail_open():
+            self._steering.end_reply(flow)
         if opened := self._open.pop(flow, None):
             with self._runtime.fail_open():
                 assert flow.response
@@ -121,6 +137,8 @@ class HttpRelay:
         return None
 
     def error(self, flow: http.HTTPFlow) -> None:
+        with self._runtime.fail_open():
+            self._steering.break_off(flow)
         if opened := self._open.pop(flow, None):
             with self._runtime.fail_open():
                 if not flow.response:

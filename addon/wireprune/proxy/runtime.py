@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
+from cachetools import TTLCache
 from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Engine, Exchange, Prepared
+from wireprune.engine.shifter import Course
 from wireprune.proxy.signing import Signer
 from wireprune.settings import Settings
 from wireprune.support.errors import Unreadable
@@ -19,8 +21,15 @@ from wireprune.wire.parsing import Incoming
 MARK = ":scissors:"
 RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host
 _CATCH_UP_EVERY_S = 2
+_MAX_LEAVING, _LEAVING_FOR_S = 256, 120
 
 type Observer = Callable[[http.HTTPFlow, Prepared, Exchange | None], None]
+
+
+def incoming_of(flow: http.HTTPFlow, route: Route, raw: bytes, age: float = 0.0) -> Incoming:
+    fields = flow.request.headers.fields
+    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
+    return Incoming(route, headers, raw, age=age)
 
 
 class Runtime:
@@ -30,6 +39,7 @@ class Runtime:
         self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
         self.totals: Counter[str] = Counter()
         self.observe: Observer | None = None
+        self.leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
     def use(self, settings: Settings) -> None:
         self.signer = Signer() if settings.aws_resign else None
@@ -58,12 +68,13 @@ class Runtime:
         return (route, unquote(reply_id)) if route and route.endpoint.fetched_by_id else None
 
     def prepare(
-        self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False
+        self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False, course: Course | None = None
     ) -> tuple[Prepared, Exchange | None]:
         assert self.engine
-        fields = flow.request.headers.fields
-        headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
-        prepared = self.engine.prepare(Incoming(route, headers, raw), untouchable=untouchable)
+        incoming = course.incoming if course else incoming_of(flow, route, raw)
+        prepared = self.engine.prepare(incoming, untouchable=untouchable)
+        if course and self.engine.shifter:
+            self.engine.shifter.announce(course, prepared)
         exchange = self.engine.follow(prepared)
         if self.observe:
             self.observe(flow, prepared, exchange)

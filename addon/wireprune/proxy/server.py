@@ -16,6 +16,7 @@ from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import network, presence
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import suit
+from wireprune.proxy.crossing import check_listeners
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
@@ -69,6 +70,8 @@ class Server:
         self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
         self.runtime, self.witness = Runtime(), Witness()
         self.runtime.use(self.settings)
+        assert self.runtime.engine
+        self.news = self.runtime.engine.notices.reported  # it outlives the engine
         self._mitm_options, self._record = mitm_options, record
         self.ca_home = ca_home or self.settings.state_folder
         try:
@@ -122,7 +125,7 @@ class Server:
             ours = [saver, *ours, saver.tap]
         company = network.CompanyProxy.find(os.environ, port)
         if all(mode.startswith(("regular", "reverse:")) for mode in modes) and (company.https or company.http):
-            ours.insert(0, Upstream(company))
+            ours.append(Upstream(company))
             if proxy := company.https:  # only this mode sends a tunnel on through another proxy
                 upstream = f"upstream:{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
@@ -132,6 +135,7 @@ class Server:
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
         master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)
+        check_listeners(self.settings, master.options.mode, master.options.listen_host)
         suit(self.runtime, master.options)
 
 

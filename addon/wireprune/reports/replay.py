@@ -69,8 +69,14 @@ class Replay:
         self._unknown_hosts: Counter[str] = Counter()
 
     def run(self, on_progress: Callable[[], None] = lambda: None) -> None:
+        def take_news() -> None:
+            assert proxy.runtime.engine
+            while self.requests and (news := proxy.runtime.engine.notices.reported):
+                self.requests[-1].remarks.append(news.popleft().removeprefix("wireprune: "))
+
         def observe(_: http.HTTPFlow, prepared: Prepared, exchange: Exchange | None) -> None:
             self._note(prepared, exchange)
+            take_news()
             on_progress()
 
         logger.addHandler(warnings := _Warnings(self.notes))
@@ -78,6 +84,7 @@ class Replay:
             with OfflineProxy(self._settings) as proxy:
                 for flow in self.capture.flows():
                     self._play(proxy, flow, observe)
+                    take_news()
                     on_progress()
         finally:
             logger.removeHandler(warnings)

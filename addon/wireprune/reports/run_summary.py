@@ -15,6 +15,7 @@ class Traffic:
     hosts: list[str] = field(default_factory=list)
     distrusted: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    shifts: list[str] = field(default_factory=list)
 
 
 def of_traffic(program: str, seen: Sequence[Traffic]) -> list[str]:
@@ -26,7 +27,8 @@ def of_traffic(program: str, seen: Sequence[Traffic]) -> list[str]:
         summary = _counts(totals)
     else:
         summary = f"warning: no model traffic from {program} came through: {_likely_cause(totals, seen)}"
-    return [*_merged(traffic.notices for traffic in seen), f"wireprune: {summary}"]
+    shifts = [line for traffic in seen for line in traffic.shifts]
+    return [*_merged(traffic.notices for traffic in seen), *shifts, f"wireprune: {summary}"]
 
 
 def of_deaths(causes: Sequence[str], *, gave_up: bool) -> list[str]:

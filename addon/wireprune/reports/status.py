@@ -1,9 +1,11 @@
 """One conversation at a glance. It runs at every prompt, so it looks up no price."""
 
 import time
+from collections.abc import Sequence
 
 from wireprune.model.requests import LoggedRequest
-from wireprune.reports import words
+from wireprune.model.shifts import Shift
+from wireprune.reports import shifts, words
 from wireprune.reports.summary import Conversation, Line, hit_rate
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import tokens_sent
@@ -13,8 +15,9 @@ _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
 class Status:
-    def __init__(self, name: str, requests: list[LoggedRequest]) -> None:
+    def __init__(self, name: str, requests: list[LoggedRequest], made: Sequence[Shift] = ()) -> None:
         self._conversation = Conversation(name, requests, prices=None)
+        self._shift = shifts.in_force(made)
         self._latest = _latest_of_the_work(self._conversation.lines)
 
     def as_line(self) -> str:
@@ -23,6 +26,7 @@ class Status:
         idle = time.time() - self._conversation.last_used.timestamp()
         pieces = (
             latest.request.target.model,
+            shifts.in_brief(self._shift) if self._shift else "",
             words.count(totals.switches, "switch", "switches") if totals.switches else "no switch yet",
             words.removal(latest.tokens_removed),
             f"{words.percent(hits)} cached" if hits is not None else "",
@@ -38,6 +42,7 @@ class Status:
             "requests": conversation.totals.requests,
             "switches": conversation.totals.switches,
             "prefix_moves": len(conversation.moves),
+            "shift": shifts.as_json(self._shift) if self._shift else None,
             "latest": {
                 **request.target._asdict(),
                 "calls_removed": request.counts.calls_removed,

@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.model.shifts import Shift
 from wireprune.reports import handoffs, savings, words
+from wireprune.reports.shifts import as_json as shift_json
 from wireprune.settings.prices import Prices, key_for
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import reports_cache, tokens_removed
@@ -101,8 +103,10 @@ class Switch:
 
 
 class Conversation:
-    def __init__(self, name: str, requests: list[LoggedRequest], prices: Prices | None) -> None:
-        self.name, self.lines = name, list(_lines(requests, prices))
+    def __init__(
+        self, name: str, requests: list[LoggedRequest], prices: Prices | None, shifts: Sequence[Shift] = ()
+    ) -> None:
+        self.name, self.lines, self.shifts = name, list(_lines(requests, prices)), shifts
         self.last_used = datetime.fromtimestamp(requests[-1].time, UTC)
         self.totals = Totals(self.lines)
         self.moves = [(line, line.request.move) for line in self.lines if line.request.move and line.request.answered]
@@ -128,13 +132,21 @@ class Conversation:
             "last_used": self.last_used.isoformat(timespec="seconds"),
             "totals": self.totals.as_json(),
             "switches": switches,
+            "shifts": [shift_json(shift) for shift in self.shifts],
             "prefix_moves": moves,
         }
 
 
 class Summary:
-    def __init__(self, ledger: dict[str, list[LoggedRequest]], prices: Prices) -> None:
-        conversations = (Conversation(name, requests, prices) for name, requests in ledger.items())
+    def __init__(
+        self,
+        ledger: dict[str, list[LoggedRequest]],
+        prices: Prices,
+        shifts: Mapping[str, Sequence[Shift]] | None = None,
+    ) -> None:
+        conversations = (
+            Conversation(name, requests, prices, (shifts or {}).get(name, ())) for name, requests in ledger.items()
+        )
         self.conversations = sorted(conversations, key=lambda conversation: conversation.last_used, reverse=True)
         lines = [line for conversation in self.conversations for line in conversation.lines]
         by_model: dict[Author, list[Line]] = {}

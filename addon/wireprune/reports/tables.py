@@ -2,6 +2,7 @@
 
 from wireprune.model.handoffs import Deed
 from wireprune.reports import words
+from wireprune.reports.shifts import as_sentence
 from wireprune.reports.summary import Conversation, Summary, Totals
 
 type Rows = list[list[str]]
@@ -72,6 +73,10 @@ def switches(conversation: Conversation) -> Rows:
         for switch in conversation.switches
     ]
     return [["switch to", "at request", "cache hits: first", "later", "later requests"], *rows]
+
+
+def shifts(conversation: Conversation) -> list[str]:
+    return [as_sentence(shift) for shift in conversation.shifts]
 
 
 def moves(conversation: Conversation) -> list[str]:

@@ -12,6 +12,7 @@ from wireprune.support import places
 from wireprune.support.errors import UserError
 
 PREFIX = "wireprune_"
+PRICES_FILE = "prices.json"
 
 
 class Assignments(NamedTuple):
@@ -55,19 +56,27 @@ def load(config: str, overrides: Mapping[str, Any]) -> Settings:
     path = Path(config).expanduser() if config else places.config_file()
     stored = read_object(path, "config file") if config or path.exists() else {}
     try:
-        return Settings.model_validate({**stored, **overrides})
+        return _with_prices(Settings.model_validate({**stored, **overrides}), path.with_name(PRICES_FILE))
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             key = str(problem["loc"][0]) if problem["loc"] else ""
             where = PREFIX + key if key in overrides else f"{key!r} in {path}" if key else "settings"
             reason = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "extra_forbidden":
+            if key == "shift":  # no value is quoted, since it might be a key
+                reason = "".join(f"{step}: " for step in problem["loc"][1:]) + reason
+            elif problem["type"] == "extra_forbidden":
                 reason = f"no such setting (there are {', '.join(Settings.model_fields)})"
             elif problem["type"] != "value_error":
                 reason += f", not {problem['input']!r}"
             problems.append(f"{where}: {reason}")
         raise UserError("; ".join(problems)) from None
+
+
+def _with_prices(settings: Settings, beside: Path) -> Settings:
+    if settings.shift.prices or not settings.shift.is_on or not beside.exists():
+        return settings
+    return settings.model_copy(update={"shift": settings.shift.model_copy(update={"prices": str(beside)})})
 
 
 def read_object(path: Path, what: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from wireprune.catalog.models import is_small
 from wireprune.catalog.routes import parse_host
 from wireprune.model.decisions import Style
+from wireprune.settings.shift import ShiftSettings
 from wireprune.settings.typed import TIDY_RULE, AsTyped
 from wireprune.support import places
 
@@ -57,6 +58,9 @@ class Settings(AsTyped):
     adopt: bool = Field(default=False, description="Treat history that was never recorded as foreign.")
     recall: bool = Field(
         default=False, description="Save trimmed results in the state folder, for the model to read back."
+    )
+    shift: ShiftSettings = Field(
+        default=ShiftSettings(), description="Change model by rule or when one fails. A JSON object."
     )
     aws_resign: bool = Field(
         default=False, description="Rewrite SigV4 requests and sign them with your AWS credentials."

@@ -81,6 +81,35 @@ ALTER TABLE requests ADD COLUMN side_usage TEXT;
 ALTER TABLE requests ADD COLUMN handoff_style TEXT;
 ALTER TABLE requests ADD COLUMN handoff_place INTEGER;
 ALTER TABLE requests ADD COLUMN handoff_deeds TEXT;
+CREATE TABLE shifts (
+    conversation INTEGER NOT NULL,
+    dry INTEGER NOT NULL,
+    thread TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    target TEXT NOT NULL,
+    name TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    time REAL NOT NULL,
+    adaptation TEXT NOT NULL,
+    state TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    pays_after INTEGER,
+    PRIMARY KEY (conversation, dry, thread, number)
+) WITHOUT ROWID;
+CREATE TABLE threads (
+    conversation INTEGER NOT NULL,
+    dry INTEGER NOT NULL,
+    thread TEXT NOT NULL,
+    asked TEXT NOT NULL,
+    prompt INTEGER NOT NULL,
+    prompts INTEGER NOT NULL,
+    paused INTEGER NOT NULL,
+    PRIMARY KEY (conversation, dry, thread)
+) WITHOUT ROWID;
+CREATE TABLE cooldowns (author TEXT PRIMARY KEY, until REAL NOT NULL, cause TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE away (since REAL PRIMARY KEY) WITHOUT ROWID;
 ALTER TABLE requests ADD COLUMN holds_turns INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE traces ADD COLUMN version INTEGER NOT NULL DEFAULT 1
 """

@@ -24,7 +24,10 @@ _DELETIONS = (
     f"(SELECT k.value, turns.id FROM turns, json_each(turns.keys) AS k WHERE conversation {_IN_CHOSEN})",
     f"DELETE FROM decisions WHERE turn {_THEIR_TURNS}",
     f"DELETE FROM traces WHERE turn {_THEIR_TURNS}",
-    *(f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}" for table in ("turns", "requests", "recalled")),
+    *(
+        f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"
+        for table in ("turns", "requests", "recalled", "shifts", "threads")
+    ),
     f"DELETE FROM conversations WHERE id {_IN_CHOSEN}",
 )
 

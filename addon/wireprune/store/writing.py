@@ -11,7 +11,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
-from wireprune.store import rows
+from wireprune.store import rows, shifts
 from wireprune.store.conversations import conversation_for, exists
 from wireprune.store.session_map import SessionMap
 
@@ -57,6 +57,8 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
             receipt = receipt._replace(reply=reply, turns=turns, recurs=recurs)
         if commit.request and not receipt.is_logged:
             writer.log(commit.request, commit.recalled)
+        if commit.standing:
+            shifts.write(session_map.database, conversation, commit.standing)
     return receipt._replace(is_logged=receipt.is_logged or bool(commit.request))
 
 

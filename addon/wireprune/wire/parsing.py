@@ -23,6 +23,8 @@ class Incoming:
     route: Route
     headers: Mapping[str, str]  # by lower-case name
     raw: bytes
+    conversation: int | None = None  # one that was begun for it, since it has no turn to be known by
+    age: float = 0.0  # in seconds, for a request from a capture
 
     @property
     def dialect(self) -> Dialect:

@@ -166,6 +166,10 @@ class Anthropic(Dialect):
         documents = (piece for part in parts for piece in (part, *part.media) if piece.kind is Kind.DOCUMENT)
         return next((_is_cited(document.node) for document in documents), None)
 
+    def lost_history(self) -> tuple[int, Json]:
+        error = {"type": "not_found_error", "message": "Thread not found. Send the whole history."}
+        return 404, {"type": "error", "error": {**error, "details": {"error_code": "thread_not_found"}}}
+
     def overtaken(self, system: Entry) -> Entry | None:
         if not system.node or system.node.get("clear_at") != "next_user_message":
             return system

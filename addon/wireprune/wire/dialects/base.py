@@ -99,6 +99,7 @@ class Dialect(ABC):
     system_follows_user: ClassVar[bool] = False  # and is followed by the assistant, or by nothing
     signs_calls: ClassVar[bool] = False  # whatever the host
     call_names: ClassVar[CallNames] = CallNames(r"[^a-zA-Z0-9_-]", 64)
+    output_limits: ClassVar[tuple[Path, ...]] = (("max_tokens",), ("max_completion_tokens",))
     per_message_limits: ClassVar[dict[Kind, int]] = {}
 
     @abstractmethod
@@ -138,6 +139,26 @@ class Dialect(ABC):
         """Whether the documents that the agent sent have citations on, where all must agree."""
         return None
 
+    def lost_history(self) -> tuple[int, Json]:
+        """The status and body by which a server says that it no longer holds what a delta goes on from."""
+        message = "Previous response not found. Send the whole history."
+        return 400, {
+            "error": {"type": "invalid_request_error", "code": "previous_response_not_found", "message": message}
+        }
+
+    def model_named(self, name: str) -> str:
+        """As it stands in an author."""
+        return self.read_fields({"model": name}).model or name
+
+    def with_model(self, fields: Json, model: str, *, in_path: bool) -> Json:
+        return {**fields, "model": model} if "model" in fields or not in_path else fields
+
+    def with_output_limit(self, fields: Json, limit: int) -> Json:
+        """Lowers the limit that the request has, if it has one."""
+        for path in self.output_limits:
+            fields = _lowered(fields, path, limit)
+        return fields
+
     def can_mark(self, entry: Entry, part: Part) -> bool:
         return part.kind in (Kind.TEXT, Kind.RESULT, Kind.IMAGE, Kind.DOCUMENT)
 
@@ -173,3 +194,10 @@ def structured(text: str) -> Part:
 def is_picture(url: str) -> bool:
     """Vision input takes four formats. What is behind a link is left to the provider."""
     return not _NO_PICTURE.match(url)
+
+
+def _lowered(node: Json, path: Path, limit: int) -> Json:
+    key, rest = path[0], path[1:]
+    if rest:
+        return {**node, key: _lowered(node[key], rest, limit)} if isinstance(node.get(key), dict) else node
+    return {**node, key: limit} if jsonio.number(node, key) > limit else node

@@ -68,6 +68,7 @@ class ConverseReply(ReplyBuilder):
 
 class Converse(Dialect):
     history_paths = (("messages",), ("input", "converse", "messages"))
+    output_limits = (("inferenceConfig", "maxTokens"),)
     reply = ConverseReply
     system_follows_user = True
     per_message_limits: ClassVar = {Kind.IMAGE: 20, Kind.DOCUMENT: 5}

@@ -82,6 +82,11 @@ class Gemini(Dialect):
         ("generateContentRequest", "contents"),
         ("generate_content_request", "contents"),
     )
+    output_limits = (
+        ("generationConfig", "maxOutputTokens"),
+        ("generation_config", "max_output_tokens"),
+        ("request", "generationConfig", "maxOutputTokens"),
+    )
     reply = GeminiReply
     signs_calls = True
     call_names = CallNames(ANY_NAME, 128)
@@ -94,6 +99,16 @@ class Gemini(Dialect):
             session=string(inner, "session_id", "sessionId"),
             is_delta=bool(string(inner, "cachedContent", "cached_content")),
         )
+
+    def with_model(self, fields: Json, model: str, *, in_path: bool) -> Json:
+        """A wrapper and the request in it may each name the model, with or without `models/`."""
+        changed = dict(fields)
+        if named := string(fields, "model"):
+            changed["model"] = f"models/{model}" if named.startswith("models/") else model
+        for key in ("request", "generateContentRequest"):
+            if inner := child(fields, key):
+                changed[key] = self.with_model(inner, model, in_path=True)
+        return changed
 
     def read(self, node: Json) -> Entry:
         role = Role.ASSISTANT if node.get("role") == "model" else Role.USER

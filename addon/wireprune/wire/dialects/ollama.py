@@ -45,6 +45,7 @@ class OllamaReply(ReplyBuilder):
 
 
 class Ollama(Dialect):
+    output_limits = (("options", "num_predict"),)
     reply = OllamaReply
     call_names = CallNames(ANY_NAME, 200)
 

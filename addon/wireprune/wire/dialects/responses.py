@@ -116,6 +116,7 @@ def _is_pending(response: Json) -> bool:
 
 class Responses(Dialect):
     history_paths = (("input",),)
+    output_limits = (("max_output_tokens",),)
     reply = ResponsesReply
     merges_neighbours = False  # growing a message that was already sent loses its cache breakpoint
 

@@ -1,0 +1,41 @@
+"""Tells the user of each shift: in the log, at exit, and through their own command."""
+
+import os
+import subprocess
+import threading
+
+from wireprune.settings.shift import ShiftSettings
+from wireprune.support.notices import Notices
+from wireprune.support.terminal import one_line
+
+_NOTIFY_TIMEOUT_S = 30
+
+
+class Herald:
+    def __init__(self, settings: ShiftSettings, notices: Notices) -> None:
+        self._settings, self._notices = settings, notices
+
+    def tell(self, news: str, *, dry: bool) -> None:
+        line = one_line(f"wireprune: {'dry run: ' if dry else ''}{news}")
+        self._notices.report(line)
+        if self._settings.notify and not dry:
+            threading.Thread(target=self._notify, args=(line,), daemon=True).start()
+
+    def _notify(self, line: str) -> None:
+        """The text is one argument, which no shell reads."""
+        command, secret = self._settings.notify, {target.key_env for target in self._settings.targets.values()}
+        environment = {name: value for name, value in os.environ.items() if name not in secret}
+        nowhere = subprocess.DEVNULL
+        try:
+            subprocess.run(
+                [*command, line],
+                env=environment,
+                stdin=nowhere,
+                stdout=nowhere,
+                stderr=nowhere,
+                timeout=_NOTIFY_TIMEOUT_S,
+                check=True,
+            )
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "it failed or took too long"
+            self._notices.warn(f"the notify command {command[0]!r} did not work: {reason}")

@@ -1,0 +1,173 @@
+"""The way of a shift: choose where a request goes, store that before it leaves, and try the next model if it fails."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cachetools import TTLCache
+
+from wireprune.catalog.routes import Router
+from wireprune.engine.herald import Herald
+from wireprune.engine.keys import Keys
+from wireprune.engine.prepared import Prepared
+from wireprune.model.commits import Commit
+from wireprune.model.shifts import Cooldown, Standing, StandingChange
+from wireprune.model.turns import Attribution
+from wireprune.settings import prices
+from wireprune.settings.shift import ShiftSettings
+from wireprune.shifting import adapting, words
+from wireprune.shifting.choosing import Chooser
+from wireprune.shifting.destinations import Destination, Destinations
+from wireprune.shifting.figures import Figures
+from wireprune.shifting.occasions import Address, Occasion, occasion_of
+from wireprune.shifting.outages import Attempts, Failure
+from wireprune.shifting.rules import Conditions
+from wireprune.store import shifts
+from wireprune.store.store import Store
+from wireprune.support.notices import Notices
+from wireprune.wire.parsing import Incoming, Parsed
+
+_MAX_FAILING, _FAILING_FOR_S = 256, 600
+
+type Survey = Callable[[Incoming], tuple[Parsed, Attribution]]
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """Where one request goes. In a dry run that is always where the agent sent it."""
+
+    occasion: Occasion
+    conversation: int | None
+    dry: bool
+    destination: Destination
+    incoming: Incoming  # to be pruned
+    needs_whole: bool = False  # it can't go at all, and the agent must be asked for its whole history
+    begins: bool = False  # a shift is waiting for its first request
+
+    @property
+    def is_shifted(self) -> bool:
+        return bool(self.destination.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict[Error]:
+    """After a failure: send the request again, or give the agent an earlier error. With neither, relay this one."""
+
+    again: bool = False
+    error: Error | None = None
+
+
+class Shifter:
+    def __init__(self, settings: ShiftSettings, store: Store, router: Router, survey: Survey, notices: Notices) -> None:
+        """Raises UserError for a wrong rule, a missing key or an unreadable prices file."""
+        self.settings, self._store, self._router, self._survey, self._notices = settings, store, router, survey, notices
+        self._conditions = Conditions(settings.rules)
+        self._prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
+        self.keys = Keys({} if settings.dry_run else settings.targets, os.environ)
+        self.herald = Herald(settings, notices)
+        self._failing: TTLCache[int, Attempts[Any]] = TTLCache(_MAX_FAILING, _FAILING_FOR_S)
+
+    def steer(self, incoming: Incoming, address: Address, *, websocket: bool, live: bool) -> Course:
+        """A request that isn't live was answered by the model that it names, so for it the run is dry."""
+        parsed, attribution = self._survey(incoming)
+        occasion = occasion_of(parsed, attribution, address, time.time() - incoming.age, websocket=websocket)
+        dry, attempts = self.settings.dry_run or not live, self._failing.get(occasion.identity)
+        inherited = occasion.last_turn.conversation if occasion.last_turn else attempts and attempts.conversation
+        conversation = shifts.find_conversation(self._store.map.database, parsed.session, inherited or None)
+
+        chooser = self._chooser(occasion, conversation, dry=dry)
+        before = chooser.standing
+        chooser.open_prompt(self._conditions)
+        chosen = chooser.destination(attempts.next if attempts and occasion.kind != "warm-up" else None)
+        conversation = self._settle(chooser, before, conversation, dry=dry)
+
+        begins = any(shift.state == "pending" and shift.target == chosen.author for shift in chooser.standing.shifts)
+        home, begins = chooser.places.home, begins and occasion.kind != "warm-up"
+        course = Course(occasion, conversation, dry, home, replace(incoming, conversation=conversation), begins=begins)
+        if dry:
+            return course
+        if chooser.places.needs_whole(chosen) and (chosen.name or self._was_shifted(chooser)):
+            return replace(course, destination=chosen, needs_whole=True)
+        if not chosen.name:
+            return course
+        adapted = replace(adapting.retarget(parsed, chosen), conversation=conversation)
+        return replace(course, destination=chosen, incoming=adapted)
+
+    def announce(self, course: Course, prepared: Prepared) -> None:
+        """Only now is it known how much pruning takes off, and so when the shift pays."""
+        if not course.begins:
+            return
+        chooser = self._chooser(course.occasion, course.conversation, dry=course.dry)
+        before, share = chooser.standing, len(prepared.sent) / len(prepared.given)
+        begun = []
+        for shift in before.shifts:
+            if shift.state == "pending":
+                pays_after = chooser.figures.pays_after(shift.source, shift.target, share)
+                shift = shift._replace(state="active", size=course.occasion.size, pays_after=pays_after)
+                chooser.news.append(f"shift from {words.described(shift)}")
+            begun.append(shift)
+        chooser.standing = replace(before, shifts=tuple(begun))
+        self._settle(chooser, before, course.conversation, dry=course.dry)
+
+    def answered(self, course: Course) -> None:
+        if self._failing:
+            self._failing.pop(course.occasion.identity, None)
+
+    def failed[Error](self, course: Course, failure: Failure, error: Error) -> Verdict[Error]:
+        occasion, failed = course.occasion, course.destination
+        chooser = self._chooser(occasion, course.conversation, dry=course.dry)
+        before, attempts = chooser.standing, self._failing.get(occasion.identity) or Attempts(course.conversation)
+        others = [d for d in chooser.alternatives(failed, failure.cause) if d.author not in attempts.failed]
+        others.sort(key=lambda destination: destination.author in before.cooldowns)
+        if course.dry or not (others or attempts.failed):
+            chooser.news += [words.would_fall_back(failed.author, other.author, failure.cause) for other in others[:1]]
+            self._settle(chooser, before, course.conversation, dry=course.dry)
+            return Verdict()
+        self._failing[occasion.identity] = attempts
+        if failure.is_brief and not attempts.failed and failed.author not in attempts.waited:
+            attempts.waited.add(failed.author)
+            return Verdict()
+
+        attempts.failed.add(failed.author)
+        attempts.first_error = attempts.first_error or error
+        if others:
+            attempts.next = others[0].name, failure.cause
+            if failure.cause != "context":
+                cooldown = Cooldown(time.time() + failure.cooldown, failure.cause)
+                chooser.standing = replace(before, cooldowns={**before.cooldowns, failed.author: cooldown})
+        else:
+            del self._failing[occasion.identity]
+            chooser.give_up(attempts.failed)
+        attempts.conversation = self._settle(chooser, before, course.conversation, dry=False)
+        return Verdict(again=True) if others else Verdict(error=attempts.first_error)
+
+    def _chooser(self, occasion: Occasion, conversation: int | None, *, dry: bool) -> Chooser:
+        database, settings = self._store.map.database, self.settings
+        standing = shifts.standing(database, conversation, occasion.thread, occasion.time, dry=dry)
+        places = Destinations(occasion, settings.targets, self._router, standing.adaptations)
+        figures = Figures(
+            occasion, lambda: shifts.requests(database, conversation), self._prices, settings.cache_minutes
+        )
+        return Chooser(occasion, standing, settings, places, figures)
+
+    def _settle(self, chooser: Chooser, before: Standing, conversation: int | None, *, dry: bool) -> int | None:
+        """Stores what has changed, and then tells of it. Returns the conversation, which may be new."""
+        occasion = chooser.occasion
+        if chooser.standing != before:
+            change, ticket = StandingChange(occasion.thread, dry, before, chooser.standing), self._store.ticket()
+            self._store.apply(Commit(occasion.asked, occasion.parsed.session, conversation, standing=change), ticket)
+            conversation = ticket.receipt.conversation or conversation
+        for warning in chooser.warnings:
+            self._notices.warn(warning)
+        for news in chooser.news:
+            self.herald.tell(news, dry=dry)
+        return conversation
+
+    @staticmethod
+    def _was_shifted(chooser: Chooser) -> bool:
+        """Otherwise a delta to another model is the agent's own doing, and goes as it is."""
+        last, occasion = chooser.occasion.last_turn, chooser.occasion
+        return occasion.agent.resends and any(last and s.target == last.author for s in chooser.standing.shifts)

@@ -1,0 +1,71 @@
+"""A shift sends a conversation's requests to another model than the one that the agent asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+from wireprune.model.history import Author
+
+Outage = Literal["overload", "rate", "quota", "context"]
+OUTAGES: tuple[Outage, ...] = get_args(Outage)
+
+# The words of these three are stored as they stand, so none may be renamed.
+type Cause = Literal["rule", "failure"] | Outage  # "failure" is any other error of a target
+type State = Literal["pending", "active", "returned", "replaced", "overruled", "adopted", "failed", "reset"]
+type Adaptation = Literal["none", "previous", "older", "plain"]
+
+MAIN, SIDE = "", "side"  # any other thread is a sub-agent's
+NEVER = 0  # as `pays_after`
+
+
+class Shift(NamedTuple):
+    thread: str
+    number: int  # within its thread
+    source: Author  # what the agent asks for; for a fallback, the model that failed
+    target: Author
+    name: str  # of the target in the settings; empty if it is the model that the agent asks for
+    cause: Cause
+    rule: str
+    time: float
+    adaptation: Adaptation = "none"
+    state: State = "pending"  # until a request has gone to the target
+    size: int = 0  # of that request
+    pays_after: int | None = None  # requests; None if a price is unknown
+
+    @property
+    def holds(self) -> bool:
+        return self.state in ("pending", "active")
+
+
+class Thread(NamedTuple):
+    """The main line of a conversation, or one sub-agent's, as of its last prompt."""
+
+    asked: Author | None = None
+    prompt: int = 0  # a digest
+    prompts: int = 0
+    paused: bool = False
+
+
+class Cooldown(NamedTuple):
+    until: float
+    cause: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What the map says about shifting, for one thread."""
+
+    thread: Thread = field(default_factory=Thread)
+    shifts: tuple[Shift, ...] = ()  # oldest first
+    cooldowns: Mapping[Author, Cooldown] = field(default_factory=dict)  # those that still run
+    adaptations: Mapping[Author, Adaptation] = field(default_factory=dict)  # pinned, for the whole conversation
+    away: bool = False
+
+
+class StandingChange(NamedTuple):
+    """For the store. A dry run has a standing of its own, which a real one never follows."""
+
+    thread: str
+    dry: bool
+    old: Standing
+    new: Standing

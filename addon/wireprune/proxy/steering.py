@@ -1,0 +1,116 @@
+"""Shifts, as the HTTP and WebSocket relays meet them. With no shift configured, each method returns at once."""
+
+import time
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from mitmproxy import http
+from mitmproxy.websocket import WebSocketMessage
+
+from wireprune.catalog.agents import SESSION_HEADERS
+from wireprune.catalog.routes import Route
+from wireprune.catalog.shifting import CROSSING
+from wireprune.engine import Prepared
+from wireprune.engine.shifter import Course, Shifter
+from wireprune.proxy import crossing
+from wireprune.proxy.runtime import Runtime, incoming_of
+from wireprune.shifting import adapting
+from wireprune.shifting.occasions import Address
+from wireprune.shifting.outages import Failure
+from wireprune.support import jsonio
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
+
+
+class Steered(NamedTuple):
+    course: Course
+    shifter: Shifter  # the settings may change while the request is on its way
+    given: http.Request
+
+    def body(self, prepared: Prepared) -> bytes:
+        return adapting.finish(prepared.parsed, prepared.sent, self.course.destination)
+
+    def request(self, prepared: Prepared) -> http.Request:
+        return crossing.request_to(self.course.destination, self.given, self.body(prepared), self.shifter.keys)
+
+    def hide_model(self, event: Json) -> bool:
+        """Removes the headers that would misreport the shift from a frame. Returns whether there were any."""
+        holders = [jsonio.child(holder, "headers") for holder in (event, jsonio.child(event, "response"))]
+        found = [(holder, name) for holder in holders for name in holder if name.lower() in CROSSING.misreports]
+        for holder, name in found:
+            del holder[name]
+        return bool(found)
+
+
+class Steering:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._open: WeakKeyDictionary[http.HTTPFlow, Steered] = WeakKeyDictionary()
+        self._leaving = runtime.leaving_websocket
+
+    def steer(
+        self, flow: http.HTTPFlow, route: Route, raw: bytes, frame: WebSocketMessage | None = None
+    ) -> Steered | None:
+        """A fault here costs the shift, and not the pruning."""
+        shifter, request = self._runtime.engine and self._runtime.engine.shifter, flow.request
+        if not shifter or route.endpoint.encoded:
+            return None
+        age = 0.0 if flow.live else max(0.0, time.time() - (frame.timestamp if frame else request.timestamp_start))
+        address = Address(request.scheme, request.host, request.port, request.path)
+        try:
+            course = shifter.steer(incoming_of(flow, route, raw, age), address, websocket=bool(frame), live=flow.live)
+        except Unreadable:
+            return None
+        except Exception as error:
+            self._runtime.warn(f"a request went on unshifted after an internal {type(error).__name__}", error)
+            return None
+        return Steered(course, shifter, request)
+
+    def depart(self, flow: http.HTTPFlow, steered: Steered) -> None:
+        """`flow.request` is what will be sent."""
+        self._open[flow] = steered
+        if steered.course.destination.crosses:
+            crossing.reconnect(flow)
+
+    def begin_reply(self, flow: http.HTTPFlow) -> bool:
+        """Returns whether the reply must be read whole before the agent sees any of it."""
+        if not (steered := self._open.get(flow)) or not flow.response:
+            return False
+        if steered.course.is_shifted:
+            crossing.forget_key(flow.request)
+            crossing.screen_headers(flow.response, steered.course.destination)
+        if is_failure := flow.response.status_code >= 300:
+            flow.response.stream = False
+        return is_failure
+
+    def end_reply(self, flow: http.HTTPFlow) -> Steered | None:
+        """After a failure the flow has the agent's own request again, for any retry to start from."""
+        steered = self._open.pop(flow, None)
+        if steered and steered.course.is_shifted and flow.response and flow.response.status_code >= 300:
+            flow.request = steered.given
+            if steered.course.destination.crosses:
+                flow.response = crossing.screen_error(flow.response, steered.course.destination, steered.shifter.keys)
+        return steered
+
+    def break_off(self, flow: http.HTTPFlow) -> None:
+        """mitmproxy answers for a host that it can't reach, so only the agent's next attempt can go elsewhere."""
+        if not (steered := self._open.pop(flow, None)):
+            return
+        crossing.forget_key(flow.request)
+        to = steered.course.destination
+        if to.crosses and not flow.response and not flow.server_conn.address:
+            self._runtime.warn(f"shift target {to.name!r} at {to.address.host}:{to.address.port} can't be reached")
+            steered.shifter.failed(steered.course, Failure("failure"), None)
+
+    def leave_websocket(self, flow: http.HTTPFlow) -> None:
+        self._leaving[_client(flow.request)] = None
+
+    def refuse_upgrade(self, flow: http.HTTPFlow) -> None:
+        """A WebSocket can't change host, and 426 sends the agent to HTTP."""
+        if self._leaving and "upgrade" in flow.request.headers and _client(flow.request) in self._leaving:
+            message = "wireprune: this conversation has shifted to another host, which is reached over HTTP"
+            flow.response = crossing.error_response(426, {"error": {"message": message}})
+
+
+def _client(request: http.Request) -> tuple[str, ...]:
+    return request.path, *(request.headers.get(name, "") for name in ("user-agent", *SESSION_HEADERS))

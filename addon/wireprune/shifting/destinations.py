@@ -1,0 +1,107 @@
+"""Where a target would take one request, or why it can't."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+from wireprune.catalog.routes import Route, Router
+from wireprune.catalog.shifting import CROSSING, adaptation_for, move_for
+from wireprune.model.history import Author
+from wireprune.model.shifts import Adaptation
+from wireprune.settings import prices
+from wireprune.settings.shift import Target
+from wireprune.shifting.occasions import Address, Occasion
+
+
+class Unfit(Exception):
+    """A target can't take this request. The message says why."""
+
+
+class Destination(NamedTuple):
+    name: str  # empty for the model that the agent asks for
+    author: Author
+    address: Address
+    route: Route
+    target: Target | None = None
+    adaptation: Adaptation = "none"
+    crosses: bool = False  # to another host or account, so nothing of the agent's may identify it
+
+    @property
+    def window(self) -> int | None:
+        return (self.target and self.target.context_window) or prices.context_window(self.author)
+
+
+class Destinations:
+    def __init__(
+        self, occasion: Occasion, targets: Mapping[str, Target], router: Router, pinned: Mapping[Author, Adaptation]
+    ) -> None:
+        self._occasion, self._targets, self._router, self._pinned = occasion, targets, router, pinned
+        self.home = Destination("", occasion.asked, occasion.address, occasion.parsed.incoming.route)
+
+    def named(self, name: str) -> Destination:
+        """Raises Unfit."""
+        if not name:
+            return self.home
+        if not (target := self._targets.get(name)):
+            raise Unfit("it is no longer in the settings")
+        asked, agent = self._occasion.asked, self._occasion.agent
+        if target.dialect != asked.dialect:
+            raise Unfit(f"it speaks {target.dialect}, and the request is in {asked.dialect}")
+        if agent.tells_apart(asked.model, target.model):
+            raise Unfit(f"{agent.name} gives {asked.model} and {target.model} different tools")
+        address = self._moved(target) if target.url else self._renamed(target.model)
+        crosses = address.origin != self.home.address.origin or bool(target.key_env)
+        route = self._router.route(address.host, address.port, address.path, any_host=True)
+        if not route or route.endpoint.dialect != asked.dialect:
+            raise Unfit("its model's name can't stand in this request's path")
+        if not target.url:
+            route = route._replace(provider=self.home.route.provider)  # in transparent mode the host is an address
+        dialect = self._occasion.parsed.incoming.dialect
+        author = Author(asked.dialect, route.provider.name, route.model or dialect.model_named(target.model))
+        if author == asked:
+            return self.home
+        if crosses:
+            self._check_crossing()
+        adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
+        return Destination(name, author, address, route, target, adaptation, crosses)
+
+    def can_reach(self, destination: Destination) -> bool:
+        """A history that the server holds can change model only if the agent will send it whole."""
+        return self._occasion.agent.resends or not self.needs_whole(destination)
+
+    def needs_whole(self, destination: Destination) -> bool:
+        occasion = self._occasion
+        if not occasion.parsed.fields.is_delta:
+            return False
+        holder = occasion.last_turn.author if occasion.last_turn else None
+        is_plain = destination.adaptation == "plain" and destination.author.dialect == "anthropic"  # it has no threads
+        return is_plain or destination.author != (holder or occasion.asked)
+
+    def _renamed(self, model: str) -> Address:
+        address, route = self.home.address, self.home.route
+        if not route.model:
+            return address
+        path, mark, query = address.path.partition("?")
+        before, _, after = unquote(path).rpartition(route.model)
+        return address._replace(path=quote(before, "/:@") + quote(model, "@") + quote(after, "/:") + mark + query)
+
+    def _moved(self, target: Target) -> Address:
+        path, _, query = self.home.address.path.partition("?")
+        base = urlsplit(target.url)
+        moved = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), "")
+        if moved.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.key_env:
+            return self._renamed(target.model)
+        if not (move := move_for(target.dialect, unquote(path))):
+            raise Unfit("this form of request can't go to another host")
+        kept = "&".join(pair for pair in move.keeps_query if pair in query.split("&"))
+        new_path = base.path + move.to.format(model=quote(target.model, "@"))
+        return moved._replace(path=f"{new_path}?{kept}" if kept else new_path)
+
+    def _check_crossing(self) -> None:
+        occasion = self._occasion
+        if occasion.kind == "warm-up":
+            raise Unfit("warm-ups and token counts stay on their own host")
+        if occasion.over_websocket and not occasion.agent.leaves_websocket:
+            raise Unfit(f"a WebSocket can't change host, and {occasion.agent.name} is not known to go on over HTTP")
+        if CROSSING.host_bound.search(occasion.parsed.incoming.raw):
+            raise Unfit("the history holds a summary or a sub-agent's prompt that only its own host can read")

@@ -1,0 +1,112 @@
+"""What a request is for: the start of a prompt, a step in its loop, or something on the side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from wireprune.catalog import agents
+from wireprune.catalog.shifting import MARKS, AgentMarks, RequestKind, agent_of
+from wireprune.model.fingerprints import digest
+from wireprune.model.history import Author, Kind, Role, parts_of
+from wireprune.model.shifts import MAIN, SIDE
+from wireprune.model.turns import Attribution, StoredTurn
+from wireprune.support.jsonio import as_object, child, string
+from wireprune.wire.dialects.base import parse_arguments
+from wireprune.wire.parsing import Parsed
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    path: str  # with its query
+
+    @property
+    def origin(self) -> tuple[str, str, int]:
+        return self.scheme, self.host.lower(), self.port
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    parsed: Parsed  # as the agent sent it
+    address: Address
+    over_websocket: bool
+    time: float
+    agent: AgentMarks
+    kind: RequestKind
+    thread: str
+    prompt: int  # the same for each request of a prompt, or 0 where that can't be told
+    is_marked: bool  # the agent said what it is for
+    in_loop: bool
+    picks_model: bool
+    last_turn: StoredTurn | None
+    has_turns: bool
+
+    @property
+    def asked(self) -> Author:
+        return self.parsed.target
+
+    @property
+    def size(self) -> int:
+        return len(self.parsed.incoming.raw)
+
+    @property
+    def identity(self) -> int:
+        """The same when the request comes again, even if a delta comes back as a whole history."""
+        last = self.last_turn.id if self.last_turn else None
+        return digest(self.parsed.session, self.thread, str(self.asked), last, self.parsed.prompting().cue)
+
+
+def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now: float, *, websocket: bool) -> Occasion:
+    heard = parts_of(entry for entry in parsed.history.rounds[-1].heard if entry.role is not Role.SYSTEM)
+    in_loop = any(part.kind is Kind.RESULT for part in heard)
+    agent = agent_of(parsed.incoming.headers.get("user-agent", ""))
+    row, marks = next(((row, marks) for row in MARKS if (marks := _marks(row, parsed)).get(row.kind)), (agent, {}))
+    kind, last = _kind(parsed, row, marks), attribution.last_stored
+
+    thread = SIDE if kind == "side" else MAIN
+    if kind != "side" and any(marks.get(mark) == value for mark, value in row.sub_agent.items()):
+        thread = f"sub {digest(str(marks.get(row.thread))):x}"
+
+    prompt = 0
+    if kind == "turn" and marks.get(row.prompt):
+        prompt = digest(str(marks[row.prompt]))
+    elif kind == "turn" and not in_loop and (heard or parsed.fields.prompt):
+        prompt = digest(last.id if last else None, str(parsed.target), parsed.prompting().cue)
+
+    picks = any(row.picks_model.search(part.text) for row in MARKS if row.picks_model for part in heard if not in_loop)
+    return Occasion(
+        parsed=parsed,
+        address=address,
+        over_websocket=websocket,
+        time=now,
+        agent=row,
+        kind=kind,
+        thread=thread,
+        prompt=prompt,
+        is_marked=bool(marks),
+        in_loop=in_loop,
+        picks_model=picks,
+        last_turn=last,
+        has_turns=bool(attribution.turns or parsed.fields.is_delta),
+    )
+
+
+def _marks(row: AgentMarks, parsed: Parsed) -> Mapping[str, Any]:
+    if not row.metadata:
+        return parsed.incoming.headers
+    holder, field = row.metadata
+    marks = parse_arguments(string(child(parsed.body.fields, holder), field) or parsed.incoming.headers.get(field))
+    return as_object(marks) if isinstance(marks, dict) else {}
+
+
+def _kind(parsed: Parsed, row: AgentMarks, marks: Mapping[str, Any]) -> RequestKind:
+    if parsed.incoming.route.endpoint.counts_tokens or parsed.fields.warms_up:
+        return "warm-up"  # neither asks for a reply
+    if parsed.declares_compaction:
+        return "compaction"
+    if marks:
+        return row.kinds.get(str(marks[row.kind]), "side")
+    if any(parsed.fields.preamble[:1]) or parsed.fields.is_delta:
+        return "turn"
+    return "compaction" if agents.asks_for_summary(parsed.last_prompt) else "side"  # titles and probes have no tools

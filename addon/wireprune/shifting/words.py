@@ -1,0 +1,58 @@
+"""What the user is told about a shift, in the log and in every report."""
+
+from wireprune.model.history import Author
+from wireprune.model.shifts import MAIN, NEVER, SIDE, Cause, Shift, State
+
+CAUSES: dict[Cause, str] = {
+    "overload": "overloaded",
+    "rate": "rate limit",
+    "quota": "out of quota",
+    "context": "context too long",
+    "failure": "it failed",
+}
+ENDINGS: dict[State, str] = {
+    "returned": "its cause has passed",
+    "replaced": "another took its place",
+    "overruled": "you chose a model",
+    "adopted": "the agent now asks for another model",
+    "failed": "every target failed",
+    "reset": "you reset it",
+}
+
+
+def cause(shift: Shift) -> str:
+    return f"rule {shift.rule}" if shift.cause == "rule" else CAUSES[shift.cause]
+
+
+def payback(shift: Shift) -> str:
+    if shift.pays_after is None:
+        return "no price to tell when it pays"
+    if shift.pays_after == NEVER:
+        return "it saves no money"
+    return f"pays after {shift.pays_after:,} request{'' if shift.pays_after == 1 else 's'}"
+
+
+def target(shift: Shift) -> str:
+    is_elsewhere = shift.target.provider != shift.source.provider
+    return f"{shift.target.model} at {shift.target.provider}" if is_elsewhere else shift.target.model
+
+
+def described(shift: Shift) -> str:
+    whose = {MAIN: "", SIDE: " for side requests"}.get(shift.thread, " for a sub-agent")
+    return f"{shift.source.model} to {target(shift)}{whose} ({cause(shift)}; {payback(shift)})"
+
+
+def ended(shift: Shift) -> str:
+    return f"the shift from {shift.source.model} to {target(shift)} ended: {ENDINGS[shift.state]}"
+
+
+def would_fall_back(source: Author, to: Author, why: Cause) -> str:
+    return f"shift from {source.model} to {to.model} ({CAUSES[why]})"
+
+
+def paused(chosen: Author) -> str:
+    return f"you chose {chosen.model}, so shift rules rest in this conversation until `wireprune shift reset`"
+
+
+def unfit(asked: Author, name: str, reason: str) -> str:
+    return f"can't shift {asked.model} to target {name!r}: {reason}"
