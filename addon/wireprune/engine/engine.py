@@ -19,6 +19,11 @@ from wireprune.support.notices import Notices, logger
 from wireprune.wire.encoded import envelope_of
 from wireprune.wire.parsing import Incoming, Parsed
 
+_NEWER_TURNS = (
+    "some turns were stored by a newer wireprune, in a form that this one lacks. They go in the nearest form, "
+    "so a cache may miss once; upgrade wireprune to get their views back"
+)
+
 
 class Engine:
     def __init__(
@@ -113,6 +118,8 @@ class Engine:
 
     def _announce(self, prepared: Prepared) -> None:
         model = prepared.target.model
+        if self.store.map.has_met_newer:
+            self.notices.warn(_NEWER_TURNS)
         for notice in prepared.view.notices:
             self.notices.warn(f"{model}: {notice}")
         if self.settings.debug and prepared.body:

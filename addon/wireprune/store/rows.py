@@ -18,12 +18,12 @@ from wireprune.model.turns import Origin, StoredTurn
 from wireprune.support import jsonio
 
 ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY: 2, Origin.HISTORY: 3}
-_CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
+CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
 _DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
-_CUT_OF = {letter: cut for cut, letter in _CUTS.items()}
+_CUT_OF = {letter: cut for cut, letter in CUTS.items()}
 
 TURN_COLUMNS = "id, conversation, parent, author, origin, session, cue, context, print"
 
@@ -32,13 +32,13 @@ author_of = lru_cache(256)(Author.parse)
 
 def turn_of(row: Any) -> StoredTurn:
     id_, conversation, parent, author, origin, session, cue, whole, fingerprint = row
-    calls, names, text, length, opening, signed, identified = orjson.loads(fingerprint)
+    calls, names, text, length, opening, signed, identified, *_ = orjson.loads(fingerprint)
     return StoredTurn(
         id=id_,
         conversation=conversation,
         parent=parent,
         author=author_of(author) if author else None,
-        origin=_ORIGIN_OF[origin],
+        origin=_ORIGIN_OF.get(origin, Origin.REPLY if author else Origin.HISTORY),  # a later release may add some
         session=session,
         prompting=Prompting(cue=cue, whole=whole),
         fingerprint=Fingerprint(
@@ -59,7 +59,6 @@ def identity(turn: NewTurn, parent: int | None, author: Author | None, session: 
     return digest("reply", parent, str(author), session, prompting, said, turn.reply_id, *sorted(turn.keys))
 
 
-@lru_cache(1024)
 def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
     if not format_:
         unsigned = Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF), is_fitted=bool(flags & _FITTED))
@@ -84,7 +83,7 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
             return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off | _FITTED * decision.is_fitted
         case Narrated() | Repaired():
             kept = decision.kept if isinstance(decision, Repaired) else frozenset()
-            cuts = (_CUTS[cut].upper() if place in kept else _CUTS[cut] for place, cut in enumerate(decision.cuts))
+            cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
             return _of_format(decision.format), "".join(cuts), flags | _CONCLUDES * decision.concludes
 

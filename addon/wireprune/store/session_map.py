@@ -1,6 +1,7 @@
 """Reads the session map: a tree of turns for each conversation, and how each target was sent each turn."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import orjson
 
@@ -9,34 +10,39 @@ from wireprune.model.history import Author
 from wireprune.model.plans import Pins
 from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
-from wireprune.store import rows
+from wireprune.store import pins, rows
 from wireprune.store.database import Database
 from wireprune.store.rows import TURN_COLUMNS
 
 MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
+_ORIGIN = TURN_COLUMNS.split(", ").index("origin")
 
 
 class SessionMap:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.has_met_newer = False  # it has met a value from a later release, and took the nearest that it knows
 
     def by_key(self, key: int, limit: int = MAX_CANDIDATES) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT ?"
-        return [rows.turn_of(row) for row in self.database.rows(sql, (key, limit))]
+        return [self._turn_of(row) for row in self.database.rows(sql, (key, limit))]
 
     def by_id(self, turn: int) -> StoredTurn | None:
         found = self.database.rows(f"SELECT {TURN_COLUMNS} FROM turns WHERE id = ?", (turn,))
-        return rows.turn_of(found[0]) if found else None
+        return self._turn_of(found[0]) if found else None
 
     def children(self, turn: int) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {MAX_CANDIDATES}"
-        return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
+        return [self._turn_of(row) for row in self.database.rows(sql, (turn,))]
 
     def pins(self, turns: list[int]) -> Pins:
         sql = "SELECT turn, target, format, cuts, flags FROM json_each(?) CROSS JOIN decisions ON turn = value"
         found: dict[int, dict[Author, Decision]] = {}
         for turn, target, format_, cuts, flags in self.database.rows(sql, (orjson.dumps(turns).decode(),)):
-            found.setdefault(turn, {})[rows.author_of(target)] = rows.decision_of(format_, cuts, flags)
+            decision, is_exact = pins.read(format_, cuts, flags)
+            self.has_met_newer |= not is_exact
+            if decision:
+                found.setdefault(turn, {})[rows.author_of(target)] = decision
         return found
 
     def trace(self, turn: int) -> Trace | None:
@@ -60,3 +66,8 @@ class SessionMap:
 
     def next_epoch(self) -> None:
         self.database.run("UPDATE epoch SET value = value + 1")
+
+    def _turn_of(self, row: Any) -> StoredTurn:
+        turn = rows.turn_of(row)
+        self.has_met_newer |= rows.ORIGINS[turn.origin] != row[_ORIGIN]
+        return turn

@@ -157,7 +157,7 @@ class _Writer:
         if not decisions or self._write_pins("IGNORE", decisions) == len(decisions):
             return True
         pins = self._map.pins([turn for turn, _ in decisions])
-        return all(pins[turn][self._target] == decision for turn, decision in decisions)
+        return all(pins.get(turn, {}).get(self._target, decision) == decision for turn, decision in decisions)
 
     def _replace_pins(self, decisions: list[tuple[int, Decision]]) -> None:
         if decisions:
