@@ -84,7 +84,17 @@ def test_01_no_call_is_flattened_into_the_assistants_voice(target, agent, provid
 def test_02_no_note_is_added_to_an_assistant_turn(target, agent, provider):
     agent.run(EARLIER, "Start.")
     prose = {turn.text for turn in agent.history[1:]}
-    structure = {"assistant", "model", "text", "message", "output_text", "commentary", "final_answer", ""}
+    structure = {
+        "assistant",
+        "model",
+        "text",
+        "message",
+        "output_text",
+        "model_output",
+        "commentary",
+        "final_answer",
+        "",
+    }
 
     assert set(text_on("assistant", switch(agent, target, provider)).split("\n")) <= prose | structure
 
@@ -116,7 +126,7 @@ def test_05_a_fallback_inside_a_tool_loop(target, agent, provider):
     agent.step(TARGETS["groq"])
     body = switch(agent, target, provider, "G14" if "gemini" in target.model else None)
 
-    assert sides(body) == ["user"] * (2 if target.dialect == "responses" else 1)
+    assert sides(body) == ["user"] * (2 if target.dialect in ("responses", "interactions") else 1)
 
 
 @targets("gemini", "gemini-vertex", "code-assist", "gemini-chat")

@@ -28,6 +28,7 @@ from wireprune.catalog.routes import Router
         ),
         ("cloudcode-pa.googleapis.com/v1internal:streamGenerateContent?alt=sse", "code-assist", "gemini", ""),
         ("bedrock-runtime.eu-west-1.amazonaws.com/model/arn%3Aa%2Fb/converse-stream", "bedrock", "converse", "arn:a/b"),
+        ("aiplatform.googleapis.com/v1beta1/projects/p/locations/l/interactions", "vertex", "interactions", ""),
         ("gateway.test/llm/api/chat", "gateway.test", "ollama", ""),
     ],
 )
@@ -47,7 +48,7 @@ def test_model_requests(url, provider, dialect, model):
         "api.anthropic.com.example.test/v1/messages",
         "api.openai.com/v1/threads/t/messages",
         "api.openai.com/v1/responses/resp_1/cancel",
-        "generativelanguage.googleapis.com/v1beta/interactions",
+        "generativelanguage.googleapis.com/v1beta/interactions/v1_a/cancel",
         "gateway.test/v1/messages",
     ],
 )

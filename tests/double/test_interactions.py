@@ -8,7 +8,7 @@ from google import genai
 from tests.double.test_rules import DELETE, next_request, rule_broken
 from tests.simulated import TARGETS, Agent
 
-TARGET = TARGETS["gemini"]._replace(dialect="interactions")
+TARGET = TARGETS["interactions"]
 PROMPT = {"type": "user_input", "content": [{"type": "text", "text": "more"}]}
 DRAWING = {"type": "model_output", "content": [{"type": "image", "mime_type": "image/png", "data": "iVBORw0KGgo="}]}
 ARGS = {"path": "a.py"}

@@ -26,6 +26,7 @@ PATHS = {
     "gemini": "/v1beta/models/m:generateContent",
     "converse": "/model/m/converse",
     "ollama": "/api/chat",
+    "interactions": "/v1beta/interactions",
 }
 ROUTES = [Router([]).route("gateway.test", 443, path, any_host=True) for path in PATHS.values()]
 # With `adopt` every turn is foreign, so that the writers run too.

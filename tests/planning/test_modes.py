@@ -153,7 +153,9 @@ def test_failed_and_empty_results_say_so(target, wire, agent):
 
     assert told.count("(no output)") == 2
     # The other dialects have no place for a failure.
-    assert ("[result of read, which failed]" in told) == (target.dialect in ("anthropic", "gemini", "converse"))
+    assert ("[result of read, which failed]" in told) == (
+        target.dialect in ("anthropic", "gemini", "interactions", "converse")
+    )
 
 
 @in_every_dialect()

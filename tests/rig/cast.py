@@ -9,7 +9,8 @@ from tests.simulated import TARGETS
 OPUS, SONNET, GPT, CHAT, GEMINI = (TARGETS[name] for name in ("opus", "sonnet", "gpt", "gpt-chat", "gemini"))
 EARLIER = TARGETS["gpt-mini"]  # A first model that is none of those below.
 BY_DIALECT = {
-    TARGETS[name].dialect: TARGETS[name] for name in ("opus", "gpt-chat", "gpt", "gemini", "converse", "ollama")
+    TARGETS[name].dialect: TARGETS[name]
+    for name in ("opus", "gpt-chat", "gpt", "gemini", "converse", "ollama", "interactions")
 }
 
 
@@ -29,6 +30,8 @@ def history_of(body):
 def side_of(entry):
     if role := entry.get("role"):
         return {"model": "assistant", "tool": "user"}.get(role, role)
+    if entry["type"] in ("user_input", "function_result", "model_output"):
+        return "assistant" if entry["type"] == "model_output" else "user"
     return "user" if entry["type"].endswith("_output") else "assistant"
 
 

@@ -29,6 +29,8 @@ TARGETS = {
     "converse": Target("converse", BEDROCK, "us.anthropic.claude-sonnet-5-6-v1:0"),
     "llama": Target("converse", BEDROCK, "us.meta.llama4-maverick-17b-instruct-v1:0"),
     "ollama": Target("ollama", "ollama.test:11434", "qwen3"),
+    "interactions": Target("interactions", GOOGLE, "gemini-3.5-flash"),
+    "interactions-vertex": Target("interactions", VERTEX, "gemini-3.5-pro"),
 }
 
 # Makers in a dialect that is not their first, and hosts that a shift might go to.

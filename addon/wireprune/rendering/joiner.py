@@ -41,6 +41,17 @@ class EntryJoiner:
             entry = _joined(self.entries.pop(), entry)
         self.entries += self._fitted(entry, format_, follows_assistant=previous.role is Role.ASSISTANT, fills=not joins)
         self._foreign, self._gap, self._owes_user, self._server_call_open = self.entries[-1], None, False, False
+        if format_.is_fitted:
+            self.stand_in_for_reasoning()
+
+    def stand_in_for_reasoning(self) -> None:
+        """The last entry lost its reasoning. If it can't do without, its turn opens with the dialect's stand-in."""
+        if stand_in := self._dialect.stand_in_reasoning(self.entries[-1]):
+            start = len(self.entries) - 1
+            while start and self.entries[start - 1].role is Role.ASSISTANT:
+                start -= 1
+            if not _has(self.entries[start], Kind.REASONING):
+                self.entries.insert(start, stand_in)
 
     def add_results(self, entry: Entry, format_: Format) -> None:
         """Results of foreign calls that stay real. Where the order is strict, the user's words must stand apart."""

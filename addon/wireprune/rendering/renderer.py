@@ -110,9 +110,11 @@ class _Renderer:
         elif len(formats) == len(decisions):
             self._joiner.add_foreign(kept, formats[0])
         else:
-            if all(isinstance(decision, Unsigned) and decision.is_fitted for decision in decisions):
-                kept = self._dialect.fit(kept)
+            is_fitted = all(isinstance(decision, Unsigned) and decision.is_fitted for decision in decisions)
+            kept = self._dialect.fit(kept) if is_fitted else kept
             self._joiner.add(kept, server_call_open=server_call_open)
+            if is_fitted:
+                self._joiner.stand_in_for_reasoning()
             if not any(part.kind in AUTHOR_BOUND for part in kept.parts):
                 self._joiner.stripped[kept] = reasoning_field
         return any(part.marker and not new for part, new in zip(entry.parts, edited, strict=True))

@@ -3,6 +3,7 @@ from wireprune.wire.dialects.base import Dialect
 from wireprune.wire.dialects.chat import Chat
 from wireprune.wire.dialects.converse import Converse
 from wireprune.wire.dialects.gemini import Gemini
+from wireprune.wire.dialects.interactions import Interactions
 from wireprune.wire.dialects.ollama import Ollama
 from wireprune.wire.dialects.responses import Responses
 
@@ -11,6 +12,7 @@ DIALECTS: dict[str, Dialect] = {
     "chat": Chat(),
     "responses": Responses(),
     "gemini": Gemini(),
+    "interactions": Interactions(),
     "converse": Converse(),
     "ollama": Ollama(),
 }

@@ -131,6 +131,10 @@ class Dialect(ABC):
         """For a target that wants reasoning on every turn, where that is a block or an entry and not a field."""
         return [entry]
 
+    def stand_in_reasoning(self, entry: Entry) -> Entry | None:
+        """What must open the turn of an entry that lost its reasoning, where that entry is invalid without any."""
+        return None
+
     def attachment(self, part: Part, format_: Format) -> Part | None:
         """A result's image, document or clip as the user may send it. None if the user may not."""
         return part
