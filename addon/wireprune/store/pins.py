@@ -39,6 +39,7 @@ def _fields(format_: str | None) -> dict[str, Any]:
 def _is_known(name: str, value: Any) -> bool:
     if name == "version":
         return value in range(1, NEWEST_NARRATION + 1)
-    if not (kind := Format.__annotations__.get(name)):
+    kind: Any = Format.__annotations__.get(name)
+    if not kind:
         return False
     return value in get_args(kind) if get_origin(kind) is Literal else isinstance(value, kind)
