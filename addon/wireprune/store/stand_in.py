@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from wireprune.model.commits import Commit
+from wireprune.model.fingerprints import reply_key
 from wireprune.model.plans import Pins
 from wireprune.model.turns import StoredTurn
 from wireprune.store.database import Database
@@ -66,6 +67,8 @@ class StandIn(SessionMap):
         """What writing the commit will read. Its request may have been prepared from the file."""
         self._borrow_turns([*commit.named_turns, *([receipt.reply.id] if receipt.reply else [])])
         self._borrow_conversations("name = ? OR id IN (?, ?)", commit.session, commit.inherited, receipt.conversation)
+        if commit.fetched:
+            self.by_key(reply_key(commit.fetched.turn.reply_id), 1)
 
     def size(self) -> int:
         pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
