@@ -20,12 +20,26 @@ class Conversation:
         self._stream, self._last_id, self._results = stream, None, []
         self._steps = [{"type": "user_input", "content": [{"type": "text", "text": f"Read {os.urandom(4).hex()}."}]}]
 
+    def step_in_background(self, model):
+        interactions = self._client.interactions
+        reply = interactions.create(model=model, tools=TOOLS, input=self._steps, background=True)
+        while reply.status == "in_progress":
+            reply = interactions.get(reply.id)
+        self._keep(reply.id, list(map(_plain, reply.steps)))
+
+    def summarise(self):
+        """Replaces the prompt, so that a turn's place no longer says who wrote it."""
+        self._steps[0] = {"type": "user_input", "content": [{"type": "text", "text": "A summary."}]}
+
     def step(self, model, *, chained=False):
         history = {"input": self._steps}
         if chained:
             history = {"input": self._results, "previous_interaction_id": self._last_id}
         reply = self._client.interactions.create(model=model, tools=TOOLS, stream=self._stream, **history)
-        self._last_id, steps = _gathered(reply) if self._stream else (reply.id, list(map(_plain, reply.steps)))
+        self._keep(*_gathered(reply) if self._stream else (reply.id, list(map(_plain, reply.steps))))
+
+    def _keep(self, reply_id, steps):
+        self._last_id = reply_id
         self._results = [{"type": "function_result", "call_id": steps[-1]["id"], "name": "read", "result": OUTPUT}]
         self._steps += steps + self._results
 
@@ -73,3 +87,12 @@ def test_two_models_take_turns_with_whole_histories_and_deltas(stream, provider,
     assert OUTPUT in provider.ledger[2].raw.decode()
     for earlier, back in zip(provider.ledger[1:4:2], provider.ledger[4::2], strict=True):
         assert back.usage.cache_read >= earlier.usage.prompt
+
+
+def test_a_background_reply_has_its_author(provider, proxy):
+    conversation = Conversation(proxy.url, proxy.ca_file, stream=False)
+    conversation.step_in_background("gemini-3.5-flash")
+    conversation.summarise()
+    conversation.step("gemini-3.5-pro")
+
+    assert [(entry.status, entry.calls) for entry in provider.ledger] == [(200, [])] * 2

@@ -6,7 +6,7 @@ from tests.reports.samples import converse, new_agent
 from tests.rig import Client, wireprune, wireprune_serve
 from tests.simulated import TARGETS
 
-EVERY_DIALECT = [TARGETS[name] for name in ("opus", "gpt", "gemini", "deepseek", "converse")]
+EVERY_DIALECT = [TARGETS[name] for name in ("opus", "gpt", "gemini", "interactions", "deepseek", "converse")]
 EVERY_DIALECT.append(TARGETS["ollama"]._replace(host="ollama.com"))
 
 
@@ -29,12 +29,12 @@ def test_totals_equal_the_ledger_across_all_dialects(home, provider, server):
     everything = json.loads(wireprune(home, "stats", "--json", "--state", home / "state").stdout)
     chosen, own = json.loads(while_running.stdout), [e for e in provider.ledger if e.model != TARGETS["sonnet"].model]
 
-    assert len({entry.dialect for entry in own}) == 6
+    assert len({entry.dialect for entry in own}) == 7
     assert everything["totals"]["reported"] == billed(provider.ledger)
     assert everything["totals"]["requests"] == len(provider.ledger)
     assert chosen["totals"]["reported"] == billed(own)
     assert all(chosen["totals"]["reported"].values())
-    assert (chosen["totals"]["requests"], chosen["totals"]["switches"]) == (len(own), 11)
+    assert (chosen["totals"]["requests"], chosen["totals"]["switches"]) == (len(own), 13)
     assert chosen["totals"]["left_out"]["without_usage"] == 0
     assert len(chosen["models"]) == 6
     for model in chosen["models"]:

@@ -28,6 +28,7 @@ def command(wire, *words):
     "chat-azure",
     "gemini",
     "code-assist",
+    "interactions",
     "converse",
     "ollama",
 )

@@ -191,3 +191,11 @@ def test_steps_that_a_reply_repeats_are_not_its_own():
     reply.take({"status": "completed", "steps": [prompt("One."), own | {"content": []}, prompt("Two."), own]})
 
     assert reply.entries() == [own]
+
+
+def test_a_shift_lowers_the_output_limit(wire):
+    spare = {"model": "gemini-3-b", "dialect": "interactions", "max_output": 100}
+    wire.restart(shift={"targets": {"spare": spare}, "rules": [{"name": "always", "when": "true", "use": "spare"}]})
+    create(wire, "gemini-3-a", "Start.", generation_config={"max_output_tokens": 900})
+
+    assert (wire.sent["model"], wire.sent["generation_config"]) == ("gemini-3-b", {"max_output_tokens": 100})

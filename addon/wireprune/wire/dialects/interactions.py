@@ -53,6 +53,8 @@ class InteractionsReply(ReplyBuilder):
                 self.error = event
             case None if "status" in event:
                 self._take_interaction(event)
+                if event["status"] in _UNDER_WAY:
+                    self.defer()
 
     def _take_delta(self, index: int, delta: Json) -> None:
         match string(delta, "type"):
@@ -96,6 +98,7 @@ class InteractionsReply(ReplyBuilder):
 
 class Interactions(Dialect):
     history_paths = (("input",),)
+    output_limits = (("generation_config", "max_output_tokens"),)
     reply = InteractionsReply
     merges_neighbours = False  # a step holds one kind of thing, and any may follow its like
     call_names = CallNames(ANY_NAME, 128)
