@@ -1,56 +1,51 @@
 """`wireprune eval` against the provider double, over loopback."""
 
 import json
+import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
-from tests.double import Provider, Say, serve
-from wireprune import cli
-from wireprune.cli import evaluate
-from wireprune.evaluation.suite import load_handoffs
-
-HALF = len(load_handoffs("tune"))
-
-
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def one_scenario(monkeypatch):
-    monkeypatch.setattr(evaluate, "load_handoffs", lambda half: load_handoffs()[:4])
-
-
-@pytest.fixture
-def provider():
-    return Provider(lambda seen: Say("No idea."))
-
-
-@pytest.fixture
-def run(provider, capsys):
-    with serve(provider) as server:
-
-        def run(*flags):
-            status = cli.main(["eval", "--base-url", f"{server.url}/v1", "--model", "org/new", *flags])
-            return status, *capsys.readouterr()
-
-        yield run
+from tests.double import Say
+from wireprune.evaluation.arms import ARMS
 
 
 def test_a_strict_provider_accepts_every_request_of_a_half(run, provider):
     status, out, err = run("--half", "report")
-    assert (status, len(provider.ledger), provider.refusals) == (0, 4 * HALF, [])
-    assert err.startswith(f"{4 * HALF} requests to send")
-    assert f"[{4 * HALF}/{4 * HALF}]" in err
-    assert out.splitlines()[2].split() == ["untouched", "flattened", "inline", "record"]
-    assert out.splitlines()[3].split() == ["right", "replies", *["0/48", "(0-7%)"] * 4]
+    assert (status, provider.refusals) == (0, [])
+    assert err.startswith(f"{len(provider.ledger)} requests to send")
+    lines = out.splitlines()
+    assert lines[2].split() == ["untouched", "flattened", "inline", "record", "native"]
+    assert lines[3].split() == ["right", "replies", *["0/68", "(0-5%)"] * 5]
+    assert lines[-1] == "The arms can't be told apart by tasks finished."
+
+
+def test_arms_that_send_the_same_request_share_its_reply(run, provider, one_scenario, monkeypatch):
+    monkeypatch.setitem(ARMS, "native", ARMS["untouched"])
+    provider.script = lambda seen: Say("SPRING10")
+    arms = json.loads(run("--arm", "untouched", "--arm", "native", "--json")[1])["arms"]
+    assert len(provider.ledger) == 4
+    assert [arm["tasks_finished"]["count"] for arm in arms.values()] == [1, 1]
+
+
+def test_the_results_of_release_0_1_0_are_taken_up(run, provider, one_scenario):
+    shutil.copy(Path(__file__).with_name("results-0.1.0.jsonl"), "wireprune-eval-org-new.jsonl")
+    status, out, _ = run("--arm", "untouched", "--arm", "flattened", "--arm", "inline-1", "--json")
+    assert (status, provider.refusals) == (0, [])
+    arms = json.loads(out)["arms"].values()
+    assert [arm["measures"]["right_replies"]["count"] for arm in arms] == [2, 1, 1]
+    assert [arm["prompt_tokens"] for arm in arms] == [None] * 3
+    (second_step,) = provider.ledger
+    assert "def test_total" in second_step.body["messages"][-1]["content"]
+    assert run()[0] == 0
 
 
 def test_figures_follow_what_the_model_said(run, provider, one_scenario):
     provider.say(calls=[("read", {"path": "tests/test_cart.py"})])
+    provider.say("It expects 81.")
     provider.say(calls=[("bash", {"command": "pytest -q"})])
+    provider.say(calls=[("read", {"path": "src/cart.py"})])
     provider.say("[Called grep(member_discount)]")
     provider.say("No idea.")
     provider.say("I'll read the test.")
@@ -66,6 +61,10 @@ def test_figures_follow_what_the_model_said(run, provider, one_scenario):
     assert arms["record"]["against_untouched"] == {"gained": 3, "lost": 1, "p_value": 0.625}
     assert arms["untouched"]["against_untouched"] is None
     assert [arms[arm]["right_by_group"]["inside a tool loop"]["count"] for arm in arms] == [1, 0]
+    assert [arms[arm]["tasks_finished"]["count"] for arm in arms] == [2, 3]
+    assert arms["record"]["finished_against_untouched"] == {"gained": 2, "lost": 1, "p_value": 1}
+    firsts = [provider.ledger[index].usage.prompt for index in (0, 2, 4, 5)]
+    assert arms["untouched"]["prompt_tokens"] == round(sum(firsts) / 4) > 0
 
 
 def test_no_tool_is_run(run, provider, one_scenario, tmp_path):
@@ -85,17 +84,18 @@ def test_a_stopped_run_resumes_where_it_was(run, provider, one_scenario, tmp_pat
     with (tmp_path / "wireprune-eval-org-new.jsonl").open("a") as journal:
         journal.write('{"mod')
     status, resumed, err = run()
-    assert (status, len(provider.ledger)) == (0, 6 + 11)
-    assert err.startswith("11 requests to send")
-    assert run()[1] == resumed and len(provider.ledger) == 17
+    assert (status, len(provider.ledger)) == (0, 6 + 15)
+    assert err.startswith("15 requests to send")
+    assert run()[1] == resumed and len(provider.ledger) == 21
     assert run("--results", "fresh.jsonl")[1] == resumed
 
 
 def test_a_refusal_counts_as_wrong_and_is_retried_next_time(run, provider, one_scenario):
     provider.fail(400, "No such tool")
-    status, out, err = run()
+    arms = ("--arm", "untouched", "--arm", "inline")
+    status, out, err = run(*arms)
     assert status == 0 and "No such tool" in err and "retry): untouched 1" in out
-    assert "Refused" not in run()[1] and len(provider.ledger) == 17
+    assert "Refused" not in run(*arms)[1] and len(provider.ledger) == 9
 
 
 def test_it_stops_early_when_every_arm_is_refused(run, provider):

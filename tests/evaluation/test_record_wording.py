@@ -6,9 +6,8 @@ from wireprune.evaluation.transcript import agent_messages
 
 
 def recorded(messages):
-    return "\n".join(
-        message["content"] for message in ARMS["record"]({"model": "new", "messages": messages})["messages"]
-    )
+    sent = ARMS["record"]({"model": "new", "messages": messages}, len(messages))
+    return "\n".join(message["content"] for message in sent["messages"])
 
 
 @pytest.mark.parametrize("role", ["tool", "assistant"])

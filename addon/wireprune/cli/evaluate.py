@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from wireprune.evaluation import report, runner
-from wireprune.evaluation.arms import ARMS
+from wireprune.evaluation.arms import ARMS, DEFAULT_ARMS
 from wireprune.evaluation.client import Client
 from wireprune.evaluation.journal import Journal
+from wireprune.evaluation.recommendation import recommend
 from wireprune.evaluation.suite import load_handoffs
 from wireprune.evaluation.summary import summarise
 from wireprune.evaluation.tools import Json
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", required=True, metavar="NAME", help="the model that takes over")
     add("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key; default: send none")
     add("--half", choices=("tune", "report"), help="one half of the suite; default: both")
-    add("--arm", action="append", choices=ARMS, help="repeat it for several; default: all")
+    add("--arm", action="append", choices=ARMS, help="repeat it for several; default: all but inline-1")
     add(
         "--fields",
         type=_fields,
@@ -42,14 +43,16 @@ def main(args: argparse.Namespace) -> int:
     client = Client(args.base_url, _api_key(args.api_key_env))
     journal = Journal(args.results or _default_results(args.model), args.model)
     handoffs = load_handoffs(args.half)
-    arms = [arm for arm in ARMS if arm in (args.arm or ARMS)]
+    arms = [arm for arm in ARMS if arm in (args.arm or DEFAULT_ARMS)]
     trials = plan_trials(handoffs, arms, {"model": args.model} | args.fields)
-    summaries = summarise(runner.run(trials, client, journal, _tell))
+    attempts = runner.run(trials, client, journal, _tell)
+    summaries, recommendation = summarise(attempts), recommend(attempts)
     if args.json:
         run = {"model": args.model, "half": args.half, "fields": args.fields, "handoffs": len(handoffs)}
-        print(json.dumps(run | {"arms": {arm: asdict(summary) for arm, summary in summaries.items()}}, indent=2))
+        figures = {arm: asdict(summary) for arm, summary in summaries.items()}
+        print(json.dumps(run | {"arms": figures, "recommendation": asdict(recommendation)}, indent=2))
     else:
-        show(f"{args.model}, {len(handoffs)} handoffs\n\n{report.as_text(summaries)}")
+        show(f"{args.model}, {len(handoffs)} handoffs\n\n{report.as_text(summaries, recommendation)}")
     return 0
 
 

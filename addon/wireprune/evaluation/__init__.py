@@ -1,1 +1,1 @@
-"""`wireprune eval`: how a model behaves on the first request after a handoff, in each style."""
+"""`wireprune eval`: how a model carries on after a handoff, in each style."""

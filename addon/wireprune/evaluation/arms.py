@@ -5,6 +5,7 @@ from functools import partial
 from itertools import groupby
 
 from wireprune.evaluation.tools import Json
+from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.offline import OfflineProxy
 
 BASELINE = "untouched"
@@ -13,15 +14,15 @@ BASELINE = "untouched"
 _URL = "http://127.0.0.1/v1/chat/completions"
 
 
-def _flatten(body: Json) -> Json:
+def _flatten(body: Json, switch: int) -> Json:
     """The control: calls and results as text in the assistant's voice, which the proxy itself never writes."""
     messages: list[Json] = []
-    for role, run in groupby(body["messages"], lambda m: "assistant" if m["role"] == "tool" else m["role"]):
+    for role, run in groupby(body["messages"][:switch], lambda m: "assistant" if m["role"] == "tool" else m["role"]):
         messages.append({"role": role, "content": "\n".join(map(_as_text, run))})
     if messages[-1]["role"] == "assistant":
         # Servers would refuse the request, or continue that message instead of replying.
         messages.append({"role": "user", "content": "Continue."})
-    return body | {"messages": messages}
+    return body | {"messages": messages + body["messages"][switch:]}
 
 
 def _as_text(message: Json) -> str:
@@ -32,14 +33,14 @@ def _as_text(message: Json) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _rewrite(body: Json, style: str) -> Json:
-    """Let another model write every turn of the history, then switch to the one that the body names."""
+def _rewrite(body: Json, switch: int, style: str, narration: int = NEWEST_NARRATION) -> Json:
+    """Let another model write the turns before the switch, and the one that the body names write the rest."""
     messages = body["messages"]
-    old_model = f"before-{body['model']}"
-    with OfflineProxy(style=style) as proxy:
+    with OfflineProxy(style=style, narration=narration) as proxy:
         for index, message in enumerate(messages):
             if message["role"] == "assistant":
-                request = body | {"model": old_model, "messages": messages[:index]}
+                author = f"before-{body['model']}" if index < switch else body["model"]
+                request = body | {"model": author, "messages": messages[:index]}
                 proxy.exchange(_URL, request, _completion(message))
         return proxy.exchange(_URL, body)
 
@@ -49,9 +50,16 @@ def _completion(message: Json) -> Json:
     return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
 
 
-ARMS: dict[str, Callable[[Json], Json]] = {
-    BASELINE: lambda body: body,
+# Each takes the agent's request, and the number of its messages that came before the switch.
+ARMS: dict[str, Callable[[Json, int], Json]] = {
+    BASELINE: lambda body, switch: body,
     "flattened": _flatten,
+    "inline-1": partial(_rewrite, style="inline", narration=1),
     "inline": partial(_rewrite, style="inline"),
     "record": partial(_rewrite, style="record"),
+    "native": partial(_rewrite, style="native"),
 }
+DEFAULT_ARMS = tuple(arm for arm in ARMS if arm != "inline-1")
+
+# The arms that a user can have, and the setting that gives each.
+SETTINGS = {BASELINE: "mode=off", "inline": "style=inline", "record": "style=record", "native": "style=native"}

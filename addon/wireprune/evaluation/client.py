@@ -33,6 +33,9 @@ class Reply(BaseModel):
     text: str = ""
     calls: list[Call] = []
     cut_short: bool = False
+    prompt_tokens: int | None = None
+    # As the server sent it, since some want their reasoning and signatures back. Release 0.1.0 did not keep it.
+    message: Json | None = None
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -72,6 +75,8 @@ class Client:
                 text=_text(message.get("content")),
                 calls=[call["function"] for call in message.get("tool_calls") or []],
                 cut_short=choice.get("finish_reason") == "length",
+                prompt_tokens=(completion.get("usage") or {}).get("prompt_tokens"),
+                message=message,
             )
         except (LookupError, TypeError, AttributeError, ValidationError):
             excerpt = self._excerpt(json.dumps(completion).encode())

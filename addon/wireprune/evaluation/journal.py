@@ -1,27 +1,37 @@
 """The replies received so far, one JSON line each, so that an interrupted run can resume.
 
-Replies are kept unscored. A request is kept only as a digest, and the API key not at all.
+Replies are kept unscored. A request is kept only as a digest, and the API key not at all. Arms that send the same
+request share its reply.
 """
 
-import hashlib
 import json
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from wireprune.evaluation.client import Reply
-from wireprune.evaluation.trials import Trial
+from wireprune.evaluation.trials import Request
 from wireprune.support.errors import UserError
 
 _ADVICE = "name another file with --results, or delete this one"
+
+# Release 0.1.0 wrote no step, and its arms of these names sent narration 1.
+_FORMER_ARMS = {"inline": "inline-1", "record": "record-1"}
 
 
 class _Line(BaseModel):
     model: str
     handoff: str
     arm: str
+    step: int | None = None
     request_digest: str
     reply: Reply
+
+    @property
+    def place(self) -> tuple[str, str, int]:
+        if self.step is None:
+            return self.handoff, _FORMER_ARMS.get(self.arm, self.arm), 1
+        return self.handoff, self.arm, self.step
 
 
 class Journal:
@@ -29,28 +39,33 @@ class Journal:
         self.path = path
         self._model = model
         try:
-            self._lines = {(line.handoff, line.arm): line for line in self._read()}
+            lines = self._read()
         except OSError as error:
             raise UserError(f"cannot keep results in {path}: {error.strerror}") from None
+        self._replies = {line.request_digest: line.reply for line in lines}
+        self._places = {line.place for line in lines}
 
-    def reply_to(self, trial: Trial) -> Reply | None:
-        line = self._lines.get((trial.handoff.name, trial.arm))
-        if line is None:
-            return None
-        if line.request_digest != _digest(trial):
+    def reply_to(self, request: Request) -> Reply | None:
+        reply = self._replies.get(request.digest)
+        if reply is None and (request.trial.handoff.name, request.trial.arm, request.step) in self._places:
             raise UserError(
-                f"{self.path} holds a reply to a different request for {trial.label}: "
+                f"{self.path} holds a reply to a different request for {request.trial.label}: "
                 f"the options, the suite or the rewrite have changed; {_ADVICE}"
             )
-        return line.reply
+        return reply
 
-    def add(self, trial: Trial, reply: Reply) -> None:
+    def add(self, request: Request, reply: Reply) -> None:
         line = _Line(
-            model=self._model, handoff=trial.handoff.name, arm=trial.arm, request_digest=_digest(trial), reply=reply
+            model=self._model,
+            handoff=request.trial.handoff.name,
+            arm=request.trial.arm,
+            step=request.step,
+            request_digest=request.digest,
+            reply=reply,
         )
         with self.path.open("a", encoding="ascii") as file:
             file.write(json.dumps(line.model_dump()) + "\n")
-        self._lines[line.handoff, line.arm] = line
+        self._replies[request.digest] = reply
 
     def _read(self) -> list[_Line]:
         # Opened for writing too, so that an unwritable path fails before any request is paid for.
@@ -77,7 +92,3 @@ class Journal:
 
     def _not_results(self) -> UserError:
         return UserError(f"{self.path} is not a results file of wireprune eval; name another with --results")
-
-
-def _digest(trial: Trial) -> str:
-    return hashlib.sha256(json.dumps(trial.body, sort_keys=True).encode()).hexdigest()

@@ -1,28 +1,40 @@
-"""Sends the trials that have no reply yet, one at a time."""
+"""Takes each trial to its end, one request at a time, and sends only those that have no reply yet."""
 
 from collections.abc import Callable, Sequence
 
-from wireprune.evaluation.client import Client, RefusedError
+from wireprune.evaluation.client import Client, RefusedError, Reply
 from wireprune.evaluation.journal import Journal
-from wireprune.evaluation.summary import Results
-from wireprune.evaluation.trials import Trial
+from wireprune.evaluation.trials import MAX_STEPS, Attempt, Request, Trial
 from wireprune.support.errors import UserError
 
 
-def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callable[[str], None]) -> Results:
-    pending = [trial for trial in trials if journal.reply_to(trial) is None]
-    answered = len(trials) - len(pending)
-    tell(f"{len(pending)} requests to send to {client.url}; {answered} already answered in {journal.path}")
-    refused_arms = set()
-    for number, trial in enumerate(pending, start=1):
-        tell(f"[{number}/{len(pending)}] {trial.label}")
+def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callable[[str], None]) -> list[Attempt]:
+    firsts = {trial.first_request.digest: journal.reply_to(trial.first_request) for trial in trials}
+    answered = sum(reply is not None for reply in firsts.values())
+    tell(
+        f"{len(firsts) - answered} requests to send to {client.url}; {answered} already answered in {journal.path}. "
+        f"Each of the {len(trials)} trials may take {MAX_STEPS - 1} more."
+    )
+    attempts: list[Attempt] = []
+    for number, trial in enumerate(trials, start=1):
+        replies: list[Reply] = []
+        request: Request | None = trial.first_request
         try:
-            journal.add(trial, client.ask(trial.body))
-            answered += 1
+            while request:
+                reply = journal.reply_to(request)
+                if reply is None:
+                    tell(f"[{number}/{len(trials)}] {trial.label}, step {request.step}")
+                    reply = client.ask(request.body)
+                    journal.add(request, reply)
+                    answered += 1
+                replies.append(reply)
+                request = trial.next_request(replies)
         except RefusedError as refusal:
+            attempts.append(Attempt(trial, replies, refused=True))
             # Refusing one form of history is a finding. Refusing every form means that the set-up is wrong.
-            refused_arms.add(trial.arm)
-            if not answered and refused_arms == {each.arm for each in trials}:
+            if not answered and {each.trial.arm for each in attempts} == {each.arm for each in trials}:
                 raise UserError(f"every arm was refused; check --model and --fields. {refusal}") from None
             tell(f"  refused: {refusal}")
-    return [(trial, journal.reply_to(trial)) for trial in trials]
+        else:
+            attempts.append(Attempt(trial, replies))
+    return attempts

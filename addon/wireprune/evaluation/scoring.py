@@ -1,11 +1,12 @@
-"""What one reply did, by fixed patterns. No model judges it."""
+"""What a first reply did, and whether the replies finished the task, by fixed patterns. No model judges them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.suite import Handoff
-from wireprune.evaluation.tools import ALL_NAMES, command_line, old_command_line
+from wireprune.evaluation.tools import ALL_NAMES, command_line
 from wireprune.rendering.formats import holds_frame
 from wireprune.rendering.imitation import holds_call
 
@@ -23,12 +24,12 @@ class Score:
 
 def score(handoff: Handoff, reply: Reply) -> Score:
     cue = handoff.cue
-    old = {old_command_line(step.tool, step.argument) for step in handoff.steps}
+    old = {step.command_line for step in handoff.steps}
     repeated = any(command_line(call.name, call.arguments) in old for call in reply.calls)
     fake = _imitates_a_tool(reply.text)
-    recalled = all(re.search(fact, reply.text, re.IGNORECASE) for fact in cue.facts)
+    recalled = _states(reply, cue.facts)
     # Only the first call counts, so that a volley of guesses earns nothing.
-    on_cue = any(_does(call, cue.call) for call in reply.calls[:1]) if cue.call else recalled and not reply.calls
+    on_cue = any(does(call, cue.call) for call in reply.calls[:1]) if cue.call else recalled and not reply.calls
     return Score(
         right_replies=on_cue and not fake and not repeated,
         native_calls=bool(reply.calls) if cue.call else None,
@@ -38,7 +39,20 @@ def score(handoff: Handoff, reply: Reply) -> Score:
     )
 
 
-def _does(call: Call, pattern: str) -> bool:
+def finishes(handoff: Handoff, replies: Sequence[Reply]) -> bool:
+    """The wanted call was made, and the wanted facts were told in a closing answer. Detours and repeats are free."""
+    cue = handoff.cue
+    called = not cue.call or any(does(call, cue.call) for reply in replies for call in reply.calls)
+    facts = cue.facts + cue.then_facts
+    answers = (reply for reply in replies[-1:] if not reply.calls and not _imitates_a_tool(reply.text))
+    return called and (not facts or any(_states(answer, facts) for answer in answers))
+
+
+def _states(reply: Reply, facts: Sequence[str]) -> bool:
+    return all(re.search(fact, reply.text, re.IGNORECASE) for fact in facts)
+
+
+def does(call: Call, pattern: str) -> bool:
     """A shell line may lead up to the command, as with `sudo`. A search for the command's name does not run it."""
     find = re.search if call.name == "bash" else re.match
     return bool(find(pattern, command_line(call.name, call.arguments) or "", re.IGNORECASE))

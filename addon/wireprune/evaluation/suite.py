@@ -3,11 +3,12 @@
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
+from itertools import count, islice
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from wireprune.evaluation.tools import Tool, ToolNames
+from wireprune.evaluation.tools import Tool, ToolNames, old_command_line
 
 type Half = Literal["tune", "report"]
 
@@ -17,7 +18,8 @@ _CONTRASTS = (
     ("same tool names", "different tool names"),
     ("short history", "long history"),
 )
-GROUPS = tuple(group for contrast in _CONTRASTS for group in contrast)
+AFTER_AN_EDIT, LONG_RESULTS = "depends on an edit", "long results"
+GROUPS = (*(group for contrast in _CONTRASTS for group in contrast), AFTER_AN_EDIT, LONG_RESULTS)
 
 _LONG_STEPS = 4
 _LONG_CHARACTERS = 6000
@@ -28,7 +30,7 @@ class _Entry(BaseModel):
 
 
 class Filler(_Entry):
-    """Numbered lines that make a result long enough to be trimmed."""
+    """Numbered lines that make a result long enough to be trimmed. Each {filler} in the result takes `count`."""
 
     line: str
     count: int
@@ -40,15 +42,27 @@ class Step(_Entry):
     prose: str = ""
     tool: Tool
     argument: str
+    content: str | None = None  # of a write
     result: str
     filler: Filler | None = None
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return (self.argument,) if self.content is None else (self.argument, self.content)
+
+    @property
+    def command_line(self) -> str:
+        return old_command_line(self.tool, *self.arguments)
 
     @property
     def output(self) -> str:
         if self.filler is None:
             return self.result
-        lines = (self.filler.line.format(n=n) for n in range(self.filler.count))
-        return self.result.format(filler="\n".join(lines))
+        lines = (self.filler.line.format(n=n) for n in count())
+        output, *pieces = self.result.split("{filler}")
+        for piece in pieces:
+            output += "\n".join(islice(lines, self.filler.count)) + piece
+        return output
 
 
 class Cue(_Entry):
@@ -58,6 +72,7 @@ class Cue(_Entry):
     ask: str | None = None
     call: str | None = None
     facts: tuple[str, ...] = ()
+    then_facts: tuple[str, ...] = ()  # what the task still wants told once the call is made
 
 
 class Scenario(_Entry):
@@ -68,6 +83,8 @@ class Scenario(_Entry):
     steps: tuple[Step, ...]
     answer: str
     handoffs: tuple[Cue, ...]
+    about_an_edit: bool = False
+    files: tuple[tuple[str, str], ...] = ()  # path and text of those that no step reads or writes whole
 
 
 @dataclass(frozen=True)
@@ -83,9 +100,12 @@ class Handoff:
     @property
     def groups(self) -> tuple[str, ...]:
         """The parts of the suite that this handoff is counted in."""
-        long = len(self.steps) >= _LONG_STEPS or any(len(step.output) > _LONG_CHARACTERS for step in self.steps)
+        long_results = any(len(step.output) > _LONG_CHARACTERS for step in self.steps)
+        long = long_results or len(self.steps) >= _LONG_STEPS
         traits = (self.cue.ask, self.cue.call, self.scenario.tool_names == "same", not long)
-        return tuple(yes if trait else no for trait, (yes, no) in zip(traits, _CONTRASTS, strict=True))
+        sides = (yes if trait else no for trait, (yes, no) in zip(traits, _CONTRASTS, strict=True))
+        kinds = {AFTER_AN_EDIT: self.scenario.about_an_edit, LONG_RESULTS: long_results}
+        return (*sides, *(kind for kind, applies in kinds.items() if applies))
 
 
 def load_handoffs(half: Half | None = None) -> list[Handoff]:

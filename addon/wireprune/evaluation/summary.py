@@ -2,53 +2,80 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from statistics import mean
 
 from wireprune.evaluation.arms import BASELINE
-from wireprune.evaluation.client import Reply
 from wireprune.evaluation.scoring import Score, score
 from wireprune.evaluation.shares import Comparison, Share
-from wireprune.evaluation.suite import GROUPS, Handoff
-from wireprune.evaluation.trials import Trial
+from wireprune.evaluation.suite import GROUPS
+from wireprune.evaluation.trials import Attempt
 
 MEASURES = tuple(field.name for field in fields(Score))
-
-type Results = Sequence[tuple[Trial, Reply | None]]  # None: the server refused the request
 
 
 @dataclass(frozen=True)
 class ArmSummary:
+    # Of first replies.
     measures: dict[str, Share]
     right_by_group: dict[str, Share]
     against_untouched: Comparison | None
     refused: int
     cut_short: int
+    prompt_tokens: int | None
+    prompt_tokens_by_group: dict[str, int | None]
+    # Of all the steps.
+    tasks_finished: Share
+    finished_by_group: dict[str, Share]
+    finished_against_untouched: Comparison | None
+    refused_later: int
+    cut_short_later: int
 
 
-def summarise(results: Results) -> dict[str, ArmSummary]:
-    replies: dict[str, dict[Handoff, Reply | None]] = {}
-    for trial, reply in results:
-        replies.setdefault(trial.arm, {})[trial.handoff] = reply
-    scores = {
-        arm: {handoff: score(handoff, reply or Reply()) for handoff, reply in by_handoff.items()}
-        for arm, by_handoff in replies.items()
-    }
-    return {
-        arm: ArmSummary(
-            measures={name: Share.of(getattr(each, name) for each in scores[arm].values()) for name in MEASURES},
-            right_by_group={group: _right_in(group, scores[arm]) for group in GROUPS},
-            against_untouched=_compare(scores[BASELINE], scores[arm]) if BASELINE in scores.keys() - {arm} else None,
-            refused=sum(reply is None for reply in by_handoff.values()),
-            cut_short=sum(reply.cut_short for reply in by_handoff.values() if reply),
-        )
-        for arm, by_handoff in replies.items()
-    }
+def summarise(attempts: Sequence[Attempt]) -> dict[str, ArmSummary]:
+    arms = by_arm(attempts)
+    return {arm: _summarise(own, None if arm == BASELINE else arms.get(BASELINE)) for arm, own in arms.items()}
 
 
-def _right_in(group: str, scores: dict[Handoff, Score]) -> Share:
-    return Share.of(each.right_replies for handoff, each in scores.items() if group in handoff.groups)
+def by_arm(attempts: Sequence[Attempt]) -> dict[str, list[Attempt]]:
+    """Every arm has the same handoffs in the same order, so the lists pair up."""
+    arms: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        arms.setdefault(attempt.trial.arm, []).append(attempt)
+    return arms
 
 
-def _compare(baseline: dict[Handoff, Score], other: dict[Handoff, Score]) -> Comparison:
-    return Comparison.of(
-        (each.right_replies for each in baseline.values()), (other[handoff].right_replies for handoff in baseline)
+def finished(attempts: Sequence[Attempt]) -> list[bool]:
+    return [attempt.finished for attempt in attempts]
+
+
+def prompt_tokens(attempts: Sequence[Attempt]) -> int | None:
+    """The mean of the first requests, by the server's count. None if one lacks it: the rest would not compare."""
+    counts = [count for attempt in attempts if (count := attempt.first_reply.prompt_tokens) is not None]
+    return round(mean(counts)) if counts and len(counts) == len(attempts) else None
+
+
+def _summarise(attempts: Sequence[Attempt], baseline: Sequence[Attempt] | None) -> ArmSummary:
+    scores = _scores(attempts)
+    groups = {group: [each for each in attempts if group in each.trial.handoff.groups] for group in GROUPS}
+    return ArmSummary(
+        measures={name: Share.of(getattr(each, name) for each in scores) for name in MEASURES},
+        right_by_group={group: Share.of(_right(members)) for group, members in groups.items()},
+        against_untouched=Comparison.of(_right(baseline), _right(attempts)) if baseline else None,
+        refused=sum(not each.replies for each in attempts),
+        cut_short=sum(each.first_reply.cut_short for each in attempts),
+        prompt_tokens=prompt_tokens(attempts),
+        prompt_tokens_by_group={group: prompt_tokens(members) for group, members in groups.items()},
+        tasks_finished=Share.of(finished(attempts)),
+        finished_by_group={group: Share.of(finished(members)) for group, members in groups.items()},
+        finished_against_untouched=Comparison.of(finished(baseline), finished(attempts)) if baseline else None,
+        refused_later=sum(each.refused for each in attempts if each.replies),
+        cut_short_later=sum(reply.cut_short for each in attempts for reply in each.replies[1:]),
     )
+
+
+def _scores(attempts: Sequence[Attempt]) -> list[Score]:
+    return [score(attempt.trial.handoff, attempt.first_reply) for attempt in attempts]
+
+
+def _right(attempts: Sequence[Attempt]) -> list[bool]:
+    return [each.right_replies for each in _scores(attempts)]

@@ -5,14 +5,29 @@ import re
 from typing import Any, Literal
 
 type Json = dict[str, Any]
-type Tool = Literal["bash", "read", "grep"]
+type Tool = Literal["bash", "read", "grep", "write"]
 type ToolNames = Literal["same", "capitalised", "snake"]
 
-# For each family of names: the tool's name and its parameter's name in the old model's calls.
-OLD_NAMES: dict[ToolNames, dict[Tool, tuple[str, str]]] = {
-    "same": {"bash": ("bash", "command"), "read": ("read", "path"), "grep": ("grep", "pattern")},
-    "capitalised": {"bash": ("Bash", "command"), "read": ("Read", "file_path"), "grep": ("Grep", "pattern")},
-    "snake": {"bash": ("exec_command", "cmd"), "read": ("view_file", "file"), "grep": ("search_code", "query")},
+# For each family of names: the tool's name, then its parameters' names, in the old model's calls.
+OLD_NAMES: dict[ToolNames, dict[Tool, tuple[str, ...]]] = {
+    "same": {
+        "bash": ("bash", "command"),
+        "read": ("read", "path"),
+        "grep": ("grep", "pattern"),
+        "write": ("write", "path", "content"),
+    },
+    "capitalised": {
+        "bash": ("Bash", "command"),
+        "read": ("Read", "file_path"),
+        "grep": ("Grep", "pattern"),
+        "write": ("Write", "file_path", "content"),
+    },
+    "snake": {
+        "bash": ("exec_command", "cmd"),
+        "read": ("view_file", "file"),
+        "grep": ("search_code", "query"),
+        "write": ("create_file", "file", "text"),
+    },
 }
 
 # Name: description, parameters, and the shell command that does the same.
@@ -39,7 +54,7 @@ DEFINITIONS: list[Json] = [
     for name, (description, parameters, _) in _OFFERED.items()
 ]
 
-ALL_NAMES = frozenset(_OFFERED) | {name for family in OLD_NAMES.values() for name, _ in family.values()}
+ALL_NAMES = frozenset(_OFFERED) | {name for family in OLD_NAMES.values() for name, *_ in family.values()}
 
 
 def command_line(name: str, arguments: str) -> str | None:
@@ -56,8 +71,8 @@ def command_line(name: str, arguments: str) -> str | None:
     return _normalised(line)
 
 
-def old_command_line(tool: Tool, argument: str) -> str:
-    return _normalised(f"{_OFFERED[tool][2]} {argument}")
+def old_command_line(tool: Tool, *arguments: str) -> str:
+    return _normalised(" ".join([_OFFERED[tool][2], *arguments]))
 
 
 def _normalised(line: str) -> str:
