@@ -3,18 +3,21 @@
 import json
 import sqlite3
 import ssl
+import sys
 from contextlib import closing
 
 import openai
 import pytest
+from mitmproxy import io
 
 from tests.cases.handoff import PROMPT, RESPONSES, gpt
 from tests.double import Say
-from tests.rig import wireprune_serve
+from tests.rig import wireprune, wireprune_serve
 from wireprune.proxy.offline import OfflineProxy, make_flow
 
 CALL = {"type": "function_call", "call_id": "call_Zq81LmA0pWx7Kd3Rt6Yb", "name": "read", "arguments": "{}"}
 RESULT = {"type": "function_call_output", "call_id": CALL["call_id"], "output": "text"}
+QUEUES = "model='gpt-slow', input='Start.', background=True"
 
 
 def responses_through(proxy):
@@ -68,6 +71,19 @@ def test_the_reply_is_recorded_and_counted_once_after_a_restart(provider, server
     with closing(sqlite3.connect(tmp_path / "state/sessions.db")) as database:
         counted = database.execute("SELECT output FROM requests WHERE target LIKE '%gpt-slow'").fetchall()
     assert counted == [(reply.usage.output_tokens,)]
+
+
+def test_a_recording_holds_the_polls_that_a_replay_needs(provider, server, tmp_path):
+    capture = tmp_path / "session.flows"
+    client = f"import openai; r = openai.OpenAI().responses; id = r.create({QUEUES}).id; r.retrieve(id); r.retrieve(id)"
+    variables = {"HTTPS_PROXY": server.proxy_url, "SSL_CERT_FILE": server.ca_file, "OPENAI_API_KEY": "dummy"}
+    done = wireprune(tmp_path, "run", "--record", capture, "--", sys.executable, "-c", client, variables=variables)
+    assert done.returncode == 0, done.stderr
+
+    with OfflineProxy() as offline, capture.open("rb") as file:
+        for flow in io.FlowReader(file).stream():
+            offline.play(flow)
+        assert offline.runtime.engine.store.map.database.rows("SELECT origin FROM turns") == [(0,)]
 
 
 def fetch(offline, url, reply):

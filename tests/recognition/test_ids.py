@@ -4,6 +4,7 @@ import pytest
 
 from tests.cases.handoff import (
     ANTHROPIC,
+    GEMINI,
     PROMPT,
     RESPONSES,
     claude,
@@ -56,6 +57,19 @@ def test_a_made_up_call_that_recurs_in_one_conversation_is_a_turn_each_time(comp
     ask(wire, "b", *history, *MADE_UP, session="one")
 
     assert wire.sent["messages"][-2:] == MADE_UP
+
+
+def test_a_placeholder_signature_does_not_vouch_for_a_made_up_id(wire):
+    named = {"id": CONSTANT, "name": "search_tools"}
+    call = {"functionCall": named | {"args": {}}, "thoughtSignature": "skip_thought_signature_validator"}
+    result = {"functionResponse": named | {"response": {}}}
+    reply = {"candidates": [{"content": {"parts": [{"text": "Done."}]}, "finishReason": "STOP"}]}
+    for model in "ab":
+        sides = (("user", {"text": f"A task for {model}."}), ("model", call), ("user", result))
+        body = {"contents": [{"role": role, "parts": [part]} for role, part in sides]}
+        wire.teach(GEMINI.format(model), body, reply)
+
+        assert wire.sent == body
 
 
 def test_an_unrecorded_turn_keeps_its_author_after_compaction(wire):

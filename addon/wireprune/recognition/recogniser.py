@@ -69,7 +69,7 @@ class Recogniser:
             for turn, count in votes.items():
                 stored, how = found[turn]
                 evidence = _KEY + count + (slot.likeness(stored) if len(votes) > 1 else 0)
-                if stored.origin is Origin.HISTORY and how == "id":
+                if stored.origin is Origin.HISTORY and not slot.fingerprint.signed:
                     slot.unproven.append(Candidate(stored, evidence, how, stored.parent))
                 else:
                     slot.offer(stored, evidence, how)
