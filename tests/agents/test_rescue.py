@@ -93,19 +93,29 @@ def test_gemini_cli_goes_on(conversation, agent):
 
 
 @pytest.mark.parametrize("agent", [CODEX])
-def test_on_a_websocket_the_next_prompt_goes_on(conversation, agent):
+def test_on_a_websocket_the_rescue_costs_no_prompt(conversation, agent):
     model = agent.models[0]
     begun = begin_on_another_backend(conversation, model)
     assert_stuck(conversation.ask_without_wireprune(model))
 
-    refused = conversation.ask(model)
-    assert_stuck(refused)
-    assert "refused the history" in refused.output
+    assert_rescued_for_good(conversation, model, begun)
+    assert all(request.over_websocket for request in conversation.provider.ledger)
 
-    later = conversation.ask(model)
-    assert later.answered, later.output
-    assert [(request.status, request.over_websocket) for request in later.requests] == [(200, True)] * 2
-    assert_narrated(later.requests[0], begun)
+
+@pytest.mark.parametrize("agent", [CLAUDE_CODE, CODEX, PI])
+def test_an_unknown_refusal_in_the_middle_of_a_loop_is_climbed_for(conversation, agent):
+    a, b, *_ = agent.models
+    conversation.ask(a)
+    conversation.provider.add_rule(
+        lambda exchange: "[result of" in str(exchange.body) and any(block.kind == "call" for block in exchange.blocks),
+        "This is not to our taste.",
+    )
+
+    leg = conversation.ask(b)
+
+    assert leg.answered, leg.output
+    assert leg.statuses[:3] == [200, 400, 400]
+    assert "1 rescued" in leg.output
 
 
 @pytest.mark.parametrize("agent", [CODEX])

@@ -3,7 +3,7 @@ import pytest
 
 from wireprune.catalog.endpoints import ENDPOINTS, facts_of
 from wireprune.catalog.providers import Provider
-from wireprune.catalog.refusals import REFUSALS, known_refusal
+from wireprune.catalog.refusals import FAILURES, REFUSALS, failure_kind, known_refusal
 from wireprune.wire.dialects import DIALECTS
 
 
@@ -22,7 +22,13 @@ def test_a_faulty_row_is_refused(row, fault):
 
 @pytest.mark.parametrize("refusal", REFUSALS, ids=lambda refusal: refusal.sample[:30])
 def test_no_earlier_row_takes_a_refusals_sample(refusal):
-    assert known_refusal(refusal.sample) is refusal
+    assert known_refusal(400, refusal.sample, lambda _: False) is refusal
+
+
+@pytest.mark.parametrize("failure", FAILURES, ids=lambda failure: failure.kind)
+def test_no_earlier_row_takes_a_failures_sample(failure):
+    assert not known_refusal(400, failure.sample, lambda _: False)
+    assert failure_kind(400, failure.sample, frozenset(), lambda _: False) == failure.kind
 
 
 def test_each_dialect_has_a_module_a_row_and_an_endpoint():

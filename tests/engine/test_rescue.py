@@ -125,16 +125,6 @@ def test_an_error_anywhere_leaves_the_traffic_whole(part, wire, provider, monkey
     assert [outcome.sent for outcome in outcomes if outcome.ok] == [entry.raw for entry in provider.ledger]
 
 
-@pytest.mark.parametrize("error", ["prompt is too long: 201000 tokens > 200000 maximum", "max_tokens: Field required"])
-def test_another_refusal_marks_nothing(error, wire, provider):
-    agent = before_the_proxy(provider, wire, OPUS)
-    provider.fail(400, error)
-
-    assert agent.run(OPUS, "Go on.")[-1].status == 400
-    assert agent.step(OPUS).sent == provider.ledger[-1].raw
-    assert statuses(provider) == [400, 200]
-
-
 def test_the_users_own_blank_text_marks_nothing(wire, provider):
     agent = before_the_proxy(provider, wire, OPUS)
 

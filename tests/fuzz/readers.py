@@ -10,7 +10,7 @@ from functools import cache
 from wireprune.catalog.routes import Router
 from wireprune.engine import Exchange
 from wireprune.engine.checkpoints import CheckpointCache
-from wireprune.engine.preparing import prepare
+from wireprune.engine.preparing import Terms, prepare
 from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.settings import Settings
@@ -54,7 +54,7 @@ def _choose(data):
 
 
 def _prepare(route, settings, body):
-    return prepare(Incoming(route, {}, body), settings, NEWEST_NARRATION, _empty_store(), None)
+    return prepare(Incoming(route, {}, body), Terms(settings, NEWEST_NARRATION), _empty_store(), None)
 
 
 def request(data):

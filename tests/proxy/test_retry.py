@@ -7,7 +7,6 @@ from tests.rig.wire import FOLLOWS_307
 from tests.simulated import TARGETS, Agent
 
 OPUS, GEMINI = TARGETS["opus"], TARGETS["gemini"]
-KNOWN_REFUSAL = "messages.1.content.0: Invalid `signature` in `thinking` block"
 
 
 def stuck(provider, client, user_agent="some-agent/1.0"):
@@ -53,13 +52,25 @@ def test_the_buffered_retry_works_in_reverse_mode(provider, server, tmp_path):
     assert [entry.status for entry in provider.ledger] == [400, 200]
 
 
-@pytest.mark.parametrize(("user_agent", "statuses"), [(FOLLOWS_307, [307, 400]), ("some-agent/1.0", [400])])
-def test_a_second_refusal_reaches_the_agent(user_agent, statuses, provider, client):
+@pytest.mark.parametrize("user_agent", [FOLLOWS_307, "some-agent/1.0"])
+def test_with_no_cure_the_agent_gets_the_first_refusal(user_agent, provider, client):
     agent = stuck(provider, client, user_agent)
-    provider.fail(400, KNOWN_REFUSAL)
+    provider.add_rule(lambda _: True, "Nope.")
 
-    outcomes = [agent.step(OPUS) for _ in statuses]
+    while (outcome := agent.step(OPUS)).status == 307:
+        pass
 
-    assert [outcome.status for outcome in outcomes] == statuses
-    assert KNOWN_REFUSAL.encode() in outcomes[-1].body
-    assert len(provider.ledger) == 2
+    assert outcome.status == 400
+    assert provider.ledger[0].refusal.message.encode() in outcome.body
+    assert len({entry.refusal.message for entry in provider.ledger}) == 2
+
+
+def test_the_buffered_retry_climbs_several_rungs(provider, client):
+    agent = Agent(lambda method, url, headers, body: client.send(method, url, headers, body))
+    agent.run(GEMINI, "Start.")
+    provider.ledger.clear()
+    provider.add_rule(lambda exchange: "[result of" in str(exchange.body), "Nope.")
+
+    assert agent.run(OPUS, "Go on.")[-1].ok
+    assert [entry.status for entry in provider.ledger][-4:] == [400, 200, 200, 200]
+    assert len(provider.ledger) > 5

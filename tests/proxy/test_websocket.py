@@ -28,7 +28,8 @@ class Codex:
         while (event := json.loads(self._socket.recv(60)))["type"] not in ("response.completed", "error"):
             pass
         if event["type"] == "error":
-            return None
+            self._chain, self.error = None, event["error"]
+            return self.create(model, **fields) if self.error["code"] == "previous_response_not_found" else None
         self.items += event["response"]["output"]
         self._chain = model, event["response"]["id"], len(self.items)
         return event["response"]["output"]
@@ -82,12 +83,38 @@ def test_turns_from_a_socket_are_known_over_http(provider, socket, client):
     assert not provider.ledger[-1].calls
 
 
-def test_after_a_refusal_the_next_attempt_succeeds(provider, socket):
+def test_a_refusal_is_cured_by_having_the_history_sent_again(provider, socket):
     before = Agent(provider.send)
     before.run(TARGETS["opus"], "Before the proxy.")
     before.prompt("Go on.")
     codex = Codex(socket, json.loads(before.request(TARGETS["gpt"])[2])["input"])
 
-    assert codex.create("gpt-5.5") is None
     assert codex.create("gpt-5.5")
     assert not provider.ledger[-1].calls
+
+
+def test_a_refused_delta_is_cured_in_the_history_that_the_server_held(provider, socket):
+    codex = Codex(socket)
+    codex.work("gpt-5.5", "Before the change.")
+    codex.work("gpt-5.4-mini", "Narrated.")
+    provider.add_rule(lambda exchange: "[result of" in str(exchange.body), "Nope.")
+    provider.ledger.clear()
+    codex.work("gpt-5.4-mini", "After it.")
+
+    assert [("previous_response_id" in entry.body, entry.status) for entry in provider.ledger[:2]] == [
+        (True, 400),
+        (False, 400),
+    ]
+    assert len(provider.ledger[-1].foreign_calls) == 2
+
+
+def test_with_no_cure_the_first_error_comes_last(provider, socket):
+    codex = Codex(socket)
+    codex.work("gpt-5.5", "Before the fault.")
+    provider.ledger.clear()
+    provider.add_rule(lambda _: True, lambda _: f"Error number {len(provider.ledger)}.")
+    codex.items.append({"role": "user", "content": "Again."})
+
+    assert codex.create("gpt-5.5") is None
+    assert codex.error["message"] == provider.ledger[0].refusal.message
+    assert 2 < len(provider.ledger) <= 8

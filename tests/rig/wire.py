@@ -47,7 +47,7 @@ class Wire:
     def send(self, method, url, headers, body):
         """In the shape a simulated agent takes. Like a real one, it follows a 307."""
         response = self.exchange(url, headers, body, self.provider.handle)
-        if response.status_code == 307:
+        while response.status_code == 307:
             assert response.headers["location"] == url.partition(urlsplit(url).netloc)[2]
             response = self.exchange(url, headers, body, self.provider.handle)
         return response.status_code, dict(response.headers), response.raw_content

@@ -1,44 +1,74 @@
-"""Providers' wordings for a refused history, and the remedies that each calls for."""
+"""What providers' errors say: a refused history, with the remedies that suit it, or a failure that none can mend."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from wireprune.catalog.tables import AnyCase, Row, rows
 
+INVALID = (400, 404, 415, 422)
+
 type RemedyName = Literal[
-    "unbind_thinking",
-    "unbind_all_thinking",
-    "narrate_unrecorded",
-    "narrate_adopted",
-    "narrate_blank",
-    "narrate_unsigned",
-    "remove_reasoning",
+    "order_strictly",
     "fill_reasoning",
     "clear_reasoning",
-    "order_strictly",
+    "other_style",
+    "unanswered_as_sent",
+    "all_as_sent",
+    "narrate_unrecorded",
+    "narrate_adopted",
+    "narrate_unsigned",
+    "drop_new_media",
+    "drop_media",
+    "unbind_thinking",
+    "remove_reasoning",
+    "note_ciphertext",
     "lose_compaction",
 ]
+type FailureKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
+type IsEcho = Callable[[str], bool]
 
 
-class KnownRefusal(Row):
+class _Worded(Row):
     wordings: tuple[AnyCase, ...]
-    remedies: tuple[RemedyName, ...]
-    even_when_off: bool = False
+    statuses: tuple[int, ...] = ()
     sample: str
 
-    def matches(self, message: str) -> bool:
-        return any(wording.search(message) for wording in self.wordings)
+    def is_said_in(self, message: str, is_echo: IsEcho) -> bool:
+        return any(not is_echo(match[0]) for wording in self.wordings for match in wording.finditer(message))
 
     @model_validator(mode="after")
     def _matches_its_sample(self) -> Self:
-        if not self.matches(self.sample):
+        if not self.is_said_in(self.sample, lambda _: False):
             raise ValueError("no wording matches the sample")
         return self
 
 
+class KnownRefusal(_Worded):
+    remedies: tuple[RemedyName, ...]
+    even_when_off: bool = False
+
+
+class Failure(_Worded):
+    kind: FailureKind
+    codes: tuple[str, ...] = ()
+    never_with: tuple[int, ...] = ()
+
+
 REFUSALS = rows("refusals.toml", "refusal", KnownRefusal)
+FAILURES = rows("refusals.toml", "failure", Failure)
 
 
-def known_refusal(message: str) -> KnownRefusal | None:
-    return next((refusal for refusal in REFUSALS if refusal.matches(message)), None)
+def known_refusal(status: int, message: str, is_echo: IsEcho) -> KnownRefusal | None:
+    """The status is 0 for an error within a stream."""
+    admitted = (row for row in REFUSALS if status in (0, *INVALID, *row.statuses))
+    return next((row for row in admitted if row.is_said_in(message, is_echo)), None)
+
+
+def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEcho) -> FailureKind | None:
+    """By the body, then by the status."""
+    for row in FAILURES:
+        if status not in row.never_with and (codes.intersection(row.codes) or row.is_said_in(message, is_echo)):
+            return row.kind
+    return next((row.kind for row in FAILURES if status in row.statuses), None)

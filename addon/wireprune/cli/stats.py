@@ -56,6 +56,7 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
         words.count(totals.requests, "request"),
         words.count(totals.switches, "switch", "switches"),
         f"{words.count(totals.results_trimmed, 'result')} trimmed",
+        f"{words.count(totals.cures, 'refusal')} cured" if totals.cures else "",
         words.removal(totals.tokens_removed),
     )
     show(Inked(", ".join(filter(None, counts)), Ink.BOLD))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from cachetools import FIFOCache
 
+from wireprune.model.decisions import Format
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.model.turns import Attribution
@@ -45,6 +46,7 @@ class Checkpoint:
     session: str
     segments: list[Segment]  # the last holds only the entry that opens it, so it is never skipped
     size: int
+    lesson: Format | None
 
 
 class Resumption(NamedTuple):
@@ -57,6 +59,10 @@ class Resumption(NamedTuple):
     offset: int | None = None
     first_turn: int | None = None
     counts: Counts = Counts()
+
+    @property
+    def lesson(self) -> Format | None:
+        return self.checkpoint.lesson if self.checkpoint else None
 
     @property
     def sent(self) -> list[bytes]:

@@ -1,23 +1,26 @@
-"""The product behind three calls: prepare a request, follow its reply, and recover from its refusal."""
+"""The product as the proxy sees it: prepare a request, follow its reply, and recover from its refusal."""
 
 from dataclasses import replace
-from typing import Any
 
 from wireprune.catalog.routes import Router
-from wireprune.engine import preparing, recovery
+from wireprune.engine import preparing
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.exchange import Exchange
 from wireprune.engine.prepared import Prepared
+from wireprune.engine.preparing import Terms
+from wireprune.engine.recovery import Climbs, GiveUp, Retry
 from wireprune.engine.shifter import Shifter
 from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.model.turns import Attribution
+from wireprune.planning.ladder import Rung
 from wireprune.settings import Settings
 from wireprune.store.store import Store
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.notices import Notices, logger
 from wireprune.wire.encoded import envelope_of
 from wireprune.wire.parsing import Incoming, Parsed
+from wireprune.wire.refusals import Refusal
 
 _NEWER_TURNS = (
     "some turns were stored by a newer wireprune, in a form that this one lacks. They go in the nearest form, "
@@ -33,7 +36,7 @@ class Engine:
         self.notices = Notices()
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self._shortcuts, self._narration = shortcuts, narration
-        self._watcher = Watcher()
+        self._watcher, self._climbs = Watcher(), Climbs()
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -54,6 +57,8 @@ class Engine:
             prepared = replace(self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False), body=None)
         else:
             prepared = self._prepare_somehow(incoming, self.settings, shortcuts=self._shortcuts)
+            if rung := self._climbs.rung_for(prepared):
+                prepared = self._prepare_somehow(incoming, self.settings, shortcuts=False, rung=rung)
         if self.settings.recall:  # pinned turns still name their files once it is off
             self.store.save_recalled(prepared.view.recalled)
         self._announce(prepared)
@@ -65,24 +70,22 @@ class Engine:
             return None
         return Exchange(prepared, self.store, self._checkpoints, self._watcher, self.notices)
 
-    def recover(self, exchange: Exchange, error: Any) -> bool:
-        """Learns from a refusal. Returns whether the same request would now go out differently."""
-        refused, model = exchange.prepared, exchange.prepared.target.model
-        message, known = recovery.diagnose(error, refused.policy.settings.mode)
-        if not known:
-            return False
-        whole = self._prepare_somehow(refused.parsed.incoming, refused.policy.settings, shortcuts=False)
-        if whole.sent != refused.sent:
-            self._checkpoints = CheckpointCache()
-            return True  # the map has changed since, as when another request was refused too and its cure is stored
-        if not (cured := recovery.cure(whole, message, known)):
-            return False
-        commit, told = cured
-        ticket = self.store.ticket()
-        ticket.receipt = ticket.receipt._replace(conversation=exchange.ticket.receipt.conversation)
-        self.store.apply(commit, ticket)
-        logger.warning("wireprune: %s refused the history, so wireprune %s", model, told)
-        return True
+    def recover(self, refused: Prepared, refusal: Refusal, *, over_websocket: bool = False) -> Retry | GiveUp | None:
+        """None leaves the refusal to go to the agent as it is."""
+        incoming, settings = refused.parsed.incoming, refused.policy.settings
+        can_resend = over_websocket or incoming.dialect.resends_lost_history
+        return self._climbs.recover(
+            refused,
+            refusal,
+            read_whole=lambda: self._prepare_somehow(incoming, settings, shortcuts=False),
+            can_ask_whole=refused.parsed.fields.is_delta and can_resend,
+        )
+
+    def answered(self, prepared: Prepared) -> None:
+        """Ends the request's climb."""
+        self._climbs.end(prepared)
+        if prepared.cure and not prepared.counts_tokens:
+            logger.warning("wireprune: %s refused the history, so wireprune %s", prepared.target.model, prepared.rung)
 
     def close(self) -> None:
         self.store.close()
@@ -95,22 +98,24 @@ class Engine:
             self.store.fall_back(error)
             return preparing.survey(incoming, self.store, None)
 
-    def _prepare_somehow(self, incoming: Incoming, settings: Settings, *, shortcuts: bool) -> Prepared:
+    def _prepare_somehow(
+        self, incoming: Incoming, settings: Settings, *, shortcuts: bool, rung: Rung | None = None
+    ) -> Prepared:
         try:
-            return self._prepare(incoming, settings, shortcuts=shortcuts)
+            return self._prepare(incoming, settings, rung, shortcuts=shortcuts)
         except Unreadable:
             raise
         except StateError as error:
             self.store.fall_back(error)
-            return self._prepare(incoming, settings, shortcuts=False)
+            return self._prepare(incoming, settings, rung, shortcuts=False)
         except Exception as error:
             # Mode `off` runs little of the rewrite, yet records the reply and can cure misfit thinking.
             self.notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
-            return replace(self._prepare(incoming, self._with(mode="off"), shortcuts=False), pins=False)
+            return replace(self._prepare(incoming, self._with(mode="off"), rung, shortcuts=False), pins=False)
 
-    def _prepare(self, incoming: Incoming, settings: Settings, *, shortcuts: bool) -> Prepared:
+    def _prepare(self, incoming: Incoming, settings: Settings, rung: Rung | None, *, shortcuts: bool) -> Prepared:
         checkpoints = self._checkpoints if shortcuts else None
-        prepared = preparing.prepare(incoming, settings, self._narration, self.store, checkpoints)
+        prepared = preparing.prepare(incoming, Terms(settings, self._narration, rung), self.store, checkpoints)
         return prepared if shortcuts else replace(prepared, is_repeatable=False)
 
     def _with(self, **changes: object) -> Settings:

@@ -79,6 +79,14 @@ class Exchange:
             self._is_unreadable |= not (interrupted or reply.finished or reply.error or reply.id or self._parts())
         self._commit()
 
+    def abandon(self) -> None:
+        """It was refused and will be tried again, so the agent never sees it and nothing is kept of it."""
+        self._is_closed = True
+
+    @property
+    def is_answered(self) -> bool:
+        return self._committed is not None
+
     def _commit(self) -> None:
         """Read what there is, learn from it, store that, and keep a checkpoint."""
         self.reply.due = False

@@ -59,8 +59,14 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
         trace=None if is_one_off or prepared.parsed.fields.is_delta else prepared.tracing.trace,
         outdated_trace=prepared.tracing.compared_with,
         one_off=is_one_off,
+        ciphertext=_ciphertext(prepared),
         binds_thinking=prepared.policy.binds_thinking,
     )
+
+
+def _ciphertext(prepared: Prepared) -> tuple[tuple[int, bool], ...]:
+    keys = prepared.parsed.ciphertext_keys() if prepared.cure and prepared.pins else ()
+    return tuple((key, key in prepared.plan.unreadable) for key in keys)
 
 
 def _claims(turn: PlannedTurn) -> bool:
@@ -108,5 +114,6 @@ def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
         usage=ending.usage,
         side_usage=ending.side_usage,
         conduct=ending.conduct,
+        cure=prepared.cure if 200 <= ending.status < 300 else "",
         holds_turns=bool(prepared.attribution.turns) or prepared.parsed.fields.is_delta,
     )

@@ -5,6 +5,7 @@ from wireprune.engine.tracing import Tracing
 from wireprune.model.history import Author
 from wireprune.model.plans import Plan, View
 from wireprune.model.turns import Attribution
+from wireprune.planning.ladder import Rung
 from wireprune.planning.policy import Policy
 from wireprune.wire.parsing import Parsed
 
@@ -21,6 +22,7 @@ class Prepared:
     view: View
     body: bytes | None  # None: send the original bytes
     tracing: Tracing
+    rung: Rung | None = None  # it was refused before, and this is another try
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
 
@@ -44,6 +46,10 @@ class Prepared:
     def switched_from(self) -> Author | None:
         author = self.plan.turns[-1].author if self.plan.turns else None
         return None if self.policy.is_own(author) else author
+
+    @property
+    def cure(self) -> str:
+        return ",".join(dict.fromkeys(self.rung.remedies)) if self.rung else ""
 
     def comment(self) -> str:
         sizes, move = f"{len(self.given):,} to {len(self.sent):,} bytes", self.tracing.move

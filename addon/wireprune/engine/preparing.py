@@ -1,11 +1,13 @@
 """The way of a request. It reads the session map and changes nothing."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from wireprune.engine.checkpoints import CheckpointCache, Misfit, Resumption
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.tracing import trace
 from wireprune.model.turns import Attribution
+from wireprune.planning.ladder import Rung
 from wireprune.planning.planner import plan
 from wireprune.planning.policy import Policy
 from wireprune.planning.sharing import other_names
@@ -17,16 +19,22 @@ from wireprune.store.store import Store
 from wireprune.wire.parsing import Incoming, Parsed, parse, splice
 
 
-def prepare(
-    incoming: Incoming, settings: Settings, narration: int, store: Store, checkpoints: CheckpointCache | None
-) -> Prepared:
+class Terms(NamedTuple):
+    """What a request is prepared under."""
+
+    settings: Settings
+    narration: int
+    rung: Rung | None = None
+
+
+def prepare(incoming: Incoming, terms: Terms, store: Store, checkpoints: CheckpointCache | None) -> Prepared:
     """Goes on from the longest checkpoint that fits, or else reads the whole history."""
     with store.map.database.snapshot():
         whole = Resumption(store.epoch(), incoming.locate_history())
         for resumed in checkpoints.find(incoming.raw, whole) if checkpoints else ():
             with suppress(Misfit):
-                return _prepare_from(resumed, incoming, settings, narration, store.map)
-        return _prepare_from(whole, incoming, settings, narration, store.map)
+                return _prepare_from(resumed, incoming, terms, store.map)
+        return _prepare_from(whole, incoming, terms, store.map)
 
 
 def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None) -> tuple[Parsed, Attribution]:
@@ -43,20 +51,23 @@ def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None
     return parsed, attribute(parsed, store.map)
 
 
-def _prepare_from(
-    resumed: Resumption, incoming: Incoming, settings: Settings, narration: int, session_map: SessionMap
-) -> Prepared:
+def _prepare_from(resumed: Resumption, incoming: Incoming, terms: Terms, session_map: SessionMap) -> Prepared:
     parsed = parse(incoming, resumed.start, resumed.offset)
     resumed.confirm_owner(parsed)
 
     attribution = attribute(parsed, session_map, resumed.first_turn)
-    policy = Policy.of(parsed, attribution.seen_by, settings, narration)
+    policy = Policy.of(parsed, attribution.seen_by, terms.settings, terms.narration, resumed.lesson)
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name)
 
-    planned = plan(parsed, attribution.turns, session_map.pins(attribution.stored_ids), policy)
+    pins = session_map.pins(attribution.stored_ids)
+    unreadable = session_map.unreadable(parsed.target, parsed.ciphertext_keys())
+    planned = plan(parsed, attribution.turns, pins, unreadable, policy)
+    if terms.rung:
+        planned = terms.rung.applied_to(planned, policy)
+
     view = render(parsed.history, planned, incoming.dialect, resumed.counts)
     body = splice(parsed, view, resumed.sent, resumed.changed)
 
     tracing = trace(parsed, attribution, view, resumed, session_map)
-    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing)
+    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, terms.rung)

@@ -28,7 +28,7 @@ def checkpoint_of(prepared: Prepared, turn_ids: Sequence[int]) -> Checkpoint:
         opening = prepared.parsed.entries[last.given].raw
         segments.append(Segment(opening, b"", False, b"", b"", last.first_turn, last.counts))
     size = len(prepared.given) + len(prepared.body or b"")
-    return Checkpoint(prepared.target, prepared.parsed.session, segments, size)
+    return Checkpoint(prepared.target, prepared.parsed.session, segments, size, prepared.plan.lesson)
 
 
 def _edges(prepared: Prepared, turn_ids: Sequence[int]) -> list[_Edge]:

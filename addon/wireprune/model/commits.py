@@ -46,6 +46,7 @@ class Answered:
     outdated_trace: int | None = None
     one_off: bool = False
     binds_thinking: bool = False
+    ciphertext: tuple[tuple[int, bool], ...] = ()  # after a cure: the key of each piece, and whether it was left out
 
 
 @dataclass(frozen=True, slots=True)

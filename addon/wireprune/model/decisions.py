@@ -63,6 +63,9 @@ class Foreign:
     ends_stretch: bool = False  # the target answered right after it, so it must not end on the assistant's side
     compaction_lost: bool = False
     concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
+    is_cure: bool = (
+        False  # the target refused another format, so its later foreign turns get this one's style and rules
+    )
 
 
 @dataclass(frozen=True, slots=True)

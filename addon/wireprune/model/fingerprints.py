@@ -140,6 +140,11 @@ def spelled_out(prompting: Prompting, said: Fingerprint) -> tuple[str, str]:
     )
 
 
+def ciphertext_key(part: Part) -> int:
+    """For a part on the user's side, whose `signatures` are the ciphertext that it holds."""
+    return digest("ciphertext", *part.signatures)
+
+
 def reply_key(reply_id: str) -> int:
     return digest("reply", reply_id)
 

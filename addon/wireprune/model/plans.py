@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Decision, ReasoningField
+from wireprune.model.decisions import VERBATIM, Decision, Format, ReasoningField
 from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
 from wireprune.model.requests import Counts
 from wireprune.model.turns import StoredTurn, Turn
@@ -47,6 +47,8 @@ class Plan:
     reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
     automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
+    lesson: Format | None = None  # of the last cure in the history
+    unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
 
 
 class Boundary(NamedTuple):

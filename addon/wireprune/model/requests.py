@@ -79,6 +79,7 @@ class LoggedRequest(NamedTuple):
     holds_turns: bool = True  # false for a first request, and for one on the side, as for a title
     side_usage: tuple[SideUsage, ...] = ()
     conduct: Conduct | None = None  # of one of the first replies after a switch
+    cure: str = ""  # the remedies that it took to have it answered
 
     @property
     def answered(self) -> bool:

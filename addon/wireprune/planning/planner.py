@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from wireprune.model.decisions import VERBATIM, Decision, Foreign, Unsigned
+from wireprune.model.decisions import VERBATIM, Decision, Foreign, Format, Unsigned
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
@@ -17,18 +17,26 @@ from wireprune.planning.stretches import plan_stretch
 from wireprune.wire.parsing import Parsed
 
 
-def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> Plan:
+def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozenset[int], policy: Policy) -> Plan:
     policy = replace(policy, parted=parted_names(turns, pins, policy))
     gathered = _gather(parsed, turns, pins, policy)
+    policy = replace(policy, lesson=last_lesson(gathered) or policy.lesson)
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
+        unreadable = frozenset()
         decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
     else:
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
             decided += plan_stretch(stretch, policy) if is_foreign else stretch
     restores = policy.settings.keep_whole if policy.compacts else None
-    return Plan(tuple(decided), policy.rules.reasoning_field, parsed.fields.automatic_marker, restores)
+    marker = parsed.fields.automatic_marker
+    return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.lesson, unreadable)
+
+
+def last_lesson(turns: Sequence[PlannedTurn]) -> Format | None:
+    decisions = (turn.decision for turn in reversed(turns))
+    return next((fate.format for fate in decisions if isinstance(fate, Foreign) and fate.is_cure), None)
 
 
 def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> list[PlannedTurn]:

@@ -21,9 +21,12 @@ class Policy:
     compacts: bool
     parsed: Parsed
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
+    lesson: Format | None = None  # of the last cure that the target answered in this history
 
     @classmethod
-    def of(cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int) -> "Policy":
+    def of(
+        cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int, lesson: Format | None
+    ) -> "Policy":
         return cls(
             target=seen_by or parsed.target,
             rules=models.rules_for(parsed.incoming.route.provider, parsed.target),
@@ -32,6 +35,7 @@ class Policy:
             binds_thinking=models.binds_thinking(parsed.target),
             compacts=_compacts(parsed, settings),
             parsed=parsed,
+            lesson=lesson,
         )
 
     def is_own(self, author: Author | None) -> bool:
@@ -52,6 +56,10 @@ class Policy:
             reasoning_field=self.rules.reasoning_field,
             strict_order=self.rules.strict_order,
         )
+        if lesson := self.lesson:
+            format_ = format_._replace(
+                style=lesson.style, reasoning_field=lesson.reasoning_field, strict_order=lesson.strict_order
+            )
         if not format_.is_fitted:
             return format_
         return format_._replace(

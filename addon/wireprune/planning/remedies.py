@@ -1,149 +1,183 @@
-"""Other plans for a history that was refused. catalog/refusals.toml says which remedy suits which error."""
+"""Ways to change a plan whose view was refused. `ladder` puts them in order."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from wireprune.catalog.endpoints import facts_of
-from wireprune.catalog.refusals import KnownRefusal, RemedyName
-from wireprune.model.decisions import Foreign, Unsigned
-from wireprune.model.history import AUTHOR_BOUND, Kind, parts_of
-from wireprune.model.plans import Plan, PlannedTurn, View
+from wireprune.catalog.refusals import RemedyName
+from wireprune.model.decisions import VERBATIM, Foreign, Narrated, Repaired, Style, Unsigned
+from wireprune.model.history import Kind
+from wireprune.model.plans import Plan, PlannedTurn
 from wireprune.model.turns import Origin
 from wireprune.planning.policy import Policy
 from wireprune.planning.stretches import plan_stretch
 
-type _Turns = list[PlannedTurn]
+type _Chooser = Callable[[PlannedTurn], bool]
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class Case:
     policy: Policy
-    view: View
-    message: str
+    misfits: frozenset[str]  # signatures from the place that the error names on
 
 
-class _Remedy(NamedTuple):
-    apply: Callable[[_Turns, Refused], _Turns]
-    told: str
+class Remedy(NamedTuple):
+    apply: Callable[[Plan, Case], Plan]
+    told: str  # what it did, and what that loses
 
 
-def cures(plan: Plan, refused: Refused, known: KnownRefusal) -> Iterator[tuple[Plan, str]]:
-    """Each builds on the one before, and comes with words for what it did."""
-    turns = list(plan.turns)
-    for name in known.remedies:
-        turns = _REMEDIES[name].apply(turns, refused)
-        yield replace(plan, turns=tuple(turns)), _REMEDIES[name].told
+def _each(plan: Plan, change: Callable[[PlannedTurn], PlannedTurn], is_chosen: _Chooser) -> Plan:
+    turns = (change(turn) if is_chosen(turn) and not turn.out_of_reach else turn for turn in plan.turns)
+    return replace(plan, turns=tuple(turns))
 
 
-def _unbind_thinking(turns: _Turns, refused: Refused) -> _Turns:
-    """From the block that the error names on, since all later thinking is bound to that block too."""
-    policy, place = refused.policy, re.search(r"messages\.(\d{1,9})\.", refused.message)
-    start = int(place[1]) if place and facts_of(policy.target.dialect).places_errors else 0
-    later = {signature for part in parts_of(refused.view.entries[start:]) for signature in part.signatures} - {""}
-    return [
-        _unsigned(turn, even_when_off=policy.settings.mode == "off")
-        if any(later.intersection(part.signatures) for part in turn.parts())
-        else turn
-        for turn in turns
-    ]
+def _is_foreign(turn: PlannedTurn) -> bool:
+    return isinstance(turn.decision, Foreign)
 
 
-def _unbind_all_thinking(turns: _Turns, refused: Refused) -> _Turns:
-    return _unbind_thinking(turns, replace(refused, message=""))
+def _is_new(turn: PlannedTurn) -> bool:
+    return _is_foreign(turn) and not isinstance(turn.pinned, Foreign)
 
 
-def _narrate_unrecorded(turns: _Turns, refused: Refused) -> _Turns:
-    return _narrate(turns, refused.policy, lambda turn: not refused.policy.is_own(turn.author))
+def _has_media(turn: PlannedTurn) -> bool:
+    pieces = (piece for pair in turn.call_results if pair.result for piece in pair.result.content)
+    return _is_foreign(turn) and any(piece.kind in (Kind.IMAGE, Kind.DOCUMENT, Kind.CLIP) for piece in pieces)
 
 
-def _narrate_adopted(turns: _Turns, refused: Refused) -> _Turns:
-    return _narrate(turns, refused.policy, lambda turn: bool(turn.stored and turn.stored.origin is Origin.HISTORY))
+def _reformat(is_chosen: _Chooser, *, is_lesson: bool, needs_newest: bool, **rule: Any) -> Callable[[Plan, Case], Plan]:
+    def apply(plan: Plan, case: Case) -> Plan:
+        def change(turn: PlannedTurn) -> PlannedTurn:
+            decision = turn.decision
+            assert isinstance(decision, Narrated | Repaired)
+            format_ = decision.format._replace(**rule)
+            format_ = format_._replace(version=case.policy.narration) if needs_newest else format_
+            return turn.given(replace(decision, format=format_, is_cure=decision.is_cure or is_lesson))
+
+        return _each(plan, change, is_chosen)
+
+    return apply
 
 
-def _narrate_blank(turns: _Turns, refused: Refused) -> _Turns:
-    """The blank text may as well be the user's, which no narration mends."""
-    parts = (part for turn in turns if not isinstance(turn.decision, Foreign) for part in turn.parts())
-    has_blank = any(part.kind is Kind.TEXT and not part.text.strip() for part in parts)
-    return _narrate_unrecorded(turns, refused) if has_blank else turns
+def _other_style(plan: Plan, case: Case) -> Plan:
+    """For the turns that the target has not answered, or if there are none, for all."""
+    is_chosen = _is_new if any(map(_is_new, plan.turns)) else _is_foreign
+    style: Style = "inline" if any(isinstance(t.decision, Repaired) for t in plan.turns if is_chosen(t)) else "native"
+    turns: list[PlannedTurn] = []
+    for chosen, group in groupby(plan.turns, is_chosen):
+        run = list(group)
+        if chosen and isinstance(old := run[-1].decision, Foreign):
+            rules = {name: getattr(old.format, name) for name in ("reasoning_field", "strict_order", "media")}
+            run = list(
+                map(_as_cure, plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules)))
+            )
+        turns += run
+    return replace(plan, turns=tuple(turns))
 
 
-def _narrate_unsigned(turns: _Turns, refused: Refused) -> _Turns:
-    return _narrate(turns, refused.policy, lambda turn: isinstance(turn.decision, Unsigned))
+def _as_cure(turn: PlannedTurn) -> PlannedTurn:
+    decision = turn.decision
+    return turn.given(replace(decision, is_cure=True)) if isinstance(decision, Narrated | Repaired) else turn
 
 
-def _remove_reasoning(turns: _Turns, refused: Refused) -> _Turns:
-    return [_without_reasoning(turn) for turn in turns]
+def _unanswered_as_sent(plan: Plan, case: Case) -> Plan:
+    return _each(plan, lambda turn: turn.given(VERBATIM), lambda turn: not turn.pinned)
 
 
-def _lose_compaction(turns: _Turns, refused: Refused) -> _Turns:
-    return [
-        turn.given(replace(turn.decision, compaction_lost=True))
-        if isinstance(turn.decision, Foreign) and turn.has(Kind.COMPACTION) and not turn.out_of_reach
-        else turn
-        for turn in _narrate(turns, refused.policy, lambda turn: turn.has(Kind.COMPACTION))
-    ]
+def _all_as_sent(plan: Plan, case: Case) -> Plan:
+    return replace(plan, turns=tuple(turn.given(VERBATIM) for turn in plan.turns), unreadable=frozenset())
 
 
-def _reformat(**rule: Any) -> Callable[[_Turns, Refused], _Turns]:
-    def reformatted(turn: PlannedTurn) -> PlannedTurn:
-        if not isinstance(turn.decision, Foreign):
-            return turn
-        return turn.given(replace(turn.decision, format=turn.decision.format._replace(**rule)))
-
-    return lambda turns, _: list(map(reformatted, turns))
-
-
-def _narrate(turns: _Turns, policy: Policy, is_chosen: Callable[[PlannedTurn], bool]) -> _Turns:
-    def changes(turn: PlannedTurn) -> bool:
-        return not isinstance(turn.decision, Foreign) and not turn.out_of_reach and is_chosen(turn)
-
-    narrated: _Turns = []
+def _narrate(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
+    turns: list[PlannedTurn] = []
     prefix_moved = False
-    for changed, run in groupby(turns, changes):
-        if changed:
-            narrated += plan_stretch(list(run), policy)
-            prefix_moved = True
-        elif prefix_moved and policy.binds_thinking:
-            narrated += map(_without_reasoning, run)
-        else:
-            narrated += run
-    return narrated
+    for chosen, group in groupby(plan.turns, lambda t: not _is_foreign(t) and not t.out_of_reach and is_chosen(t)):
+        run = list(group)
+        if chosen:
+            run, prefix_moved = plan_stretch(run, case.policy), True
+        elif prefix_moved and case.policy.binds_thinking:
+            run = list(_remove_reasoning(replace(plan, turns=tuple(run)), case).turns)
+        turns += run
+    return replace(plan, turns=tuple(turns))
 
 
-def _without_reasoning(turn: PlannedTurn) -> PlannedTurn:
-    is_signed = turn.has(*AUTHOR_BOUND) or any(part.bare for part in turn.parts())
-    return _unsigned(turn) if is_signed else turn
+def _narrate_unrecorded(plan: Plan, case: Case) -> Plan:
+    return _narrate(plan, case, lambda turn: not case.policy.is_own(turn.author))
 
 
-def _unsigned(turn: PlannedTurn, *, even_when_off: bool = False) -> PlannedTurn:
-    if turn.out_of_reach or isinstance(turn.decision, Foreign) or turn.decision == Unsigned(even_when_off=True):
-        return turn
-    return turn.given(Unsigned(even_when_off))
+def _narrate_adopted(plan: Plan, case: Case) -> Plan:
+    """Also those that the target has since answered as its own."""
+    return _narrate(plan, case, lambda turn: not turn.stored or turn.stored.origin is Origin.HISTORY)
 
 
-_UNBOUND = "removed thinking that was bound to another prefix"
-_ADOPTED = "treated history that it had not recorded as foreign"
-_REMEDIES: dict[RemedyName, _Remedy] = {
-    "unbind_thinking": _Remedy(_unbind_thinking, _UNBOUND),
-    "unbind_all_thinking": _Remedy(_unbind_all_thinking, _UNBOUND),
-    "narrate_unrecorded": _Remedy(_narrate_unrecorded, _ADOPTED),
-    "narrate_adopted": _Remedy(_narrate_adopted, _ADOPTED),
-    "narrate_blank": _Remedy(_narrate_blank, _ADOPTED),
-    "narrate_unsigned": _Remedy(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
-    "remove_reasoning": _Remedy(_remove_reasoning, "removed reasoning that the provider can no longer read"),
-    "fill_reasoning": _Remedy(
-        _reformat(reasoning_field="filler"), "gave foreign messages the reasoning field that the provider requires"
+def _narrate_unsigned(plan: Plan, case: Case) -> Plan:
+    return _narrate(plan, case, lambda turn: isinstance(turn.decision, Unsigned))
+
+
+def _unsign(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
+    def unsigned(turn: PlannedTurn) -> PlannedTurn:
+        was_when_off = isinstance(turn.decision, Unsigned) and turn.decision.even_when_off
+        return turn.given(Unsigned(even_when_off=was_when_off or case.policy.settings.mode == "off"))
+
+    return _each(plan, unsigned, lambda turn: not _is_foreign(turn) and is_chosen(turn))
+
+
+def _unbind_thinking(plan: Plan, case: Case) -> Plan:
+    """From the block that the error names on, since all later thinking is bound to that block too."""
+    return _unsign(plan, case, lambda turn: any(case.misfits.intersection(p.signatures) for p in turn.parts()))
+
+
+def _remove_reasoning(plan: Plan, case: Case) -> Plan:
+    return _unsign(plan, case, lambda turn: any(map(case.policy.parsed.incoming.dialect.is_bound, turn.parts())))
+
+
+def _note_ciphertext(plan: Plan, case: Case) -> Plan:
+    return replace(plan, unreadable=case.policy.parsed.ciphertext_keys())
+
+
+def _lose_compaction(plan: Plan, case: Case) -> Plan:
+    def lost(turn: PlannedTurn) -> PlannedTurn:
+        decision = turn.decision
+        return (
+            turn.given(replace(decision, compaction_lost=True)) if isinstance(decision, Narrated | Repaired) else turn
+        )
+
+    def has_compaction(turn: PlannedTurn) -> bool:
+        return turn.has(Kind.COMPACTION)
+
+    return _each(_narrate(plan, case, has_compaction), lost, has_compaction)
+
+
+_ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
+_NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
+REMEDIES: dict[RemedyName, Remedy] = {
+    "order_strictly": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=False, strict_order=True),
+        "kept the user's side apart from tool results",
     ),
-    "clear_reasoning": _Remedy(
-        _reformat(reasoning_field="absent"), "removed a reasoning field that the provider refuses"
+    "fill_reasoning": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=True, reasoning_field="filler"),
+        "gave foreign turns a filler for their reasoning",
     ),
-    "order_strictly": _Remedy(
-        _reformat(strict_order=True), "kept narration apart from tool results, as the provider requires"
+    "clear_reasoning": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=False, reasoning_field="absent"),
+        "removed the reasoning field from foreign turns",
     ),
-    "lose_compaction": _Remedy(
+    "other_style": Remedy(_other_style, "changed between narrating foreign calls and keeping them"),
+    "unanswered_as_sent": Remedy(_unanswered_as_sent, "sent the newest turns unpruned"),
+    "all_as_sent": Remedy(_all_as_sent, "sent the whole history unpruned, as the agent had it"),
+    "narrate_unrecorded": Remedy(_narrate_unrecorded, _ADOPTED),
+    "narrate_adopted": Remedy(_narrate_adopted, _ADOPTED),
+    "narrate_unsigned": Remedy(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
+    "drop_new_media": Remedy(
+        _reformat(lambda turn: _is_new(turn) and _has_media(turn), is_lesson=False, needs_newest=True, media=False),
+        _NO_MEDIA,
+    ),
+    "drop_media": Remedy(_reformat(_has_media, is_lesson=False, needs_newest=True, media=False), _NO_MEDIA),
+    "unbind_thinking": Remedy(_unbind_thinking, "removed thinking that was bound to another prefix"),
+    "remove_reasoning": Remedy(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
+    "note_ciphertext": Remedy(_note_ciphertext, "put a note in place of encrypted messages, so their content is lost"),
+    "lose_compaction": Remedy(
         _lose_compaction,
         "replaced a compaction item that the provider can't read, so the context before it is lost to this model",
     ),

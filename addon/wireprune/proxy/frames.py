@@ -10,7 +10,8 @@ from mitmproxy import ctx, http
 from mitmproxy.websocket import WebSocketMessage
 
 from wireprune.catalog.routes import Route
-from wireprune.engine import Exchange
+from wireprune.engine import Exchange, Prepared
+from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.engine.shifter import Course
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steered, Steering
@@ -18,6 +19,7 @@ from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
+from wireprune.wire.refusals import Refusal, read_refusal
 from wireprune.wire.skimming import top_level_strings
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
@@ -132,12 +134,33 @@ class FrameRelay:
                 message.content = _in_ascii(jsonio.dumps(event))
             exchange.take(event)
             if ends:
-                exchange.close()
+                self._end(flow, message, event, exchange)
                 parsed = exchange.prepared.parsed
                 sequel = {"model": parsed.target.model, "prompt_cache_key": parsed.session}
                 socket.sequels[stream] = sequel | {"previous_response_id": exchange.reply.id}
-                if flow.live and exchange.reply.error:
-                    self._runtime.totals["rescues"] += self._runtime.recover(exchange, exchange.reply.error)
+
+    def _end(self, flow: http.HTTPFlow, message: WebSocketMessage, event: Json, exchange: Exchange) -> None:
+        """A socket has no redirect, but a client that is told that its history is lost sends all of it again."""
+        prepared, outcome = exchange.prepared, None
+        if exchange.is_answered:
+            self._runtime.answered(prepared)
+        elif flow.live and exchange.reply.error:
+            with self._runtime.fail_open():
+                outcome = self._runtime.recover(prepared, _refusal_in(event, prepared), over_websocket=True)
+        (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
+        stream = {"stream_id": event["stream_id"]} if "stream_id" in event else {}
+        match outcome:
+            case Retry():
+                status, error = prepared.parsed.incoming.dialect.lost_history()
+                message.content = jsonio.dumps({"type": "error", "status": status, **error, **stream})
+            case GiveUp(Refusal(original=dict() as first)):
+                message.content = _in_ascii(jsonio.dumps(first | stream))
+
+
+def _refusal_in(event: Json, refused: Prepared) -> Refusal:
+    headers = {name.lower(): str(value) for name, value in jsonio.child(event, "headers").items()}
+    status = jsonio.number(event, "status", "status_code")
+    return read_refusal(status, event, refused.given, headers, original=event)
 
 
 def _skimmed(message: WebSocketMessage) -> Json:

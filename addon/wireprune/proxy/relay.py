@@ -1,29 +1,29 @@
 """HTTP hooks. A model request is read whole and rewritten; every reply streams, and so does all other traffic."""
 
-from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
 from mitmproxy import http
 
 from wireprune.catalog.routes import Route
-from wireprune.engine import Exchange, recovery
+from wireprune.engine import Exchange, Prepared
+from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.proxy import crossing, signing
-from wireprune.proxy.retry import Retries
+from wireprune.proxy.retry import Pending, Retries
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steering
-from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.wire.compression import Decompressor
+from wireprune.wire.refusals import Refusal, read_refusal
 
 
 @dataclass(slots=True)
 class _Open:
-    exchange: Exchange
-    given: bytes | None  # the body as the agent sent it; None if it may not be changed
+    prepared: Prepared
+    exchange: Exchange | None
+    given: http.Request | None  # as the agent sent it; None if it may not be changed
 
 
 class HttpRelay:
@@ -54,25 +54,23 @@ class HttpRelay:
             # Without one, mitmproxy would send no body to an upstream that speaks only HTTP/1.1.
             request.headers["content-length"] = str(len(request.raw_content))
         raw = _decoded(request)
-        signed = signing.is_signed(request)
-        untouchable = signed and not self._can_sign(request)
+        untouchable = signing.is_signed(request) and not self._can_sign(request)
         steered = None if untouchable else self._steering.steer(flow, route, raw)
         course = steered.course if steered else None
         if course and course.needs_whole:
             flow.response = crossing.error_response(*course.incoming.dialect.lost_history())
             return
         prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course)
-        given, changed = None if untouchable else request.raw_content, None
+        changed = None
         if steered and steered.course.is_shifted:
             changed = steered.request(prepared)
         elif prepared.body:
-            changed = request.copy() if signed else request  # should signing fail, the agent's own goes on
+            changed = request.copy()  # the agent's own goes on should signing fail, and any retry starts from it
             changed.content = prepared.body  # encodes it as the agent did, and sets the length
         if changed and runtime.signer and signing.is_signed(changed):
             runtime.signer.sign(changed)
         flow.request = changed or request
-        if exchange:
-            self._open[flow] = _Open(exchange, given)
+        self._open[flow] = _Open(prepared, exchange, None if untouchable else request)
         if steered:
             self._steering.depart(flow, steered)
         runtime.count(flow, prepared)
@@ -100,52 +98,64 @@ class HttpRelay:
                 response.stream = response.stream or streams
                 return
             headers, exchange = response.headers, opened.exchange
-            exchange.begin_reply(
-                response.status_code, headers.get("content-type", ""), headers.get("content-encoding", "")
-            )
-            if streams and response.status_code not in recovery.STATUSES:
-                response.stream = _Tap(exchange, self._runtime)
+            if exchange:
+                exchange.begin_reply(
+                    response.status_code, headers.get("content-type", ""), headers.get("content-encoding", "")
+                )
+            if streams and not _is_error(response):
+                response.stream = _Tap(exchange, self._runtime) if exchange else True
 
-    def response(self, flow: http.HTTPFlow) -> Coroutine[Any, Any, None] | None:
+    def response(self, flow: http.HTTPFlow) -> Pending:
         with self._runtime.fail_open():
             self._steering.end_reply(flow)
         if opened := self._open.pop(flow, None):
             with self._runtime.fail_open():
                 assert flow.response
-                if not isinstance(flow.response.stream, _Tap):
-                    opened.exchange.feed(flow.response.raw_content or b"")
-                opened.exchange.close()
-                if flow.live and opened.given is not None:
-                    return self._rescue(flow, flow.response, opened.exchange, opened.given)
+                end = self._end_refusal if _is_error(flow.response) else self._end_reply
+                return end(flow, flow.response, opened)
         return None
 
-    def _rescue(
-        self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange, given: bytes
-    ) -> Coroutine[Any, Any, None] | None:
-        was_retried = self._retries.take(flow, given)
-        if response.status_code not in recovery.STATUSES or not response.raw_content:
-            if exchange.reply.error:  # it came inside a stream, so only the agent's next attempt can gain
-                self._runtime.recover(exchange, exchange.reply.error)
-            return None
-        error: Any = None
-        with suppress(Unreadable, ValueError):
-            error = _decoded(response).decode(errors="replace")
-            error = jsonio.loads(error)
-        if self._runtime.recover(exchange, error) and not was_retried:
-            self._runtime.totals["rescues"] += 1
-            return self._retries.retry(flow, given)
+    def _end_reply(self, flow: http.HTTPFlow, response: http.Response, opened: _Open) -> Pending:
+        exchange, prepared = opened.exchange, opened.prepared
+        if exchange:
+            if not isinstance(response.stream, _Tap):
+                exchange.feed(response.raw_content or b"")
+            exchange.close()
+        if not exchange or exchange.is_answered:
+            self._runtime.answered(prepared)
+        elif exchange.reply.error and flow.live and opened.given:
+            # It came inside a stream, so only the agent's next attempt can gain.
+            self._runtime.recover(prepared, read_refusal(0, exchange.reply.error, prepared.given))
+        return None
+
+    def _end_refusal(self, flow: http.HTTPFlow, response: http.Response, opened: _Open) -> Pending:
+        outcome = None
+        if flow.live and opened.given:
+            with self._runtime.fail_open():
+                outcome = self._runtime.recover(opened.prepared, _refusal_in(response, opened.prepared))
+        if exchange := opened.exchange:
+            (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
+        match outcome:
+            case Retry(needs_whole=True):
+                flow.response = crossing.error_response(*opened.prepared.parsed.incoming.dialect.lost_history())
+            case Retry() if opened.given:
+                return self._retries.retry(flow, opened.given)
+            case GiveUp(Refusal(original=http.Response() as first)):
+                flow.response = first
         return None
 
     def error(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
             self._steering.break_off(flow)
-        if opened := self._open.pop(flow, None):
+        if (opened := self._open.pop(flow, None)) and (exchange := opened.exchange):
             with self._runtime.fail_open():
                 if not flow.response:
-                    opened.exchange.begin_reply(0)
+                    exchange.begin_reply(0)
                 elif not flow.live:
-                    opened.exchange.feed(flow.response.raw_content or b"")
-                opened.exchange.close(interrupted=True)
+                    exchange.feed(flow.response.raw_content or b"")
+                exchange.close(interrupted=True)
+                if exchange.is_answered:
+                    self._runtime.answered(opened.prepared)
 
 
 class _Tap:
@@ -165,3 +175,15 @@ class _Tap:
 
 def _decoded(message: http.Message) -> bytes:
     return Decompressor(message.headers.get("content-encoding", "")).feed(message.raw_content or b"")
+
+
+def _is_error(response: http.Response) -> bool:
+    return response.status_code >= 400
+
+
+def _refusal_in(response: http.Response, refused: Prepared) -> Refusal:
+    body = b""
+    with suppress(Unreadable):
+        body = _decoded(response)
+    headers = {name.lower(): value for name, value in response.headers.items()}
+    return read_refusal(response.status_code, body, refused.given, headers, original=response)

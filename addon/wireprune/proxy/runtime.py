@@ -12,11 +12,13 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Engine, Exchange, Prepared
+from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.engine.shifter import Course
 from wireprune.proxy.signing import Signer
 from wireprune.settings import Settings
 from wireprune.support.errors import Unreadable
 from wireprune.wire.parsing import Incoming
+from wireprune.wire.refusals import Refusal
 
 MARK = ":scissors:"
 RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host
@@ -80,13 +82,18 @@ class Runtime:
             self.observe(flow, prepared, exchange)
         return prepared, exchange
 
-    def recover(self, exchange: Exchange, error: object) -> bool:
-        return bool(self.engine and self.engine.recover(exchange, error))
+    def recover(self, refused: Prepared, refusal: Refusal, *, over_websocket: bool = False) -> Retry | GiveUp | None:
+        return self.engine.recover(refused, refusal, over_websocket=over_websocket) if self.engine else None
+
+    def answered(self, prepared: Prepared) -> None:
+        if prepared.rung and self.engine:
+            self.engine.answered(prepared)
+            self.totals["rescues"] += bool(prepared.cure) and not prepared.counts_tokens
 
     def count(self, flow: http.HTTPFlow, prepared: Prepared) -> None:
         if prepared.body:
             flow.marked, flow.comment = flow.marked or MARK, f"wireprune: {prepared.comment()}"
-        if not prepared.counts_tokens:
+        if not prepared.counts_tokens and not prepared.rung:
             self.totals["requests"] += 1
             self.totals["switches"] += bool(prepared.switched_from)
             self.totals["rewritten"] += bool(prepared.body)

@@ -1,8 +1,10 @@
 """A plan, looked up by part and by result."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from wireprune.model.decisions import VERBATIM, Cut, Decision, Foreign, Format, Repaired, Verbatim
+from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.history import CallResult, Entry, Kind, Part, Round, parts_of
 from wireprune.model.plans import Plan, PlannedTurn
 from wireprune.rendering.formats.v2.native import repair_of
@@ -27,6 +29,7 @@ class Fates:
         self._decisions = {part: turn.decision for turn in changed for piece in turn.pieces for part in piece.parts}
         self._firsts = {part for turn in changed for part in turn.pieces[0].parts[:1]}
         self._results: dict[CallResult, ResultFate] = {}
+        self._unreadable = plan.unreadable
         self._gone: set[Part] = set()
         self._kept: dict[Part, KeptCall] = {}  # by call, and by result
         foreign = [(turn, turn.decision) for turn in changed if isinstance(turn.decision, Foreign)]
@@ -61,6 +64,11 @@ class Fates:
     def is_gone(self, part: Part) -> bool:
         """Results leave with their call, wherever they stand."""
         return part in self._gone
+
+    def readable(self, part: Part) -> Part:
+        """A part on the user's side, with a note for any ciphertext that the target has refused."""
+        is_refused = part.bare and part not in self._kept and ciphertext_key(part) in self._unreadable
+        return replace(part, node=part.bare) if is_refused else part
 
     def opens_turn(self, part: Part) -> bool:
         return part in self._firsts

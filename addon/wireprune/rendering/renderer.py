@@ -35,7 +35,7 @@ _CONTEXT_LOST = (
 
 def render(history: History, plan: Plan, dialect: Dialect, before: Counts) -> View:
     """`before` counts the history ahead of this part of it."""
-    if all(isinstance(turn.decision, Verbatim) for turn in plan.turns):
+    if not plan.unreadable and all(isinstance(turn.decision, Verbatim) for turn in plan.turns):
         return _as_given(history, before)
     fates = Fates(plan, dialect, before.foreign_turns)
     renderer = _Renderer(dialect, fates, plan.reasoning_field, before)
@@ -165,10 +165,10 @@ class _Renderer:
 
     def _add_heard(self, entries: list[Entry]) -> None:
         for entry in entries:
-            parts = [part for part in entry.parts if not self._fates.is_gone(part)]
+            parts = [self._fates.readable(part) for part in entry.parts if not self._fates.is_gone(part)]
             if any(map(self._fates.kept, parts)):
                 self._add_repaired_results(entry, parts)
-            elif len(parts) == len(entry.parts):
+            elif parts == entry.parts:
                 self._joiner.add(Entry(entry.role, entry.parts, entry.node, entry.raw))  # a copy, which it may edit
             elif parts:
                 self._joiner.add(Entry(entry.role, parts, entry.node))

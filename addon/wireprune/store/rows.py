@@ -21,6 +21,7 @@ ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY:
 CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
 _DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
+_IS_CURE = 64
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
@@ -69,6 +70,7 @@ def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
         "ends_stretch": bool(flags & _ENDS_STRETCH),
         "compaction_lost": bool(flags & _COMPACTION_LOST),
         "concludes": bool(flags & _CONCLUDES),
+        "is_cure": bool(flags & _IS_CURE),
     }
     kept = frozenset(place for place, letter in enumerate(cuts) if letter.isupper())
     return Repaired(**shared, kept=kept) if kept else Narrated(**shared)
@@ -85,7 +87,8 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
             kept = decision.kept if isinstance(decision, Repaired) else frozenset()
             cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
-            return _of_format(decision.format), "".join(cuts), flags | _CONCLUDES * decision.concludes
+            flags |= _CONCLUDES * decision.concludes | _IS_CURE * decision.is_cure
+            return _of_format(decision.format), "".join(cuts), flags
 
 
 def _format_of(text: str) -> Format:
@@ -140,6 +143,7 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         "results_trimmed": counts.results_trimmed,
         "results_dropped": counts.results_dropped,
         "holds_turns": request.holds_turns,
+        "cure": request.cure or None,
     }
     if usage:
         row |= of_usage(usage)
@@ -174,6 +178,7 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
         counts=counts,
         move=PrefixMove(by=row["moved_by"], at=row["moved_at"]) if row["moved_by"] else None,
         usage=None if row["input"] is None else _usage_of(row),
+        cure=row.get("cure") or "",
         holds_turns=bool(row.get("holds_turns", True)),  # a map that is only read may be at version 1
         side_usage=tuple(SideUsage(side["model"], _usage_of(side)) for side in sides),
         conduct=_conduct_of(row) if row.get("handoff_style") else None,

@@ -110,6 +110,13 @@ CREATE TABLE threads (
 ) WITHOUT ROWID;
 CREATE TABLE cooldowns (author TEXT PRIMARY KEY, until REAL NOT NULL, cause TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE away (since REAL PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE unreadable (
+    digest INTEGER NOT NULL,  -- of ciphertext on the user's side that this target refused
+    target TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    PRIMARY KEY (digest, target, conversation)
+) WITHOUT ROWID;
+ALTER TABLE requests ADD COLUMN cure TEXT;
 ALTER TABLE requests ADD COLUMN holds_turns INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE traces ADD COLUMN version INTEGER NOT NULL DEFAULT 1
 """

@@ -45,6 +45,12 @@ class SessionMap:
                 found.setdefault(turn, {})[rows.author_of(target)] = decision
         return found
 
+    def unreadable(self, target: Author, keys: frozenset[int]) -> frozenset[int]:
+        if not keys:
+            return keys
+        sql = "SELECT digest FROM json_each(?) CROSS JOIN unreadable ON digest = value WHERE target = ?"
+        return frozenset(key for (key,) in self.database.rows(sql, (orjson.dumps(list(keys)).decode(), str(target))))
+
     def trace(self, turn: int) -> Trace | None:
         """Of the request that the turn answered."""
         found = self.database.rows("SELECT given, sent, version FROM traces WHERE turn = ?", (turn,))

@@ -26,7 +26,7 @@ _DELETIONS = (
     f"DELETE FROM traces WHERE turn {_THEIR_TURNS}",
     *(
         f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"
-        for table in ("turns", "requests", "recalled", "shifts", "threads")
+        for table in ("turns", "requests", "recalled", "unreadable", "shifts", "threads")
     ),
     f"DELETE FROM conversations WHERE id {_IN_CHOSEN}",
 )

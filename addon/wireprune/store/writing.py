@@ -98,6 +98,7 @@ class _Writer:
             if pin.claims:
                 claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
                 self._database.run(claim, (str(self._target), ids[pin.place]))
+        self._note_ciphertext(answered.ciphertext)
         if not reply:
             return None, tuple(ids), False
         saved, recurs = self._insert(reply, parent, self._target), holds and not answered.one_off
@@ -158,6 +159,15 @@ class _Writer:
             return True
         pins = self._map.pins([turn for turn, _ in decisions])
         return all(pins.get(turn, {}).get(self._target, decision) == decision for turn, decision in decisions)
+
+    def _note_ciphertext(self, pieces: Sequence[tuple[int, bool]]) -> None:
+        for key, is_unreadable in pieces:
+            self._database.run("DELETE FROM unreadable WHERE digest = ? AND target = ?", (key, str(self._target)))
+            if is_unreadable:
+                insert = "INSERT INTO unreadable (digest, target, conversation) VALUES (?, ?, ?)"
+                self._database.run(insert, (key, str(self._target), self._conversation))
+        if pieces:
+            self._map.next_epoch()
 
     def _replace_pins(self, decisions: list[tuple[int, Decision]]) -> None:
         if decisions:

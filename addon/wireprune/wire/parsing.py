@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wireprune.catalog import agents
 from wireprune.catalog.routes import Route
-from wireprune.model.fingerprints import Prompting, prompting_of
+from wireprune.model.fingerprints import Prompting, ciphertext_key, prompting_of
 from wireprune.model.history import Author, Entry, History, Kind, Part, Role, assemble, parts_of
 from wireprune.model.plans import View
 from wireprune.support.errors import Unreadable
@@ -59,6 +59,12 @@ class Parsed:
         """The user's last text, if no reply has followed it."""
         parts = parts_of(entry for entry in self.history.rounds[-1].heard if entry.role is Role.USER)
         return next((part.text for part in reversed(parts) if part.kind is Kind.TEXT), "")
+
+    def ciphertext_keys(self) -> frozenset[int]:
+        heard = (entry for entry in self.entries if entry.role is not Role.ASSISTANT)
+        return frozenset(
+            ciphertext_key(part) for entry in heard for part in entry.parts if part.signatures and part.bare
+        )
 
     def prompting(self) -> Prompting:
         """What the reply will answer."""

@@ -109,6 +109,7 @@ class AnthropicReply(ReplyBuilder):
 class Anthropic(Dialect):
     reply = AnthropicReply
     system_follows_user = True
+    resends_lost_history = True
     call_names = CallNames(ANY_NAME, 200)
 
     def read_fields(self, fields: Json) -> RequestFields:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 from wireprune.model.decisions import Format, ReasoningField
-from wireprune.model.history import Entry, Kind, Part
+from wireprune.model.history import AUTHOR_BOUND, Entry, Kind, Part
 from wireprune.model.requests import SideUsage, Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
@@ -97,6 +97,7 @@ class Dialect(ABC):
     reply: ClassVar[type[ReplyBuilder]]
     merges_neighbours: ClassVar[bool] = True
     system_follows_user: ClassVar[bool] = False  # and is followed by the assistant, or by nothing
+    resends_lost_history: ClassVar[bool] = False  # over HTTP too, every client that sends deltas does
     signs_calls: ClassVar[bool] = False  # whatever the host
     call_names: ClassVar[CallNames] = CallNames(r"[^a-zA-Z0-9_-]", 64)
     output_limits: ClassVar[tuple[Path, ...]] = (("max_tokens",), ("max_completion_tokens",))
@@ -122,6 +123,10 @@ class Dialect(ABC):
     @abstractmethod
     def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
         """Without `content`, the result keeps its own."""
+
+    def is_bound(self, part: Part) -> bool:
+        """Whether only its author's backend can read the part, or something on it."""
+        return part.kind in AUTHOR_BOUND or bool(part.bare)
 
     def fit(self, entry: Entry) -> Entry:
         """An assistant entry that lost its reasoning, mended so that it is valid without."""

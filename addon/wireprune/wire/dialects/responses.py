@@ -37,6 +37,7 @@ _SERVER_CALLS = {
     "image_generation_call": ("revised_prompt",),
     "mcp_call": ("output", "error"),
 }
+_UNREADABLE = "(encrypted for another provider, and left out)"
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation", "queries", "code")
 _ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed")
 
@@ -148,8 +149,8 @@ class Responses(Dialect):
         if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
             return Entry(Role.ASSISTANT, _call(node, kind), node)
         if kind.endswith("_output") or kind == "mcp_approval_response":
-            return Entry(Role.TOOL, [_result(node, kind)], node)
-        return Entry(Role.SYSTEM, [Part(Kind.OTHER, node, name=kind)], node)
+            return Entry(Role.TOOL, [_sealed(_result(node, kind), "output")], node)
+        return Entry(Role.SYSTEM, [_sealed(Part(Kind.OTHER, node, name=kind), "content")], node)
 
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         assistant = entry.role is Role.ASSISTANT
@@ -183,6 +184,9 @@ class Responses(Dialect):
             blocks = [text, *(without(part.node, _MARKER) for part in content.media)]
             node["output"] = blocks if content.media or result.marker else content.text
         return node
+
+    def is_bound(self, part: Part) -> bool:
+        return super().is_bound(part) or (part.kind is Kind.CALL and "id" in part.node)
 
     def fit(self, entry: Entry) -> Entry:
         """Any item's id needs its reasoning, and a list of output parts needs an id. A string needs neither."""
@@ -220,6 +224,24 @@ def _content(node: Json, key: str) -> list[Part]:
         kind = Kind.TEXT if "text" in block else _KINDS.get(string(block, "type"), Kind.OTHER)
         parts.append(Part(kind, block, string(block, "text"), marker=block.get(_MARKER)))
     return parts
+
+
+def _sealed(part: Part, key: str) -> Part:
+    """A sub-agent's message or a tool's output can hold ciphertext."""
+    blocks = part.node.get(key)
+    if isinstance(blocks, list) and (sealed := tuple(filter(None, map(_ciphertext, blocks)))):
+        part.signatures, part.bare = sealed, {**part.node, key: list(map(_unsealed, blocks))}
+    return part
+
+
+def _ciphertext(block: object) -> str:
+    return string(block, "encrypted_content") if isinstance(block, dict) else ""
+
+
+def _unsealed(block: object) -> object:
+    """Other providers' models put plain words there, and ciphertext has no spaces."""
+    text = _ciphertext(block)
+    return {"type": "input_text", "text": text if " " in text else _UNREADABLE} if text else block
 
 
 def _image(url: str) -> Part:

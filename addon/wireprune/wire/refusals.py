@@ -1,0 +1,74 @@
+"""Reads a provider's error. Many echo the request, whose words must never pass for the provider's."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wireprune.catalog.refusals import INVALID, FailureKind, KnownRefusal, failure_kind, known_refusal
+from wireprune.support import jsonio
+
+_CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "__type"))
+_MESSAGE_KEYS = frozenset(
+    (
+        *("error", "errors", "innererror", "response", "metadata", "raw", "detail", "details", "violations"),
+        *("message", "Message", "msg", "description", "param", "loc", "quotaId"),
+    )
+)
+_ECHO = re.compile(r"""(\binput_value=|['"]input['"]: ).*""")  # pydantic's, where a server made a string of it
+_MAX_MESSAGE, _MAX_DEPTH = 20_000, 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Refusal:
+    status: int  # 0 for an error within a stream
+    message: str
+    codes: frozenset[str]
+    headers: Mapping[str, str]  # by lower-case name
+    known: KnownRefusal | None
+    failure: FailureKind | None
+    original: object = None  # whatever the proxy needs to relay it later, as it came
+
+    @property
+    def is_invalid(self) -> bool:
+        """The provider won't take this request, and might take another view of it."""
+        says_so = self.status in INVALID or (not self.status and any("invalid" in code for code in self.codes))
+        return bool(self.known) or (says_so and not self.failure)
+
+
+def read_refusal(
+    status: int, error: Any, request: bytes, headers: Mapping[str, str] | None = None, original: object = None
+) -> Refusal:
+    """`error` is a body, or an event of a stream."""
+    headers = headers or {}
+    said = list(_strings("message", error, _MAX_DEPTH))
+    codes = {text.lower() for key, text in said if key in _CODE_KEYS}
+    codes |= {headers["x-amzn-errortype"].partition(":")[0].lower()} if "x-amzn-errortype" in headers else set()
+    message = " ".join(_ECHO.sub("", text[:_MAX_MESSAGE]) for _, text in said)[:_MAX_MESSAGE]
+
+    def is_echo(words: str) -> bool:
+        return jsonio.dumps(words)[1:-1] in request
+
+    known = known_refusal(status, message, is_echo)
+    failure = None if known else failure_kind(status, message, frozenset(codes), is_echo)
+    return Refusal(status, message, frozenset(codes), headers, known, failure, original)
+
+
+def _strings(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
+    """Only under keys that hold the provider's own words. A gateway nests its upstream's error as a string."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            value = jsonio.loads(value)
+        except (ValueError, RecursionError):
+            depth = 0
+    if isinstance(value, str | int):
+        yield key, str(value)
+    elif isinstance(value, list) and depth:
+        for item in value:
+            yield from _strings(key, item, depth - 1)
+    elif isinstance(value, dict) and depth:
+        for name, item in value.items():
+            if name in _CODE_KEYS or name in _MESSAGE_KEYS:
+                yield from _strings(name, item, depth - 1)
