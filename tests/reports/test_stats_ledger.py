@@ -36,7 +36,7 @@ def test_totals_equal_the_ledger_across_all_dialects(home, provider, server):
     assert all(chosen["totals"]["reported"].values())
     assert (chosen["totals"]["requests"], chosen["totals"]["switches"]) == (len(own), 13)
     assert chosen["totals"]["left_out"]["without_usage"] == 0
-    assert len(chosen["models"]) == 6
+    assert len(chosen["models"]) == 7
     for model in chosen["models"]:
         assert model["totals"]["reported"] == billed([entry for entry in own if entry.model == model["model"]])
     assert chosen["conversations"][0]["prefix_moves"] == []

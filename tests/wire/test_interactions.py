@@ -6,6 +6,7 @@ import pytest
 
 from tests.double import Say
 from tests.rig.cast import text_on
+from tests.simulated import TARGETS, Agent
 from wireprune.model.history import Kind, parts_of
 from wireprune.model.requests import Usage
 from wireprune.wire.dialects import DIALECTS
@@ -127,10 +128,20 @@ def test_in_style_native_a_trimmed_result_keeps_its_media_and_its_tools(wire):
 
 def test_an_open_loop_goes_on_when_its_own_thoughts_can_no_longer_be_read(wire, provider):
     steps = create(wire, "gemini-3-a", "Start.")["steps"]
-    provider.add_rule(lambda asked: steps[0] in asked.body["input"], "Corrupted thought signature.")
+    provider.account = "another-account"
     create(wire, "gemini-3-a", [prompt("Start."), *steps, result_of(steps[-1])])
 
-    assert wire.sent["input"][1:-1] == [STAND_IN, *steps[1:]]
+    assert provider.ledger[-1].body["input"][1:-1] == [STAND_IN, *steps[1:]]
+
+
+def test_a_stuck_conversation_goes_on_though_the_refusal_names_no_cause(wire, provider):
+    agent = Agent(provider.send)
+    agent.run(TARGETS["opus"], "Before the proxy.", max_steps=1)
+    agent.send = wire.send
+
+    assert agent.run(TARGETS["interactions"])[-1].ok
+    assert {refusal.message for refusal in provider.refusals} == {"Request contains an invalid argument."}
+    assert [entry.status for entry in provider.ledger[-3:]] == [200] * 3
 
 
 def test_a_chain_goes_on_from_the_view_that_the_server_holds(wire, provider):
