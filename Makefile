@@ -35,7 +35,8 @@ $(BIN)/python:
 
 .venv/.base: pyproject.toml | $(BIN)/python
 	@echo "Installing wireprune in .venv"
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[shift]' || \
+		$(BIN)/python -m pip install -q --disable-pip-version-check -e .  # the extra has no wheel for some systems
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python

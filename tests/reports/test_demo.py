@@ -1,4 +1,5 @@
 import re
+import sys
 
 from tests.rig import wireprune
 from wireprune.proxy.offline import OfflineProxy
@@ -25,6 +26,23 @@ def test_it_fits_a_terminal_ignores_the_config_and_leaves_nothing(command, home)
     assert "held 8 times of 8" in out
     assert max(map(len, out.splitlines())) <= 80
     assert set(home.rglob("*")) == before
+
+
+def test_it_shows_a_budget_rule_and_a_fallback(command):
+    out = " ".join(command("demo").out.split())
+
+    assert "1-4 claude-opus-4-5 answered shift from claude-opus-4-5 to claude-sonnet-4-5 (rule budget; pays" in out
+    assert "7 claude-sonnet-4-5 529, inside a tool loop shift from claude-sonnet-4-5 to claude-haiku-4-5" in out
+    assert "7-10 claude-haiku-4-5 answered" in out
+
+
+def test_without_the_extra_it_skips_the_rule_and_says_so(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cel_expr_python", None)
+    status, out, _ = command("demo")
+
+    assert status == 0
+    assert "The budget rule is skipped" in out
+    assert "shift from claude-opus-4-5 to claude-haiku-4-5" in out
 
 
 def test_its_prefix_check_can_fail(command, monkeypatch):

@@ -1,8 +1,10 @@
 """A key goes only to its own host, and is kept nowhere."""
 
 import json
+import ssl
 from pathlib import Path
 
+import httpx2
 import pytest
 from mitmproxy import io
 
@@ -12,7 +14,6 @@ from tests.rig import Client, mitmdump, wireprune, wireprune_serve
 from tests.rig.cast import GEMINI, GPT, OPUS, given
 from tests.shifting.cast import AGENT_KEY, SPARE, SPARE_KEY, A, D, rule, served, shifting
 from tests.simulated import Agent, Habits
-from wireprune.engine.shifter import Verdict
 from wireprune.settings.loading import load
 from wireprune.support.errors import UserError
 
@@ -76,8 +77,9 @@ def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status):
         luring = {"location": "https://api.deepseek.com/x", "set-cookie": "a=b", "www-authenticate": "Bearer"}
         return Answer(status, luring, [f"Wrong key: {SPARE_KEY}".encode()])
 
-    wire.runtime.engine.shifter.failed = lambda *_: Verdict()  # as when the agent's own model has failed too
-    response = wire.exchange(url, headers, body, upstream)
+    wire.runtime.engine.shifter.failed = lambda *_: None  # as when the agent's own model has failed too
+    while (response := wire.exchange(url, headers, body, upstream)).status_code == 307:  # wireprune's own retry
+        assert response.headers["location"] == "/v1/messages"
 
     assert SPARE_KEY not in response.text
     assert not {"location", "set-cookie", "www-authenticate"} & set(response.headers)
@@ -146,6 +148,20 @@ def test_through_mitmdump_the_key_reaches_one_host_and_no_file(provider, server,
     assert files_with_the_key(tmp_path) == []
     with saved.open("rb") as file:
         assert [flow.request.host for flow in io.FlowReader(file).stream()][-1] == "api.deepseek.com"
+
+
+def test_an_agent_that_speaks_http_2_reaches_the_other_host(provider, server, tmp_path):
+    provider.keys = {"api.deepseek.com": SPARE_KEY}
+    options = ("--config", config(tmp_path, when="true"))
+    with wireprune_serve(tmp_path, *options, server=server, variables={"SPARE_KEY": SPARE_KEY}) as proxy:
+        agent, trust = Agent(None), ssl.create_default_context(cafile=proxy.ca_file)
+        agent.prompt("Begin.")
+        url, headers, body = agent.request(OPUS)
+        with httpx2.Client(proxy=proxy.url, verify=trust, http2=True, timeout=60, trust_env=False) as client:
+            response = client.post(url, headers=headers, content=body)
+
+    assert (response.http_version, response.status_code) == ("HTTP/2", 200)
+    assert [(entry.host, entry.headers["host"]) for entry in provider.ledger] == [("api.deepseek.com",) * 2]
 
 
 def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops(provider, server, tmp_path):

@@ -22,7 +22,6 @@ class AgentMarks(Row):
     thread: str = ""
     prompt: str = ""
     picks_model: re.Pattern[str] | None = None
-    resends: bool = False
     leaves_websocket: bool = False
     families: tuple[AnyCase, ...] = ()
 

@@ -1,7 +1,9 @@
 import argparse
 import textwrap
+from itertools import groupby
 
 from wireprune.reports import words
+from wireprune.reports.demo.shifts import ASKED, BUDGET, walk_with_shifts
 from wireprune.reports.demo.story import CLAUDE, GPT
 from wireprune.reports.demo.walk import Stop, walk
 from wireprune.support.terminal import Ink, Inked, show
@@ -34,9 +36,27 @@ def main(args: argparse.Namespace) -> int:
         " the request began with all of that model's",
     )
     show("last one, which is what a provider's prompt cache needs.")
+    _show_shifts()
     show()
     show("Now with your own agent:  ", Inked("wireprune run -- claude", Ink.BOLD))
     return 0 if all(checked) else 1
+
+
+def _show_shifts() -> None:
+    attempts, has_rule = walk_with_shifts()
+    show()
+    show(Inked(f"Again, with shifts. The agent asks for {ASKED} throughout.", Ink.BOLD))
+    if has_rule:
+        show(f"There is a budget rule, `{BUDGET}`, and a fallback for an overload.")
+    else:
+        show("The budget rule is skipped: rules need the extra, `pip install '.[shift]'`.")
+    for (model, status), run in groupby(attempts, lambda attempt: (attempt.model, attempt.status)):
+        same = list(run)
+        for news in (news for attempt in same for news in attempt.news):
+            show(Inked(textwrap.fill(news, _WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8), Ink.MAGENTA))
+        numbers = "-".join(dict.fromkeys((str(same[0].number), str(same[-1].number))))
+        outcome = Inked("answered", Ink.GREEN) if status == 200 else Inked(f"{status}, inside a tool loop", Ink.RED)
+        show(f"{numbers:>6}  {model:<20}", outcome)
 
 
 def _show_request(number: int, stop: Stop) -> None:

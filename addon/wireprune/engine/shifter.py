@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from cachetools import TTLCache
 
@@ -13,6 +12,7 @@ from wireprune.catalog.routes import Router
 from wireprune.engine.herald import Herald
 from wireprune.engine.keys import Keys
 from wireprune.engine.prepared import Prepared
+from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.model.commits import Commit
 from wireprune.model.shifts import Cooldown, Standing, StandingChange
 from wireprune.model.turns import Attribution
@@ -29,6 +29,7 @@ from wireprune.store import shifts
 from wireprune.store.store import Store
 from wireprune.support.notices import Notices
 from wireprune.wire.parsing import Incoming, Parsed
+from wireprune.wire.refusals import Refusal
 
 _MAX_FAILING, _FAILING_FOR_S = 256, 600
 
@@ -52,14 +53,6 @@ class Course:
         return bool(self.destination.name)
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict[Error]:
-    """After a failure: send the request again, or give the agent an earlier error. With neither, relay this one."""
-
-    again: bool = False
-    error: Error | None = None
-
-
 class Shifter:
     def __init__(self, settings: ShiftSettings, store: Store, router: Router, survey: Survey, notices: Notices) -> None:
         """Raises UserError for a wrong rule, a missing key or an unreadable prices file."""
@@ -68,7 +61,7 @@ class Shifter:
         self._prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
         self.keys = Keys({} if settings.dry_run else settings.targets, os.environ)
         self.herald = Herald(settings, notices)
-        self._failing: TTLCache[int, Attempts[Any]] = TTLCache(_MAX_FAILING, _FAILING_FOR_S)
+        self._failing: TTLCache[int, Attempts] = TTLCache(_MAX_FAILING, _FAILING_FOR_S)
 
     def steer(self, incoming: Incoming, address: Address, *, websocket: bool, live: bool) -> Course:
         """A request that isn't live was answered by the model that it names, so for it the run is dry."""
@@ -116,8 +109,11 @@ class Shifter:
         if self._failing:
             self._failing.pop(course.occasion.identity, None)
 
-    def failed[Error](self, course: Course, failure: Failure, error: Error) -> Verdict[Error]:
+    def failed(self, course: Course, failure: Failure, refusal: Refusal | None) -> Retry | GiveUp | None:
+        """None leaves the refusal to go to the agent as it is."""
         occasion, failed = course.occasion, course.destination
+        if occasion.kind == "warm-up":
+            return None
         chooser = self._chooser(occasion, course.conversation, dry=course.dry)
         before, attempts = chooser.standing, self._failing.get(occasion.identity) or Attempts(course.conversation)
         others = [d for d in chooser.alternatives(failed, failure.cause) if d.author not in attempts.failed]
@@ -125,14 +121,15 @@ class Shifter:
         if course.dry or not (others or attempts.failed):
             chooser.news += [words.would_fall_back(failed.author, other.author, failure.cause) for other in others[:1]]
             self._settle(chooser, before, course.conversation, dry=course.dry)
-            return Verdict()
+            return None
         self._failing[occasion.identity] = attempts
         if failure.is_brief and not attempts.failed and failed.author not in attempts.waited:
             attempts.waited.add(failed.author)
-            return Verdict()
+            return None
 
         attempts.failed.add(failed.author)
-        attempts.first_error = attempts.first_error or error
+        if refusal and refusal.original and not attempts.first_error:
+            attempts.first_error = refusal
         if others:
             attempts.next = others[0].name, failure.cause
             if failure.cause != "context":
@@ -142,7 +139,9 @@ class Shifter:
             del self._failing[occasion.identity]
             chooser.give_up(attempts.failed)
         attempts.conversation = self._settle(chooser, before, course.conversation, dry=False)
-        return Verdict(again=True) if others else Verdict(error=attempts.first_error)
+        if others:
+            return Retry()
+        return GiveUp(attempts.first_error) if attempts.first_error else None
 
     def _chooser(self, occasion: Occasion, conversation: int | None, *, dry: bool) -> Chooser:
         database, settings = self._store.map.database, self.settings
@@ -170,4 +169,4 @@ class Shifter:
     def _was_shifted(chooser: Chooser) -> bool:
         """Otherwise a delta to another model is the agent's own doing, and goes as it is."""
         last, occasion = chooser.occasion.last_turn, chooser.occasion
-        return occasion.agent.resends and any(last and s.target == last.author for s in chooser.standing.shifts)
+        return occasion.resends and any(last and s.target == last.author for s in chooser.standing.shifts)

@@ -1,7 +1,7 @@
 """A shifted request and its reply, as HTTP. A key goes only to its own host.
 
 - A request to another host is built anew from a list of headers, so nothing of the agent's rides along.
-- The target's key is in no copy of the request, and leaves the flow when the reply begins.
+- The target's key is in no saved flow, and leaves the flow when the reply begins.
 - The agent never sees that host's redirects, challenges or cookies: it would answer them with its own key.
 """
 
@@ -27,7 +27,7 @@ _HIDDEN = "redacted"
 
 
 class _KeyedRequest(http.Request):
-    """mitmproxy saves, exports and copies a request by its state."""
+    """mitmproxy saves a request, and copies a flow, by its state."""
 
     key_headers: Sequence[str] = ()
 
@@ -35,6 +35,12 @@ class _KeyedRequest(http.Request):
         state, secret = http.Request.get_state(self), [name.encode() for name in self.key_headers]
         state["headers"] = tuple((name, _HIDDEN.encode() if name in secret else v) for name, v in state["headers"])
         return state
+
+    def copy(self) -> "_KeyedRequest":
+        """It is a copy that goes out when HTTP/2 becomes HTTP/1."""
+        twin = _KeyedRequest(**http.Request.get_state(self))
+        twin.key_headers = self.key_headers
+        return twin
 
 
 def check_listeners(settings: Settings, modes: Sequence[str], listen_host: str) -> None:

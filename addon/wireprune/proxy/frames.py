@@ -141,12 +141,16 @@ class FrameRelay:
 
     def _end(self, flow: http.HTTPFlow, message: WebSocketMessage, event: Json, exchange: Exchange) -> None:
         """A socket has no redirect, but a client that is told that its history is lost sends all of it again."""
-        prepared, outcome = exchange.prepared, None
+        prepared, steered, outcome = exchange.prepared, self._steered.get(exchange), None
         if exchange.is_answered:
             self._runtime.answered(prepared)
-        elif flow.live and exchange.reply.error:
+            if steered:
+                steered.answered()
+        elif exchange.reply.error:
             with self._runtime.fail_open():
-                outcome = self._runtime.recover(prepared, _refusal_in(event, prepared), over_websocket=True)
+                refusal = _refusal_in(event, prepared)
+                outcome = self._runtime.recover(prepared, refusal, over_websocket=True) if flow.live else None
+                outcome = steered.after(refusal, outcome) if steered else outcome
         (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
         stream = {"stream_id": event["stream_id"]} if "stream_id" in event else {}
         match outcome:

@@ -24,11 +24,13 @@ class OfflineProxy:
         shifts: bool = False,
         **values: Any,
     ) -> None:
+        """Without `shifts`, the settings' shifts are a dry run, which needs no key."""
         chosen = (settings or Settings(**values)).model_copy(update={"recall": False})
         if not shifts:
             chosen = chosen.model_copy(update={"shift": chosen.shift.model_copy(update={"dry_run": True})})
         self.runtime = Runtime(Engine(chosen, in_memory=True, shortcuts=False, narration=narration))
-        self._relays = (HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime))
+        self._http = HttpRelay(self.runtime)
+        self._relays = (self._http, FrameRelay(self.runtime), FetchRelay(self.runtime))
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +45,17 @@ class OfflineProxy:
             for relay in self._relays:
                 if hook := getattr(relay, event.name, None):
                     hook(flow)
+
+    def send(self, flow: http.HTTPFlow) -> None:
+        """The first half of a live exchange, in which a shift can change the request."""
+        flow.live = True
+        self._http.requestheaders(flow)
+        self._http.request(flow)
+
+    def answer(self, flow: http.HTTPFlow, status: int, reply: Json) -> None:
+        flow.response = http.Response.make(status, jsonio.dumps(reply), {"content-type": "application/json"})
+        self._http.responseheaders(flow)
+        self._http.response(flow)
 
     def exchange(self, url: str, body: Json, reply: Json | None = None) -> Json:
         """The body as it would be sent to any host. A plain reply, if given, is recorded as its answer."""

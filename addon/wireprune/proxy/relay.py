@@ -12,7 +12,7 @@ from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.proxy import crossing, signing
 from wireprune.proxy.retry import Pending, Retries
 from wireprune.proxy.runtime import Runtime
-from wireprune.proxy.steering import Steering
+from wireprune.proxy.steering import Steered, Steering
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.wire.compression import Decompressor
@@ -24,6 +24,7 @@ class _Open:
     prepared: Prepared
     exchange: Exchange | None
     given: http.Request | None  # as the agent sent it; None if it may not be changed
+    steered: Steered | None
 
 
 class HttpRelay:
@@ -70,7 +71,7 @@ class HttpRelay:
         if changed and runtime.signer and signing.is_signed(changed):
             runtime.signer.sign(changed)
         flow.request = changed or request
-        self._open[flow] = _Open(prepared, exchange, None if untouchable else request)
+        self._open[flow] = _Open(prepared, exchange, None if untouchable else request, steered)
         if steered:
             self._steering.depart(flow, steered)
         runtime.count(flow, prepared)
@@ -123,16 +124,18 @@ class HttpRelay:
             exchange.close()
         if not exchange or exchange.is_answered:
             self._runtime.answered(prepared)
-        elif exchange.reply.error and flow.live and opened.given:
+            if opened.steered:
+                opened.steered.answered()
+        elif exchange.reply.error and opened.given:
             # It came inside a stream, so only the agent's next attempt can gain.
-            self._runtime.recover(prepared, read_refusal(0, exchange.reply.error, prepared.given))
+            self._recover(flow, opened, read_refusal(0, exchange.reply.error, prepared.given))
         return None
 
     def _end_refusal(self, flow: http.HTTPFlow, response: http.Response, opened: _Open) -> Pending:
         outcome = None
-        if flow.live and opened.given:
+        if opened.given:
             with self._runtime.fail_open():
-                outcome = self._runtime.recover(opened.prepared, _refusal_in(response, opened.prepared))
+                outcome = self._recover(flow, opened, _refusal_in(response, opened.prepared))
         if exchange := opened.exchange:
             (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
         match outcome:
@@ -142,7 +145,13 @@ class HttpRelay:
                 return self._retries.retry(flow, opened.given)
             case GiveUp(Refusal(original=http.Response() as first)):
                 flow.response = first
+            case GiveUp(Refusal(status=status, original=dict() as frame)):  # from the socket that the agent has left
+                flow.response = crossing.error_response(status or 500, frame)
         return None
+
+    def _recover(self, flow: http.HTTPFlow, opened: _Open, refusal: Refusal) -> Retry | GiveUp | None:
+        climbed = self._runtime.recover(opened.prepared, refusal) if flow.live else None
+        return opened.steered.after(refusal, climbed) if opened.steered else climbed
 
     def error(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():

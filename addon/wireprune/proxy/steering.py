@@ -11,6 +11,7 @@ from wireprune.catalog.agents import SESSION_HEADERS
 from wireprune.catalog.routes import Route
 from wireprune.catalog.shifting import CROSSING
 from wireprune.engine import Prepared
+from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.engine.shifter import Course, Shifter
 from wireprune.proxy import crossing
 from wireprune.proxy.runtime import Runtime, incoming_of
@@ -20,6 +21,7 @@ from wireprune.shifting.outages import Failure
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
+from wireprune.wire.refusals import Refusal
 
 
 class Steered(NamedTuple):
@@ -32,6 +34,22 @@ class Steered(NamedTuple):
 
     def request(self, prepared: Prepared) -> http.Request:
         return crossing.request_to(self.course.destination, self.given, self.body(prepared), self.shifter.keys)
+
+    def answered(self) -> None:
+        self.shifter.answered(self.course)
+
+    def after(self, refusal: Refusal, climbed: Retry | GiveUp | None) -> Retry | GiveUp | None:
+        """Another model is tried once the ladder has no other view to offer this one."""
+        if isinstance(climbed, Retry):
+            return climbed
+        if climbed:
+            refusal = climbed.first
+        if refusal.failure == "missing" and self.course.occasion.parsed.fields.is_delta:
+            return climbed  # the agent mends a lost history by itself
+        original = refusal.original
+        body = original.get_content(strict=False) if isinstance(original, http.Response) else jsonio.dumps(original)
+        failure = Failure.of(refusal.failure, body or b"", refusal.headers, time.time())
+        return self.shifter.failed(self.course, failure, refusal) or climbed
 
     def hide_model(self, event: Json) -> bool:
         """Removes the headers that would misreport the shift from a frame. Returns whether there were any."""
@@ -83,14 +101,13 @@ class Steering:
             flow.response.stream = False
         return is_failure
 
-    def end_reply(self, flow: http.HTTPFlow) -> Steered | None:
+    def end_reply(self, flow: http.HTTPFlow) -> None:
         """After a failure the flow has the agent's own request again, for any retry to start from."""
         steered = self._open.pop(flow, None)
         if steered and steered.course.is_shifted and flow.response and flow.response.status_code >= 300:
             flow.request = steered.given
             if steered.course.destination.crosses:
                 flow.response = crossing.screen_error(flow.response, steered.course.destination, steered.shifter.keys)
-        return steered
 
     def break_off(self, flow: http.HTTPFlow) -> None:
         """mitmproxy answers for a host that it can't reach, so only the agent's next attempt can go elsewhere."""

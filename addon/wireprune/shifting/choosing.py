@@ -87,7 +87,7 @@ class Chooser:
         names += [*self._fallbacks(failed.author, cause), planned.name, ""]
         found = [d for d in map(self._fit, dict.fromkeys(names)) if d and d.author != failed.author]
         if cause == "context":
-            return [d for d in found if not (d.window and failed.window) or d.window > failed.window]
+            return [d for d in found if not (d.name and d.window and failed.window) or d.window > failed.window]
         return [d for d in found if self._has_room(d)]
 
     def give_up(self, failed: Collection[Author]) -> None:

@@ -67,7 +67,7 @@ class Destinations:
 
     def can_reach(self, destination: Destination) -> bool:
         """A history that the server holds can change model only if the agent will send it whole."""
-        return self._occasion.agent.resends or not self.needs_whole(destination)
+        return self._occasion.resends or not self.needs_whole(destination)
 
     def needs_whole(self, destination: Destination) -> bool:
         occasion = self._occasion

@@ -47,6 +47,11 @@ class Occasion:
         return self.parsed.target
 
     @property
+    def resends(self) -> bool:
+        """The agent sends its whole history when it is told that the server has lost it."""
+        return self.over_websocket or self.parsed.incoming.dialect.resends_lost_history
+
+    @property
     def size(self) -> int:
         return len(self.parsed.incoming.raw)
 

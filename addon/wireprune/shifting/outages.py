@@ -9,12 +9,13 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from wireprune.model.history import Author
-from wireprune.model.shifts import Cause
+from wireprune.model.shifts import OUTAGES, Cause
+from wireprune.wire.refusals import Refusal
 
-SHORT_WAIT_S = 10  # the agent would rather wait that out than lose its cache
+_SHORT_WAIT_S = 10  # the agent would rather wait that out than lose its cache
 _LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota
 _COOLDOWN_S, _QUOTA_COOLDOWN_S, _MAX_COOLDOWN_S = 300, 3600, 86400
-_WAIT_IN_BODY = re.compile(r'"(?:retryDelay|resets_in_seconds)":\s*"?(\d+(?:\.\d+)?)')
+_WAIT_IN_BODY = re.compile(rb'"(?:retryDelay|resets_in_seconds)":\s*"?(\d+(?:\.\d+)?)')
 
 
 class Failure(NamedTuple):
@@ -22,38 +23,40 @@ class Failure(NamedTuple):
     wait: float | None = None  # in seconds, as the provider asks
 
     @classmethod
-    def of(cls, cause: Cause, message: str, headers: Mapping[str, str], now: float) -> "Failure":
-        wait = _wait(message, headers, now)
+    def of(cls, kind: str | None, body: bytes, headers: Mapping[str, str], now: float) -> "Failure":
+        """`kind` is the catalogue's name for the error."""
+        cause: Cause = next((outage for outage in OUTAGES if outage == kind), "failure")
+        wait = _wait(body, headers, now)
         return cls("quota" if cause == "rate" and wait and wait >= _LONG_WAIT_S else cause, wait)
 
     @property
     def is_brief(self) -> bool:
-        return self.cause in ("rate", "overload") and self.wait is not None and self.wait < SHORT_WAIT_S
+        return self.cause in ("rate", "overload") and self.wait is not None and self.wait < _SHORT_WAIT_S
 
     @property
     def cooldown(self) -> float:
         """A short wait that has proved too short is no guide."""
-        if self.wait is not None and self.wait >= SHORT_WAIT_S:
+        if self.wait is not None and self.wait >= _SHORT_WAIT_S:
             return min(self.wait, _MAX_COOLDOWN_S)
         return _QUOTA_COOLDOWN_S if self.cause == "quota" else _COOLDOWN_S
 
 
 @dataclass(slots=True)
-class Attempts[Error]:
+class Attempts:
     """One request's way through its targets, each of which is tried once."""
 
     conversation: int | None
     waited: set[Author] = field(default_factory=set)
     failed: set[Author] = field(default_factory=set)
-    first_error: Error | None = None
+    first_error: Refusal | None = None
     next: tuple[str, Cause] | None = None
 
 
-def _wait(message: str, headers: Mapping[str, str], now: float) -> float | None:
+def _wait(body: bytes, headers: Mapping[str, str], now: float) -> float | None:
     named = headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(named)) if math.isfinite(float(named)) else None
     with suppress(ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(named).timestamp() - now)
-    found = _WAIT_IN_BODY.search(message)
+    found = _WAIT_IN_BODY.search(body)
     return float(found[1]) if found else None

@@ -1,0 +1,123 @@
+"""Shifts on a WebSocket, where each request is a delta on the last."""
+
+import json
+import ssl
+import uuid
+from contextlib import ExitStack, closing
+
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from tests.double import Provider, serve
+from tests.rig import wireprune_serve
+
+TOOLS = [{"type": "function", "name": "read", "parameters": {"type": "object"}}]
+SHIFT = {
+    "targets": {
+        "mini": {"model": "gpt-5.4-mini", "dialect": "responses"},
+        "far": {"model": "other", "dialect": "responses", "url": "https://gateway.test/v1"},
+    },
+    "rules": [
+        {"name": "near", "when": "turns > 0 && model.endsWith('ruled')", "use": "mini"},
+        {"name": "far", "when": "model.endsWith('moved')", "use": "far"},
+    ],
+    "fallback": [{"from": "*-failing", "use": ["mini"]}],
+}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serve(Provider()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def proxy(server, tmp_path_factory):
+    with wireprune_serve(
+        tmp_path_factory.mktemp("home"), "--set", f"shift={json.dumps(SHIFT)}", server=server
+    ) as proxy:
+        yield proxy
+    assert "internal" not in proxy.output
+
+
+@pytest.fixture
+def provider(server):
+    server.provider = Provider()
+    return server.provider
+
+
+class Codex:
+    """Told that its history is lost, it connects again and sends all of it."""
+
+    def __init__(self, proxy, model):
+        self._proxy, self._model, self._session, self._items = proxy, model, str(uuid.uuid4()), []
+        self._socket, self._open = None, ExitStack()
+
+    def work(self):
+        """Returns the error that ended the prompt, if one did."""
+        self._items.append({"role": "user", "content": "Go on."})
+        while (event := self._create())["type"] != "error":
+            output = event["response"]["output"]
+            self._items += output
+            self._held = {"previous_response_id": event["response"]["id"]}, len(self._items)
+            if not (calls := [item for item in output if item["type"] == "function_call"]):
+                return None
+            self._items += [{"type": "function_call_output", "call_id": c["call_id"], "output": "text"} for c in calls]
+        return event
+
+    def close(self):
+        self._open.close()
+        self._socket = None
+
+    def _create(self):
+        for _ in range(5):
+            self._socket = self._socket or self._open.enter_context(self._connect())
+            frame = {"type": "response.create", "model": self._model, "store": False, "tools": TOOLS, **self._held[0]}
+            frame |= {"input": self._items[self._held[1] :], "include": ["reasoning.encrypted_content"]}
+            self._socket.send(json.dumps(frame))
+            while (event := json.loads(self._socket.recv(60)))["type"] not in ("response.completed", "error"):
+                pass
+            if event.get("error", {}).get("code") != "previous_response_not_found":
+                return event
+            self.close()
+        raise AssertionError("It was asked for its history again and again.")
+
+    def _connect(self):
+        self._held = {}, 0
+        return connect(
+            "wss://api.openai.com/v1/responses",
+            proxy=self._proxy.url,
+            ssl=ssl.create_default_context(cafile=self._proxy.ca_file),
+            user_agent_header="codex_exec/0",
+            additional_headers={"session-id": self._session},
+            open_timeout=60,
+        )
+
+
+def requests(provider):
+    assert [entry.foreign_calls for entry in provider.ledger if entry.foreign_calls] == []
+    return [(entry.model, entry.status, "previous_response_id" in entry.body) for entry in provider.ledger]
+
+
+def test_a_rule_asks_for_the_whole_history_once(proxy, provider):
+    with closing(Codex(proxy, "gpt-5.5-ruled")) as codex:
+        assert [codex.work() for _ in range(3)] == [None] * 3
+    assert requests(provider)[3:] == [("gpt-5.4-mini", 200, False)] + [("gpt-5.4-mini", 200, True)] * 5
+
+
+def test_a_fallback_works_inside_a_loop_and_gives_the_first_error_at_last(proxy, provider):
+    provider.outage("quota", model="*-failing", at_step=1)
+    with closing(Codex(proxy, "gpt-5.5-failing")) as codex:
+        assert codex.work() is None
+        assert requests(provider)[1:3] == [("gpt-5.5-failing", 429, True), ("gpt-5.4-mini", 200, False)]
+
+        provider.outage("overload", model="*-mini")
+        assert codex.work()["error"]["code"] == "server_is_overloaded"
+    assert [model for model, *_ in requests(provider)[-2:]] == ["gpt-5.4-mini", "gpt-5.5-failing"]
+
+
+def test_for_another_host_the_next_upgrade_is_refused(proxy, provider):
+    with closing(Codex(proxy, "gpt-5.5-moved")) as codex, pytest.raises(InvalidStatus, match="426"):
+        codex.work()
+    assert provider.ledger == []
