@@ -118,3 +118,13 @@ def test_with_no_cure_the_first_error_comes_last(provider, socket):
     assert codex.create("gpt-5.5") is None
     assert codex.error["message"] == provider.ledger[0].refusal.message
     assert 2 < len(provider.ledger) <= 8
+
+
+def test_a_small_model_gets_real_calls_in_a_chain(provider, socket):
+    codex = Codex(socket)
+    codex.work("gpt-5.5", "For a large model.")
+    provider.ledger.clear()
+    codex.work("tiny-4b", "For a small one.", warm_up=True)
+
+    assert not provider.refusals
+    assert [len(entry.foreign_calls) for entry in provider.ledger] == [2] * 4
