@@ -4,7 +4,7 @@
 
 First give parts.py and stories.py a case for whatever the release adds. Then run tests/golden, read the `sent`
 histories once, and commit the folder. It is never made again or edited: the tests read its files alone, so the
-cases may change later. v1 is from release 0.1.0 (8ccfd5a), with the styles inline and record.
+cases may change later. v1 is from release 0.1.0 (8ccfd5a), with the styles inline and record, and v2 is from 0.2.0.
 
 A folder holds:
 
@@ -28,7 +28,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tests.golden import parts, release, stories
+from tests.golden import fitting, parts, release, stories
 from tests.golden.shapes import SHAPES
 from tests.golden.talk import Log
 from tests.rig import Wire
@@ -36,6 +36,7 @@ from tests.rig import Wire
 FILES = {
     **{f"parts-{shape.name}": partial(parts.every_part, shape=shape) for shape in SHAPES},
     "limits": parts.limits_and_lookalikes,
+    "fitting": fitting.everything,
     "hand-overs": stories.hand_overs,
     "rules": stories.rules,
     "compaction": stories.compaction,

@@ -1,6 +1,6 @@
 """Every kind of part, in each dialect, mode and style."""
 
-from tests.golden.shapes import ANTHROPIC, CHAT, CONVERSE, GEMINI, OLLAMA, RESPONSES, Call
+from tests.golden.shapes import ANTHROPIC, CHAT, CONVERSE, GEMINI, INTERACTIONS, OLLAMA, RESPONSES, Call
 from tests.golden.talk import Talk
 
 LONG = "".join(f"line {number} of a r\u00e9sult\n" for number in range(6))
@@ -139,6 +139,17 @@ def ollama(talk):
     talk.history[-1]["images"] = ["UE5H"]
 
 
+def interactions(talk):
+    look, search = talk.call("look"), talk.call().id
+    steps = [
+        {"type": "google_search_call", "id": search, "arguments": {"queries": ["q"]}, "signature": talk.log.mint()},
+        {"type": "google_search_result", "call_id": search, "result": [{"title": "A hit"}]},
+    ]
+    talk.keep(steps + talk.turn("", [look]))
+    media = [{"type": "image", "mime_type": f"image/{kind}", "data": "UE5H"} for kind in ("png", "svg+xml")]
+    talk.hear((look, [{"type": "text", "text": "Seen."}, *media, {"type": "function", "name": "grep"}]))
+
+
 PARTICULAR = {
     ANTHROPIC: anthropic,
     CHAT: chat,
@@ -146,6 +157,7 @@ PARTICULAR = {
     GEMINI: gemini,
     CONVERSE: converse,
     OLLAMA: ollama,
+    INTERACTIONS: interactions,
 }
 
 

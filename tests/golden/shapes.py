@@ -147,11 +147,33 @@ class Ollama(Anthropic):
         return {"created_at": reply_id, "message": entries[0], "done": True, "prompt_eval_count": 330}
 
 
-SHAPES = ANTHROPIC, CHAT, RESPONSES, GEMINI, CONVERSE, OLLAMA = (
+class Interactions:
+    name, key, host, path = "interactions", "input", "generativelanguage.googleapis.com", "/v1beta/interactions"
+
+    def user(self, text):
+        return {"type": "user_input", "content": [{"type": "text", "text": text}]}
+
+    def turn(self, text, calls, seal):
+        steps = [{"type": "thought", "signature": seal}] if seal else []
+        steps += [{"type": "model_output", "content": [{"type": "text", "text": text}]}] if text else []
+        return steps + [{"type": "function_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in calls]
+
+    def results(self, results):
+        return [
+            {"type": "function_result", "call_id": call.id, "name": call.name, "result": output, "is_error": failed}
+            for call, output, failed in results
+        ]
+
+    def reply(self, entries, reply_id):
+        return {"id": reply_id, "status": "completed", "steps": entries, "usage": {"total_input_tokens": 330}}
+
+
+SHAPES = ANTHROPIC, CHAT, RESPONSES, GEMINI, CONVERSE, OLLAMA, INTERACTIONS = (
     Anthropic(),
     Chat(),
     Responses(),
     Gemini(),
     Converse(),
     Ollama(),
+    Interactions(),
 )

@@ -1,12 +1,9 @@
 """Renders a history round by round. One history can mix formats, so the golden files pin this code too."""
 
-from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 from wireprune.model.decisions import (
     VERBATIM,
-    Cut,
     Decision,
     Foreign,
     Format,
@@ -21,16 +18,11 @@ from wireprune.model.plans import Boundary, Plan, View
 from wireprune.model.requests import Counts
 from wireprune.rendering.fates import Fates, ResultFate
 from wireprune.rendering.formats import PLAIN, narrator_for
-from wireprune.rendering.formats.base import Told
-from wireprune.rendering.formats.v2.native import repaired_call, repaired_result
+from wireprune.rendering.formats.v2.native import repaired_call
 from wireprune.rendering.joiner import EntryJoiner
+from wireprune.rendering.teller import Teller
 from wireprune.support import jsonio
 from wireprune.wire.dialects.base import Dialect
-
-_CONTEXT_LOST = (
-    "this conversation was compacted by a provider whose summary the new one can't read, so the model is told that "
-    "earlier context is lost; switch back to keep it"
-)
 
 
 def render(history: History, plan: Plan, dialect: Dialect, before: Counts) -> View:
@@ -59,11 +51,8 @@ class _Renderer:
     def __init__(self, dialect: Dialect, fates: Fates, reasoning_field: ReasoningField, before: Counts) -> None:
         self._dialect, self._fates, self._reasoning_field = dialect, fates, reasoning_field
         self._joiner = EntryJoiner(dialect)
-        self._counts = Counter(before._asdict())
+        self._teller = Teller(dialect, before)
         self._boundaries: list[Boundary] = []
-        self._recalled: dict[Path, str] = {}
-        self._notices: set[str] = set()
-        self._dropped: list[ResultFate] = []
 
     def add_round(self, round_: Round) -> None:
         fates, joiner, said = self._fates, self._joiner, parts_of(round_.said)
@@ -71,16 +60,13 @@ class _Renderer:
         untouched = not decisions and not any(map(fates.is_gone, said))
         if round_.said and untouched:
             joiner.close_user_side()
-        start = Boundary(round_, len(joiner.entries), Counts(**self._counts))
+        start = Boundary(round_, len(joiner.entries), self._teller.counts)
         follows_user = bool(joiner.entries) and joiner.entries[-1].role is Role.USER
 
         told: list[Part] = []
         server_call_open = fates.leaves_server_call_open(round_)
         lost_markers = [self._add_said(entry, told, server_call_open) for entry in round_.said]
-        for fate in results:
-            told += self._tell(fate)
-        for format_ in [fate.format for fate in results if fate.concludes][-1:]:
-            told.append(Part(Kind.TEXT, text=narrator_for(format_, self._dialect).conclusion))
+        told += self._teller.narrate(results)
         # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
         prose_stays = len(joiner.entries) > start.position and said and fates.opens_turn(said[0])
         if round_.said and (untouched or (follows_user and told and prose_stays)):
@@ -122,8 +108,8 @@ class _Renderer:
     def _edit(self, part: Part, decision: Decision, told: list[Part]) -> Part | None:
         """What is left of a part in the assistant's entry. What moves to the user's side goes into `told`."""
         if isinstance(decision, Foreign):
-            self._counts["foreign_turns"] += self._fates.opens_turn(part)
-            self._counts["calls_removed"] += part.kind is Kind.CALL and not self._fates.kept(part)
+            is_removed_call = part.kind is Kind.CALL and not self._fates.kept(part)
+            self._teller.count_part(opens_turn=self._fates.opens_turn(part), is_removed_call=is_removed_call)
         if self._fates.is_gone(part):
             return None
         match decision:
@@ -136,32 +122,10 @@ class _Renderer:
             case Narrated() | Repaired():
                 if part.kind is Kind.CALL or not (kept := _unsigned(part)):
                     return None
-                if text := self._in_the_users_voice(part, decision):
+                if text := self._teller.in_the_users_voice(part, decision):
                     told.append(Part(Kind.TEXT, text=text))
                     return None
                 return kept
-
-    def _in_the_users_voice(self, part: Part, decision: Foreign) -> str | None:
-        narrator = narrator_for(decision.format, self._dialect)
-        if part.kind is Kind.COMPACTION and decision.compaction_lost:
-            if not part.text:
-                self._notices.add(_CONTEXT_LOST)
-            return narrator.summary(part.text)
-        return narrator.prose(part.text) if part.kind is Kind.TEXT else None
-
-    def _tell(self, fate: ResultFate) -> list[Part]:
-        has_result = bool(fate.pair.result)
-        if fate.cut is Cut.DROPPED:
-            self._counts["results_dropped"] += has_result
-            self._dropped.append(fate)
-            return []
-        return self._counted(narrator_for(fate.format, self._dialect).result(fate.pair, fate.cut), fate)
-
-    def _counted(self, told: Told, fate: ResultFate) -> list[Part]:
-        self._counts["results_trimmed" if told.is_trimmed else "results_whole"] += bool(fate.pair.result)
-        for name, text in told.recalled.items():
-            self._recalled[Path(fate.format.recall_folder, name)] = text
-        return told.parts
 
     def _add_heard(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -178,8 +142,7 @@ class _Renderer:
         for part in parts:
             if call := self._fates.kept(part):
                 format_ = call.fate.format
-                told = repaired_result(part, call.repair, call.fate.cut, format_, self._dialect)
-                repaired += self._counted(told, call.fate)
+                repaired += self._teller.repair(part, call)
             else:
                 repaired.append(part)
         self._joiner.add_results(Entry(entry.role, repaired, entry.node), format_)
@@ -203,20 +166,15 @@ class _Renderer:
 
     def _restore_dropped(self, keep_whole: int) -> None:
         """For a summary, dropped results come after all that the target has answered, so its prefix holds."""
-        request, format_ = self._joiner.take_last_prompt(), self._dropped[-1].format
-        told, first_whole = (
-            [Part(Kind.TEXT, text=narrator_for(format_, self._dialect).left_out)],
-            len(self._dropped) - keep_whole,
-        )
-        for index, fate in enumerate(self._dropped):
-            told += self._tell(fate._replace(cut=Cut.WHOLE if index >= first_whole else Cut.TRIMMED))
+        request = self._joiner.take_last_prompt()
+        told, format_ = self._teller.restore_dropped(keep_whole)
         self._joiner.add_narration(narrator_for(format_, self._dialect).arrange(told), format_)
         for entry in request:
             self._joiner.add(entry)
 
     def finish(self, history: History, plan: Plan) -> View:
         self._joiner.close_user_side()
-        one_off = plan.restores is not None and bool(self._dropped)
+        one_off = plan.restores is not None and bool(self._teller.dropped)
         if one_off:
             self._restore_dropped(plan.restores or 0)
         if plan.automatic_marker:
@@ -229,8 +187,8 @@ class _Renderer:
                 node = self._dialect.write(entry, reasoning_field)
                 entry.raw = (node == entry.node and given.get(id(entry.node))) or jsonio.dumps(node)
                 entry.node = node
-        counts = Counts(**self._counts)
-        return View(self._joiner.entries, counts, self._boundaries, self._recalled, frozenset(self._notices), one_off)
+        teller, entries = self._teller, self._joiner.entries
+        return View(entries, teller.counts, self._boundaries, teller.recalled, frozenset(teller.notices), one_off)
 
 
 def _unsigned(part: Part) -> Part | None:
