@@ -4,8 +4,11 @@ The other proxy lives through the whole run, so that a leak in it would show.
 """
 
 import argparse
+import copy
 import http.client
+import json
 import random
+import re
 import sqlite3
 import sys
 import tempfile
@@ -14,6 +17,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -25,15 +29,36 @@ from tests.rig.promises import PROMISES, Judge
 from tests.simulated import TARGETS, Agent, Habits
 
 WORKERS = 4
-TAG = "x-stress-request"
+USER_AGENTS = ("pi", "unknown")  # One is redirected after an outage, and for the other wireprune asks again.
 MAX_GROWTH = 1.1  # Of resident memory over the second half of the run.
+
+# Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
+SHIFTED_EVERY, MAX_REDIRECTS = 5, 10
+ASKED, RULED = (TARGETS["opus"]._replace(model=f"claude-{name}-5-5") for name in ("opus", "sonnet"))
+SPARE_HOST, SPARE_KEY, SPARE_MODEL = "api.z.ai", "sk-dummy-key-for-the-spare-host", "glm-5.1"
+SHIFT = {
+    "targets": {
+        "mid": {"model": RULED.model, "dialect": "anthropic"},
+        "spare": {
+            "model": SPARE_MODEL,
+            "dialect": "anthropic",
+            "url": f"https://{SPARE_HOST}/api/anthropic",
+            "key_env": "SPARE_KEY",
+        },
+    },
+    "rules": [
+        {"name": "odd", "when": f"model.endsWith('{ASKED.model}') && turns % 4 > 0", "use": "mid", "revert": True}
+    ],
+    "fallback": [{"from": RULED.model, "use": ["spare"]}],
+}
+NEWS = re.compile(r"wireprune: (switch from|(the )?shift from|you chose) ")
 
 
 class Ledger(dict):
     """Holds each of the double's entries only until the request's sender has judged it."""
 
     def append(self, entry):
-        self[entry.headers[TAG]] = entry
+        self[entry.headers["user-agent"]] = entry  # Few other headers reach a second host.
 
 
 class Run:
@@ -42,6 +67,7 @@ class Run:
         self.ledger = provider.ledger = Ledger()
         self.counts, self.broken, self.dialects = Counter(), Counter(), Counter()
         self.resident_mb, self.warnings = [], set()
+        self._true_turns, self._last_served = {}, {}
         self._victim_is_up = threading.Event()
         self._victim_is_up.set()
         self._lock = threading.Lock()
@@ -72,7 +98,7 @@ class Run:
         return (self.counts["kills"] + 1) * self.args.requests // (self.args.kills + 1)
 
     def note_warnings(self, proxy):
-        self.warnings |= {line[9:] for line in proxy.output.splitlines()[1:]}
+        self.warnings |= {line[9:] for line in proxy.output.splitlines()[1:] if not NEWS.search(line)}
 
     def work(self, worker):
         rng, judge = random.Random(f"{self.args.seed} {worker}"), Judge()
@@ -82,20 +108,48 @@ class Run:
             if self.is_over:
                 return
             agent, cast = rng.choice(conversations)
-            if switched := rng.random() < 0.25:
+            if switched := len(cast) > 1 and rng.random() < 0.25:
                 cast.insert(0, cast.pop(rng.randrange(1, len(cast))))
             take_user_turn(rng, agent, f"{worker}.{number}")
             self._victim_is_up.wait(120)  # Or the survivor would take most of the load.
-            client, tag = clients[rng.choice(list(clients))], f"{worker}.{number}"
-            agent.send = lambda m, url, headers, body, c=client, t=tag: _send(c, m, url, headers | {TAG: t}, body)
+            client, tag = clients[rng.choice(list(clients))], f"{rng.choice(USER_AGENTS)}/{worker}.{number}"
+            agent.send = lambda m, url, headers, body, c=client, t=tag: _send(
+                c, m, url, headers | {"user-agent": t}, body
+            )
             outcome = agent.step(cast[0], stream=rng.random() < 0.8)
             entry = self.ledger.pop(tag, None)
             with self._lock:
-                self.broken.update(judge.broken(agent, cast[0], outcome, entry) if entry else [])
+                if entry and cast[0] is ASKED:
+                    self._judge_shift(judge, agent, outcome, entry)
+                elif entry:
+                    self.broken.update(judge.broken(agent, cast[0], outcome, entry))
                 self._count(cast[0], outcome, switched)
+
+    def _judge_shift(self, judge, agent, outcome, entry):
+        """The agent takes every turn for the asked model's, so the judge is shown the true authors."""
+        served = ASKED._replace(host=entry.host, model=entry.model)
+        self.broken.update(["key at another host"] if (SPARE_KEY in entry.keys) != (entry.host == SPARE_HOST) else [])
+        self.broken.update(["key at another host"] if entry.host == SPARE_HOST and len(entry.keys) > 1 else [])
+        if entry.outage:
+            return  # The proxy died before the retry.
+        if outcome.ok:
+            self._true_turns[id(outcome.turn)] = replace(outcome.turn, author=served), outcome.turn
+        seen = copy.copy(agent)
+        seen.history = [self._true_turns.get(id(each), (each,))[0] for each in agent.history]
+        sent = outcome.sent if served == ASKED else entry.raw
+        faults = judge.broken(seen, served, replace(outcome, sent=sent, turn=outcome.turn and seen.history[-1]), entry)
+        self.broken.update(faults)
+        if outcome.ok:
+            self.counts[f"answered by {entry.model}"] += 1
+            last = self._last_served.get(agent.session_id, served)
+            self._last_served[agent.session_id] = served
+            self.counts["shifts"] += last != served
 
     def _start(self, rng, number):
         agent = Agent(None, Habits.random(rng), run_tool=random_tool(rng), tools=TOOLS, session_id=f"s{number}")
+        if number % SHIFTED_EVERY == 0:
+            agent.habits = replace(agent.habits, session_header="x-session-id")
+            return agent, [ASKED]
         return agent, rng.sample(list(TARGETS.values()), rng.randint(2, 4))
 
     def _count(self, target, outcome, switched):
@@ -110,7 +164,10 @@ class Run:
 
 def _send(client, *request):
     try:
-        return client.send(*request)
+        for _ in range(MAX_REDIRECTS):
+            if (reply := client.send(*request))[0] != 307:
+                break
+        return reply
     except (OSError, http.client.HTTPException):
         client.close()
         return 0, {}, b""
@@ -124,7 +181,9 @@ def report(run, state, seconds):
     print(f"{counts['switches']} switches; {counts['kills']} kills; {counts['cut off']} requests met a dead proxy")
     print("By dialect:", ", ".join(f"{name} {count}" for name, count in sorted(run.dialects.items())))
     print(f"Largest request: {counts['largest'] / 1000:.0f} kB")
-    for promise in PROMISES:
+    by_rule, by_fallback = (counts[f"answered by {model}"] for model in (RULED.model, SPARE_MODEL))
+    print(f"{counts['shifts']} shifts; {by_rule} requests answered under a rule, {by_fallback} on a second host")
+    for promise in (*PROMISES, "key at another host"):
         print(f"{promise}: {run.broken[promise]}")
     print("Warnings:", *sorted(run.warnings) or ["none"])
     print("Map integrity:", integrity)
@@ -142,8 +201,13 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     args, started = parser.parse_args(), time.monotonic()
     provider = Provider(random_model(random.Random(args.seed)), seed=args.seed)
+    chance = random.Random(args.seed)
+    provider.outage("overload", model=RULED.model, retry_after=10, when=lambda _: chance.random() < 0.1)
+    options = ("--host", "ollama.test", "--set", f"shift={json.dumps(SHIFT)}")
     with tempfile.TemporaryDirectory() as home, serve(provider) as server:
-        survivor, victim = (wireprune_serve(home, "--host", "ollama.test", server=server) for _ in range(2))
+        survivor, victim = (
+            wireprune_serve(home, *options, server=server, variables={"SPARE_KEY": SPARE_KEY}) for _ in range(2)
+        )
         with survivor, victim, ThreadPoolExecutor(WORKERS + 1) as pool:
             run = Run(args, provider, survivor, victim)
             jobs = [pool.submit(run.kill_again_and_again), *(pool.submit(run.work, n) for n in range(WORKERS))]
