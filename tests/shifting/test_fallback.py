@@ -79,12 +79,14 @@ def test_if_all_fail_the_agent_gets_the_first_error_and_starts_afresh(wire, prov
     assert served(provider, agent, prompt=None) == [A, B, B, B]
 
 
-def test_a_model_that_has_recovered_is_the_last_resort(wire, provider):
+def test_a_model_that_has_recovered_is_the_last_resort_and_is_kept(wire, provider, monkeypatch):
     agent = shifting(wire, fallback=TO_MID)
-    provider.outage("overload", model=A, times=1)
+    provider.outage("quota", model=A, times=1)
     served(provider, agent)
     provider.outage("rate", model=B)
     assert served(provider, agent) == [B, A, A, A]
+    let_pass(monkeypatch, 6)
+    assert served(provider, agent) == [A] * 3
 
 
 @pytest.mark.parametrize("trouble", ["outage", "wrong key", "refusal"])
@@ -103,6 +105,7 @@ def test_a_rules_target_that_fails_leaves_the_agent_no_worse_off(wire, provider,
     assert served(provider, agent) == [A] * 3
     assert provider.hosts_that_saw(SPARE_KEY) == {"api.deepseek.com"}
     assert f"shift from {D} to {A}" in caplog.text
+    assert {"outage": "out of quota", "wrong key": "refused its key", "refusal": "status 404"}[trouble] in caplog.text
 
 
 def test_a_failure_that_no_row_covers_is_relayed(wire, provider):

@@ -90,15 +90,22 @@ def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status):
         assert "shift target 'spare' at api.deepseek.com" in response.text
 
 
-def test_ciphertext_stays_on_its_host(wire, provider, caplog):
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "compaction", "encrypted_content": "x" * 40},
+        {"type": "additional_tools", "tools": [{"type": "mcp", "authorization": SECRET}]},
+    ],
+)
+def test_ciphertext_and_tokens_in_a_history_stay_on_their_host(wire, provider, caplog, item):
     target = {"dialect": "responses", "model": "other", "url": "https://gateway.test/v1"}
     agent = shifting(wire, rule("true", "it"), targets={"it": target})
     agent.prompt("Begin.")
     url, body = given(agent, GPT)
-    body["input"].insert(0, {"type": "compaction", "encrypted_content": "x" * 40})
+    body["input"].insert(0, item)
     wire.teach(url, body, {"output": []})
     assert wire.flows[-1].request.host == GPT.host
-    assert "only its own host can read" in caplog.text
+    assert "must stay with its own host" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -162,6 +169,21 @@ def test_an_agent_that_speaks_http_2_reaches_the_other_host(provider, server, tm
 
     assert (response.http_version, response.status_code) == ("HTTP/2", 200)
     assert [(entry.host, entry.headers["host"]) for entry in provider.ledger] == [("api.deepseek.com",) * 2]
+
+
+def test_behind_a_base_url_it_falls_back_for_a_client_that_follows_no_redirect(provider, server, tmp_path):
+    spare = Provider(seed=2)
+    provider.outage("overload", at_step=1)
+    with serve(spare) as spare_server:
+        shift = {"targets": {"spare": SPARE | {"url": spare_server.url}}, "fallback": [{"use": "spare"}]}
+        options = ("--mode", f"reverse:{server.url}", "--set", f"shift={json.dumps(shift)}")
+        with wireprune_serve(tmp_path, *options, variables={"SPARE_KEY": SPARE_KEY}) as proxy, Client() as client:
+            outcomes = Agent(client.send).run(OPUS._replace(host=f"127.0.0.1:{proxy.port}", scheme="http"), "Begin.")
+
+    assert {outcome.status for outcome in outcomes} == {200}
+    assert [(entry.status, entry.keys) for entry in provider.ledger] == [(200, {AGENT_KEY}), (529, {AGENT_KEY})]
+    assert {(entry.model, *entry.keys) for entry in spare.ledger} == {(D, SPARE_KEY)}
+    assert files_with_the_key(tmp_path) == []
 
 
 def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops(provider, server, tmp_path):

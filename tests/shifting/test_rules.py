@@ -168,6 +168,22 @@ def test_time_and_size_are_variables(wire, provider, monkeypatch):
     assert seen == [listed.model, listed.model, B]
 
 
+def test_a_title_just_before_the_prompt_warms_no_cache(wire, provider, monkeypatch):
+    agent = shifting(wire, rule("cache_cold"))
+    served(provider, agent)
+    let_pass(monkeypatch, 6)
+    served(provider, Agent(agent.send, agent.habits, tools=(), session_id=agent.session_id), prompt="Name this.")
+    assert served(provider, agent) == [B] * 3
+
+
+def test_a_target_that_is_edited_is_a_new_shift(wire, provider, caplog):
+    agent = shifting(wire, rule("true"))
+    served(provider, agent)
+    shifting(wire, rule("true"), targets={"mid": MID | {"model": C}})
+    assert served(provider, agent) == [C] * 3
+    assert f"shift from {A} to {C}" in caplog.text
+
+
 def test_a_dry_run_only_says_what_it_would_do(wire, provider, caplog):
     agent = shifting(wire, rule("true"), dry_run=True)
     assert served(provider, agent) + served(provider, agent) == [A] * 6

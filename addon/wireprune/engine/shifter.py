@@ -47,6 +47,7 @@ class Course:
     incoming: Incoming  # to be pruned
     needs_whole: bool = False  # it can't go at all, and the agent must be asked for its whole history
     begins: bool = False  # a shift is waiting for its first request
+    was_cooling: bool = False  # the model is a last resort
 
     @property
     def is_shifted(self) -> bool:
@@ -82,6 +83,8 @@ class Shifter:
         course = Course(occasion, conversation, dry, home, replace(incoming, conversation=conversation), begins=begins)
         if dry:
             return course
+        if chosen.author in chooser.standing.cooldowns and occasion.kind != "warm-up":
+            course = replace(course, was_cooling=True)
         if chooser.places.needs_whole(chosen) and (chosen.name or self._was_shifted(chooser)):
             return replace(course, destination=chosen, needs_whole=True)
         if not chosen.name:
@@ -108,6 +111,11 @@ class Shifter:
     def answered(self, course: Course) -> None:
         if self._failing:
             self._failing.pop(course.occasion.identity, None)
+        if course.was_cooling:  # it has recovered, and must not be left again for another that cools down sooner
+            chooser = self._chooser(course.occasion, course.conversation, dry=False)
+            before = chooser.standing
+            chooser.end_cooldowns({course.destination.author})
+            self._settle(chooser, before, course.conversation, dry=False)
 
     def failed(self, course: Course, failure: Failure, refusal: Refusal | None) -> Retry | GiveUp | None:
         """None leaves the refusal to go to the agent as it is."""
@@ -127,6 +135,8 @@ class Shifter:
             attempts.waited.add(failed.author)
             return None
 
+        if failed.name and failure.cause == "failure" and refusal and refusal.status:
+            chooser.warnings.append(words.refused(failed.name, refusal.status))
         attempts.failed.add(failed.author)
         if refusal and refusal.original and not attempts.first_error:
             attempts.first_error = refusal

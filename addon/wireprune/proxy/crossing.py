@@ -92,13 +92,19 @@ def screen_headers(response: http.Response, to: Destination) -> None:
             del response.headers[name]
 
 
+def withheld(status: int, to: Destination) -> str:
+    """What the user is told in place of a reply that the agent must not see. Empty for any other."""
+    if status >= 400 and status not in (401, 403, 407):
+        return ""
+    problem = "answered with a redirect, which is not followed" if status < 400 else "refused its key"
+    return f"shift target {to.name!r} at {to.address.host} {problem} (status {status})"
+
+
 def screen_error(response: http.Response, to: Destination, keys: Keys) -> http.Response:
     """The whole reply of another host, whose status is not a success."""
     status, content = response.status_code, b""
-    if status < 400 or status in (401, 403, 407):
-        problem = "answered with a redirect, which is not followed" if status < 400 else "refused its key"
-        message = f"wireprune: shift target {to.name!r} at {to.address.host} {problem} (status {status})"
-        return error_response(502, {"type": "error", "error": {"type": "api_error", "message": message}})
+    if told := withheld(status, to):
+        return error_response(502, {"type": "error", "error": {"type": "api_error", "message": f"wireprune: {told}"}})
     with suppress(Unreadable):
         content = Decompressor(response.headers.get("content-encoding", "")).feed(response.raw_content or b"")
     kept = {name: response.headers[name] for name in ("content-type", "retry-after") if name in response.headers}

@@ -106,8 +106,10 @@ class Steering:
         steered = self._open.pop(flow, None)
         if steered and steered.course.is_shifted and flow.response and flow.response.status_code >= 300:
             flow.request = steered.given
-            if steered.course.destination.crosses:
-                flow.response = crossing.screen_error(flow.response, steered.course.destination, steered.shifter.keys)
+            if (to := steered.course.destination).crosses:
+                if told := crossing.withheld(flow.response.status_code, to):
+                    self._runtime.warn(told)
+                flow.response = crossing.screen_error(flow.response, to, steered.shifter.keys)
 
     def break_off(self, flow: http.HTTPFlow) -> None:
         """mitmproxy answers for a host that it can't reach, so only the agent's next attempt can go elsewhere."""

@@ -93,7 +93,10 @@ class Chooser:
     def give_up(self, failed: Collection[Author]) -> None:
         """Once every model has failed, none is better than another, so the next attempt starts afresh."""
         self._end_detour("failed")
-        cooldowns = {author: c for author, c in self.standing.cooldowns.items() if author not in failed}
+        self.end_cooldowns(failed)
+
+    def end_cooldowns(self, authors: Collection[Author]) -> None:
+        cooldowns = {author: c for author, c in self.standing.cooldowns.items() if author not in authors}
         self.standing = replace(self.standing, cooldowns=cooldowns)
 
     def _end_detour(self, state: State) -> None:
@@ -108,15 +111,24 @@ class Chooser:
             self._end(lambda _: True, "adopted")  # a resumed agent asks for the model that last replied
             return
         self._end(lambda _: True, "overruled")
-        cooldowns = {author: c for author, c in self.standing.cooldowns.items() if author != occasion.asked}
-        self.standing = replace(self.standing, thread=thread._replace(paused=True), cooldowns=cooldowns)
+        self.end_cooldowns({occasion.asked})
+        self.standing = replace(self.standing, thread=thread._replace(paused=True))
         if self._settings.rules and not thread.paused:
             self.news.append(words.paused(occasion.asked))
 
     def _is_over(self, shift: Shift) -> bool:
+        if shift.name not in ("", *self._settings.targets) or self._names_another(shift):
+            return True
         if shift.cause == "context":
             return not self.occasion.parsed.fields.is_delta and self.occasion.size < _SHRUNK * shift.size
         return shift.cause != "rule" and shift.source not in self.standing.cooldowns
+
+    def _names_another(self, shift: Shift) -> bool:
+        """The settings have changed since it began."""
+        try:
+            return bool(shift.name) and self.places.named(shift.name).author.model != shift.target.model
+        except Unfit:
+            return False
 
     def _run_rules(self, conditions: Conditions) -> None:
         rules = {rule.name: rule for rule in self._settings.rules}

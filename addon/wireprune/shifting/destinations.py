@@ -58,6 +58,8 @@ class Destinations:
             route = route._replace(provider=self.home.route.provider)  # in transparent mode the host is an address
         dialect = self._occasion.parsed.incoming.dialect
         author = Author(asked.dialect, route.provider.name, route.model or dialect.model_named(target.model))
+        if author == asked and crosses:
+            raise Unfit("it has the same model and host name, so their turns could not be told apart")
         if author == asked:
             return self.home
         if crosses:
@@ -103,5 +105,6 @@ class Destinations:
             raise Unfit("warm-ups and token counts stay on their own host")
         if occasion.over_websocket and not occasion.agent.leaves_websocket:
             raise Unfit(f"a WebSocket can't change host, and {occasion.agent.name} is not known to go on over HTTP")
-        if CROSSING.host_bound.search(occasion.parsed.incoming.raw):
-            raise Unfit("the history holds a summary or a sub-agent's prompt that only its own host can read")
+        body = occasion.parsed.body
+        if CROSSING.host_bound.search(body.raw, body.start, body.end):
+            raise Unfit("the history holds ciphertext or an MCP server's token, which must stay with its own host")

@@ -31,10 +31,15 @@ class Figures:
         return [request for request in self._read() if request.answered]
 
     @cached_property
-    def _own(self) -> list[tuple[LoggedRequest, Usage]]:
-        """Those of the model that wrote the last turn, which leaves out most titles and sub-agents."""
+    def _main_line(self) -> list[LoggedRequest]:
+        """Those of the model that wrote the last turn, without titles and probes, which hold no turn."""
         author = self._occasion.last_turn.author if self._occasion.last_turn else None
-        return [(r, r.usage) for r in self._answered if r.target == author and r.usage and r.usage.output]
+        own = [request for request in self._answered if request.target == author]
+        return [request for request in own if request.holds_turns] or sorted(own, key=lambda r: r.bytes_given)[-1:]
+
+    @cached_property
+    def _own(self) -> list[tuple[LoggedRequest, Usage]]:
+        return [(request, request.usage) for request in self._main_line if request.usage and request.usage.prompt]
 
     @cached_property
     def tokens(self) -> int:
@@ -53,7 +58,8 @@ class Figures:
 
     @property
     def _idle_min(self) -> float:
-        return max(0.0, self._occasion.time - self._answered[-1].time) / 60 if self._answered else 0.0
+        requests = self._main_line or self._answered
+        return max(0.0, self._occasion.time - requests[-1].time) / 60 if requests else 0.0
 
     @property
     def _cache_cold(self) -> bool:

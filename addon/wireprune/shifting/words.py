@@ -50,6 +50,10 @@ def would_fall_back(source: Author, to: Author, why: Cause) -> str:
     return f"shift from {source.model} to {to.model} ({CAUSES[why]})"
 
 
+def refused(name: str, status: int) -> str:
+    return f"shift target {name!r} failed with status {status}"
+
+
 def paused(chosen: Author) -> str:
     return f"you chose {chosen.model}, so shift rules rest in this conversation until `wireprune shift reset`"
 
