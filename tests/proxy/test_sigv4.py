@@ -84,3 +84,14 @@ def test_without_credentials_it_still_goes_on(provider, server, tmp_path):
 
     assert not provider.refusals
     assert "botocore found no AWS credentials" in proxy.output
+
+
+def test_a_shift_is_signed_for_its_new_path(provider, server, tmp_path):
+    other = {"model": TARGETS["llama"].model, "dialect": "converse"}
+    shift = json.dumps({"targets": {"other": other}, "fallback": [{"use": "other"}]})
+    options = ("--set", "aws_resign=true", "--set", f"shift={shift}")
+    provider.outage("overload", model=CONVERSE.model)
+    with wireprune_serve(tmp_path, *options, server=server, variables=CREDENTIALS) as proxy:
+        bedrock(proxy).converse(modelId=CONVERSE.model, messages=[{"role": "user", "content": [{"text": "Begin."}]}])
+
+    assert [(entry.model, entry.status) for entry in provider.ledger] == [(CONVERSE.model, 503), (other["model"], 200)]
