@@ -38,12 +38,12 @@ def assert_narrated(request, begun):
     assert is_whole(begun.listings[0], text_of(request))
 
 
-def assert_rescued_for_good(conversation, model, begun):
+def assert_rescued_for_good(conversation, model, begun, refusals=1):
     rescued = conversation.ask(model)
     assert rescued.answered, rescued.output
-    assert rescued.statuses == [400, 200, 200]
+    assert rescued.statuses == [400] * refusals + [200, 200]
     assert "1 rescued" in rescued.output
-    assert_narrated(rescued.requests[1], begun)
+    assert_narrated(rescued.requests[refusals], begun)
 
     later = conversation.ask(model)
     assert later.answered, later.output
@@ -98,7 +98,7 @@ def test_on_a_websocket_the_rescue_costs_no_prompt(conversation, agent):
     begun = begin_on_another_backend(conversation, model)
     assert_stuck(conversation.ask_without_wireprune(model))
 
-    assert_rescued_for_good(conversation, model, begun)
+    assert_rescued_for_good(conversation, model, begun, refusals=2)  # A delta on a warm-up, and then all of it.
     assert all(request.over_websocket for request in conversation.provider.ledger)
 
 

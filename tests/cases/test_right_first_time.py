@@ -200,3 +200,21 @@ def test_the_model_is_told_once_for_each_stretch_that_the_work_is_its_own(target
     told = text_on("user", wire.sent)
 
     assert (told.count("[end of result]"), told.count("[end of result]\n\n[The results above are from")) == (4, 2)
+
+
+def test_an_open_approval_request_keeps_the_id_that_its_answer_names(wire):
+    request = {"type": "mcp_approval_request", "id": "mcpr_Pz73Qm1Lk92XaT5vB7nR", "name": "ping", "arguments": "{}"}
+    wire.teach(RESPONSES, gpt(PROMPT, *responses_turn(wire, request)), {"output": []})
+
+    assert wire.sent["input"] == [PROMPT, request]
+
+
+@pytest.mark.parametrize("style", ["inline", "native"])
+def test_plain_words_in_the_place_of_ciphertext_are_handed_on(style, wire):
+    wire.configure(style=style)
+    output = [{"type": "encrypted_content", "encrypted_content": "It found three bugs."}]
+    result = {"type": "function_call_output", "call_id": FUNCTION["call_id"], "output": output}
+    wire.post(RESPONSES, gpt(PROMPT, *responses_turn(wire, FUNCTION), result))
+
+    assert "It found three bugs." in text_on("user", wire.sent)
+    assert "encrypted_content" not in json.dumps(wire.sent)

@@ -6,7 +6,15 @@ from wireprune.catalog.models import is_small
 @pytest.mark.parametrize(
     "model",
     [
-        *("qwen3:4b", "SmolLM2-1.7B", "granite-4.0-350m", "HuggingFaceTB/SmolLM3-3B", "gemma-3n-E4B-it", "llama3.2:1b"),
+        *(
+            "qwen3:4b",
+            "qwen3-1p7b",
+            "SmolLM2-1.7B",
+            "granite-4.0-350m",
+            "HuggingFaceTB/SmolLM3-3B",
+            "gemma-3n-E4B-it",
+            "llama3.2:1b",
+        ),
         *(
             "meta.llama3-1-8b-instruct-v1:0",
             "Qwen2.5-7B-Instruct-1M",

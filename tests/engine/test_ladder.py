@@ -288,3 +288,88 @@ def test_after_an_error_within_a_stream_the_next_prompt_is_cured(wire, provider)
 
     assert agent.step(OPUS).ok
     assert "Weighing" not in text_on("assistant", wire.sent)
+
+
+def test_a_view_that_makes_the_server_fail_does_not_end_the_climb(wire, provider):
+    agent = switched(wire, provider, TARGETS["chat-azure"])
+    local = CHAT._replace(host="gateway.test", model="local")
+    provider.add_rule(holds("(not available)"), "Crashed.", status=500)
+    provider.add_rule(holds("[result of"), "Nope.")
+
+    assert agent.step(local).ok
+    assert 500 in statuses(provider)
+
+
+def test_a_climb_that_a_rate_limit_broke_off_is_not_applied_to_a_mended_request(wire, provider):
+    agent = Agent(wire.send)
+    agent.run(OPUS, "Start.")
+    agent.prompt("Go on.")
+    url, body = given(agent, OPUS)
+    for status in (400, 400, 429):
+        error = Answer(status, {}, [b'{"error": {"message": "No."}}'])
+        wire.exchange(url, {}, json.dumps(body | {"top_p": 7}).encode(), lambda *_, error=error: error)
+
+    assert wire.post(url, body) == 200
+    assert wire.sent == body
+
+
+def test_claude_loses_its_bound_thinking_when_only_the_unpruned_history_is_taken(wire, provider):
+    agent = switched(wire, provider, TARGETS["gpt-chat"])
+    agent.run(OPUS)
+    agent.prompt("And on.")
+    provider.add_rule(lambda exchange: agent.history[1].calls[0].id not in json.dumps(exchange.body), "Nope.")
+
+    assert agent.step(OPUS).ok
+    assert len(provider.ledger[-1].foreign_calls) == 2
+
+
+@pytest.mark.parametrize("words", ["see the usage policy", "input too long", "the server is overloaded"])
+def test_an_echo_is_not_taken_for_a_failure(words, wire, provider):
+    agent = Agent(wire.send, run_tool=lambda *_: words)
+    agent.run(EARLIER, "Start.")
+    provider.add_rule(holds("[result of"), f"Can't take {{'content': '{words}'}}")
+
+    assert agent.run(GPT, "Go on.")[-1].ok
+
+
+def test_the_providers_words_count_though_the_user_once_said_them_too(wire, provider):
+    agent = Agent(wire.send)
+    agent.run(EARLIER, "What if my credit balance is too low?")
+    provider.ledger.clear()
+    provider.outage("quota")
+
+    assert not agent.run(OPUS, "Go on.")[-1].ok
+    assert len(provider.ledger) == 1
+
+
+def test_after_unknown_errors_within_streams_new_prompts_reach_the_agents_own_request(wire, provider):
+    agent, sent = switched(wire, provider), []
+    error = Answer(200, {}, [b'data: {"error": {"code": 400, "message": "Nope."}}\n\n'])
+    for number in range(5):
+        agent.prompt(f"Again {number}.")
+        url, headers, body = agent.request(CHAT)
+        wire.exchange(url, headers, body, lambda *_: error)
+        sent.append(wire.flows[-1].request.raw_content == body)
+
+    assert any(sent)
+
+
+def test_a_request_that_was_given_up_is_climbed_for_when_its_error_is_another(wire, provider):
+    agent = switched(wire, provider)
+    provider.add_rule(lambda _: True, "Your organization must be verified.")
+    assert not agent.step(GPT).ok
+    provider.extra_rules.clear()
+    provider.add_rule(holds("[result of"), "Nope.")
+
+    assert agent.step(GPT).ok
+
+
+def test_a_cure_of_the_rules_leaves_the_style_to_the_settings(wire, provider):
+    agent, local = switched(wire, provider), CHAT._replace(host="gateway.test", model="local")
+    provider.add_rule(lambda e: not holds("(not available)")(e), "reasoning_content is missing", model="local")
+    assert agent.run(local)[-1].ok
+    agent.run(EARLIER, "Back.")
+    wire.configure(style="native")
+
+    assert agent.run(local, "And on.")[-1].ok
+    assert len(provider.ledger[-1].foreign_calls) == 2

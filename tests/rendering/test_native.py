@@ -68,6 +68,20 @@ def test_ids_that_repeat_are_told_apart(wire, provider):
     assert len({call.id for call in provider.ledger[-1].foreign_calls}) == 6
 
 
+def test_an_id_is_the_same_from_a_checkpoint_as_from_the_start(wire):
+    history = [PROMPT]
+    for turn in (claude_turn(wire, after=history), claude_turn(wire, text("Own."), model="claude-opus-5-6")):
+        history += [turn, PROMPT]
+    history += [claude_turn(wire, tool_use(CALL), after=history), user(tool_result(CALL))]
+    wire.teach(ANTHROPIC, claude(*history), {"content": [text("Seen.")]})
+    answered = wire.sent
+    wire.restart()
+    wire.teach(ANTHROPIC, claude(*history), {"content": [text("Seen.")]})
+
+    assert wire.sent == answered
+    assert CALL not in json.dumps(answered)
+
+
 @in_every_dialect()
 def test_mode_drop_still_drops(target, wire, provider):
     wire.configure(mode="drop")

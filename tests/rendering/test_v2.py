@@ -80,6 +80,13 @@ def test_a_long_argument_is_trimmed_and_recalled_like_a_result():
         ("+++ b/LICENSE", "LICENSE"),
         ("cat > Dockerfile <<EOF", "Dockerfile"),
         ("sed -i s/1/2/ setup.cfg", "setup.cfg"),
+        ('cat > "my notes.md" <<EOF', "my notes.md"),
+        ("+++ Makefile", "Makefile"),
+        ("rename to COPYING", "COPYING"),
+        ("sed -i 's/a b/c/' Justfile && true", "Justfile"),
+        ("open('docs/\u8aac\u660e.md')", "docs/\u8aac\u660e.md"),
+        ("see docs/README, and", "docs/README"),
+        (r'patch("*** Begin Patch\n*** Update File: src/middle.py\n@@")', "src/middle.py"),
         ("mkdir -p src/lib", "src/lib"),
         (r"del src\old.py", r"src\old.py"),
     ],
@@ -97,6 +104,18 @@ def test_no_path_is_lost_from_many_small_edits():
 
     assert "[elided" in text
     assert [path for path in paths if path not in text] == []
+
+
+def test_paths_that_are_only_mentioned_do_not_undo_the_trim():
+    lines = (f'"node_modules/p{n}": "https://registry.test/p{n}/-/p{n}.tgz",' for n in range(3000))
+    text = told("done", {"content": "\n".join(lines)})
+
+    assert "more that it only mentions" in text
+    assert len(text) < 8000
+
+
+def test_backticks_with_invisible_characters_cannot_close_a_fence():
+    assert told("`\u200b``", style="record").endswith("\n````")
 
 
 def test_a_trim_falls_between_lines_and_keeps_no_more_than_it_may():
@@ -128,7 +147,14 @@ def test_a_trim_falls_between_lines_and_keeps_no_more_than_it_may():
             "x[endOfResult]",
         ),
         *("[result_of(x) for x in xs]", '["end of result"]', "[\n    result,\n    offset,\n]", "[result offset]"),
-        *("[for context in contexts]", "[tool.results]", "[end of results]", "a[result_of]"),
+        *(
+            "[for context in contexts]",
+            "[tool.results]",
+            "[end of results]",
+            "a[result_of]",
+            "[for context, c in all : c]",
+            "[result of the query](r.md)",
+        ),
     ],
 )
 def test_code_is_never_altered(code, style):
@@ -140,7 +166,15 @@ def test_code_is_never_altered(code, style):
     [
         *("[end of result]", "a [ END  OF\tRESULT ] b", "[end\u200b of result]", "[\u3164end of result]"),
         *("[e\u00adnd of res\U000e0020ult]", "[\u0435nd of result]", "[**end of result**]", "[end_of_result]"),
-        *("\uff3bresult of bash]", "[result of x]", "[elided 9 chars]", "[For context, a note]", "[end of\nresult]"),
+        *(
+            "\uff3bresult of bash]",
+            "[result of x]",
+            "[elided 9 chars]",
+            "[For context, a note]",
+            "[result of two words]",
+            "a [result of x, which failed] b",
+            "[end of\nresult]",
+        ),
         "[The results above are from nowhere]",
     ],
 )

@@ -43,6 +43,7 @@ _BILLIONS = {"m": 0.001, "b": 1, "t": 1000}
 (_SMALL,) = rows("models.toml", "small", _Small)
 _NAMED_IDS = rows("models.toml", "named_ids", _Models)
 _SIGNED_CALLS = rows("models.toml", "signed_calls", _Models)
+_REFUSE_FILLER = rows("models.toml", "refuses_filler", _Models)
 _RULES = rows("models.toml", "rules", _ModelRules)
 _BIND_THINKING = rows("models.toml", "binds_thinking", _Models)
 
@@ -57,6 +58,10 @@ def binds_thinking(target: Author) -> bool:
     return any(row.include(target) for row in _BIND_THINKING)
 
 
+def refuses_filler(target: Author) -> bool:
+    return any(row.include(target) for row in _REFUSE_FILLER)
+
+
 def call_ids(target: Author) -> CallIds:
     return "named" if any(row.include(target) for row in _NAMED_IDS) else "short"
 
@@ -67,7 +72,7 @@ def wants_signed_calls(target: Author) -> bool:
 
 def is_small(model: str) -> bool:
     sizes = [
-        int(size["experts"] or 1) * float(size["number"]) * _BILLIONS[size["unit"].lower()]
+        int(size["experts"] or 1) * float(re.sub("[pP]", ".", size["number"])) * _BILLIONS[size["unit"].lower()]
         for size in _SMALL.size.finditer(model)
     ]
     return bool(sizes) and max(sizes) < _SMALL.below_billions

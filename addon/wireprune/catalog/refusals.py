@@ -1,5 +1,6 @@
 """What providers' errors say: a refused history, with the remedies that suit it, or a failure that none can mend."""
 
+import re
 from collections.abc import Callable
 from typing import Literal, Self
 
@@ -19,6 +20,7 @@ type RemedyName = Literal[
     "narrate_unrecorded",
     "narrate_adopted",
     "narrate_unsigned",
+    "narrate_server_calls",
     "drop_new_media",
     "drop_media",
     "unbind_thinking",
@@ -27,7 +29,7 @@ type RemedyName = Literal[
     "lose_compaction",
 ]
 type FailureKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
-type IsEcho = Callable[[str], bool]
+type IsEcho = Callable[[re.Match[str]], bool]
 
 
 class _Worded(Row):
@@ -36,7 +38,7 @@ class _Worded(Row):
     sample: str
 
     def is_said_in(self, message: str, is_echo: IsEcho) -> bool:
-        return any(not is_echo(match[0]) for wording in self.wordings for match in wording.finditer(message))
+        return any(not is_echo(match) for wording in self.wordings for match in wording.finditer(message))
 
     @model_validator(mode="after")
     def _matches_its_sample(self) -> Self:
@@ -56,6 +58,11 @@ class Failure(_Worded):
     never_with: tuple[int, ...] = ()
 
 
+class _InStream(Row):
+    codes: AnyCase
+
+
+(_IN_STREAM,) = rows("refusals.toml", "invalid_in_stream", _InStream)
 REFUSALS = rows("refusals.toml", "refusal", KnownRefusal)
 FAILURES = rows("refusals.toml", "failure", Failure)
 
@@ -72,3 +79,8 @@ def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEc
         if status not in row.never_with and (codes.intersection(row.codes) or row.is_said_in(message, is_echo)):
             return row.kind
     return next((row.kind for row in FAILURES if status in row.statuses), None)
+
+
+def says_invalid(codes: frozenset[str]) -> bool:
+    """For an error within a stream, which has no status."""
+    return any(map(_IN_STREAM.codes.search, codes))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cachetools import FIFOCache
 
-from wireprune.model.decisions import Format
+from wireprune.model.decisions import Lesson
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.model.turns import Attribution
@@ -46,7 +46,7 @@ class Checkpoint:
     session: str
     segments: list[Segment]  # the last holds only the entry that opens it, so it is never skipped
     size: int
-    lesson: Format | None
+    lesson: Lesson
 
 
 class Resumption(NamedTuple):
@@ -61,8 +61,8 @@ class Resumption(NamedTuple):
     counts: Counts = Counts()
 
     @property
-    def lesson(self) -> Format | None:
-        return self.checkpoint.lesson if self.checkpoint else None
+    def lesson(self) -> Lesson:
+        return self.checkpoint.lesson if self.checkpoint else Lesson()
 
     @property
     def sent(self) -> list[bytes]:

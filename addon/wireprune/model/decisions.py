@@ -1,5 +1,6 @@
 """A turn's fate: how it goes to one target. `store.rows` spells out how each is stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -63,9 +64,8 @@ class Foreign:
     ends_stretch: bool = False  # the target answered right after it, so it must not end on the assistant's side
     compaction_lost: bool = False
     concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
-    is_cure: bool = (
-        False  # the target refused another format, so its later foreign turns get this one's style and rules
-    )
+    rules_are_cure: bool = False  # the target refused others
+    style_is_cure: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,3 +83,19 @@ class Repaired(Foreign):
 type Decision = Verbatim | Unsigned | Narrated | Repaired
 
 VERBATIM = Verbatim()
+
+
+class Lesson(NamedTuple):
+    """What a history so far means for the format of its later foreign turns."""
+
+    style: Style | None = None
+    rules: Format | None = None  # for its `reasoning_field` and `strict_order`
+    cites: bool | None = None
+
+    def after(self, decisions: Iterable[Decision]) -> "Lesson":
+        style, rules = self.style, self.rules
+        for decision in decisions:
+            if isinstance(decision, Foreign):
+                style = decision.format.style if decision.style_is_cure else style
+                rules = decision.format if decision.rules_are_cure else rules
+        return Lesson(style, rules, self.cites)

@@ -1,11 +1,11 @@
 """A plan gives each turn its fate, and a view is a plan carried out."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Decision, Format, ReasoningField
+from wireprune.model.decisions import VERBATIM, Decision, Lesson, ReasoningField
 from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
 from wireprune.model.requests import Counts
 from wireprune.model.turns import StoredTurn, Turn
@@ -47,7 +47,7 @@ class Plan:
     reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
     automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
-    lesson: Format | None = None  # of the last cure in the history
+    lesson: Lesson = field(default_factory=Lesson)
     unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
 
 

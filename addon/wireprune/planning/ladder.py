@@ -5,30 +5,44 @@ request never is: that is what makes wireprune no worse than its absence.
 """
 
 from dataclasses import dataclass, replace
+from enum import IntEnum, auto
 
+from wireprune.catalog.models import refuses_filler
 from wireprune.catalog.refusals import RemedyName
 from wireprune.model.plans import Plan
-from wireprune.planning.planner import last_lesson
 from wireprune.planning.policy import Policy
 from wireprune.planning.remedies import REMEDIES, Case
+
+
+class Need(IntEnum):
+    """Which rungs keep their try when there are too few."""
+
+    PROMISE = auto()
+    BROAD = auto()  # it mends several faults at once
+    LIKELY = auto()
+    SPARING = auto()  # a broad rung mends the same, but loses more
+    RARE = auto()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Rung:
     remedies: tuple[RemedyName, ...] = ()  # with none, the request goes as planned
-    rank: int = 0  # the highest is the first to be left out
+    need: Need = Need.RARE
     misfits: frozenset[str] = frozenset()
 
     @property
     def undoes_pruning(self) -> bool:
-        """Its refusal then speaks of the agent's history, and says nothing of how to mend wireprune's view."""
         return not {"unanswered_as_sent", "all_as_sent"}.isdisjoint(self.remedies)
+
+    @property
+    def is_lossy(self) -> bool:
+        return any(REMEDIES[name].is_lossy for name in self.remedies)
 
     def applied_to(self, plan: Plan, policy: Policy) -> Plan:
         case = Case(replace(policy, lesson=plan.lesson), self.misfits)
         for name in self.remedies:
             plan = REMEDIES[name].apply(plan, case)
-        return replace(plan, lesson=last_lesson(plan.turns) or plan.lesson) if self.remedies else plan
+        return replace(plan, lesson=plan.lesson.after(turn.decision for turn in plan.turns)) if self.remedies else plan
 
     def without_idle_remedies(self, plan: Plan, policy: Policy) -> "Rung":
         case, busy = Case(replace(policy, lesson=plan.lesson), self.misfits), []
@@ -42,25 +56,46 @@ class Rung:
         return "; and ".join(dict.fromkeys(REMEDIES[name].told for name in self.remedies))
 
 
-ORIGINAL = Rung(("all_as_sent",), rank=-1)
-_ALL_BUT_COMPACTION: tuple[RemedyName, ...] = ("narrate_adopted", "drop_media", "remove_reasoning", "note_ciphertext")
-LADDER = (
-    Rung(rank=1),  # differs if the map has changed since, as when another request's cure is stored
-    Rung(("order_strictly",), rank=5),
-    Rung(("order_strictly", "fill_reasoning"), rank=3),
-    Rung(("clear_reasoning",), rank=7),
-    Rung(("other_style",), rank=2),
-    Rung(("unanswered_as_sent",), rank=6),
-    ORIGINAL,
-    Rung(("narrate_unrecorded",), rank=4),
-    Rung(("drop_new_media",), rank=4),
-    Rung(("remove_reasoning",), rank=4),
-    Rung(("note_ciphertext",), rank=4),
-    Rung(_ALL_BUT_COMPACTION, rank=1),
-    Rung((*_ALL_BUT_COMPACTION, "lose_compaction"), rank=1),
+_ALL_BUT_COMPACTION: tuple[RemedyName, ...] = (
+    "narrate_adopted",
+    "drop_media",
+    "remove_reasoning",
+    "narrate_server_calls",
+    "note_ciphertext",
+)
+_ORIGINAL = Rung(("all_as_sent",), Need.PROMISE)
+_FILLER = Rung(("order_strictly", "fill_reasoning"), Need.LIKELY)
+_LADDER = (
+    Rung((), Need.BROAD),  # differs if the map has changed since, as when another request's cure is stored
+    Rung(("order_strictly",), Need.RARE),
+    _FILLER,
+    Rung(("clear_reasoning",), Need.RARE),
+    Rung(("other_style",), Need.LIKELY),
+    Rung(("unanswered_as_sent",), Need.PROMISE),  # on Claude, the only unpruned view that its thinking still fits
+    _ORIGINAL,
+    Rung(("narrate_unrecorded",), Need.SPARING),
+    Rung(("drop_new_media",), Need.SPARING),
+    Rung(("remove_reasoning",), Need.SPARING),
+    Rung(("note_ciphertext",), Need.SPARING),
+    Rung(_ALL_BUT_COMPACTION, Need.BROAD),
+    Rung((*_ALL_BUT_COMPACTION, "lose_compaction"), Need.BROAD),
 )
 
 
+def ladder(policy: Policy, foot: Rung) -> list[Rung]:
+    """`foot` has mended one fault already, so each rung that prunes builds on it."""
+    if policy.settings.mode == "off":
+        return [_ORIGINAL]
+    takes_filler = policy.rules.reasoning_field != "absent" and not refuses_filler(policy.target)
+    return [
+        rung if rung.undoes_pruning else Rung((*foot.remedies, *rung.remedies), rung.need, foot.misfits)
+        for rung in _LADDER
+        if rung is not _FILLER or takes_filler
+    ]
+
+
 def within(rungs: list[Rung], tries: int) -> list[Rung]:
-    kept = sorted(rungs, key=lambda rung: rung.rank)[: max(0, tries)]
+    if tries == 1 and (promised := [rung for rung in rungs if rung.need is Need.PROMISE]):
+        return promised[-1:]  # the agent's own request
+    kept = sorted(rungs, key=lambda rung: rung.need)[: max(0, tries)]
     return [rung for rung in rungs if rung in kept]

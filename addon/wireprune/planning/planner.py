@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from wireprune.model.decisions import VERBATIM, Decision, Foreign, Format, Unsigned
+from wireprune.model.decisions import VERBATIM, Decision, Foreign, Lesson, Unsigned
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
@@ -20,7 +20,7 @@ from wireprune.wire.parsing import Parsed
 def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozenset[int], policy: Policy) -> Plan:
     policy = replace(policy, parted=parted_names(turns, pins, policy))
     gathered = _gather(parsed, turns, pins, policy)
-    policy = replace(policy, lesson=last_lesson(gathered) or policy.lesson)
+    policy = replace(policy, lesson=_lesson(parsed, gathered, policy.lesson))
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
         unreadable = frozenset()
@@ -34,9 +34,9 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
     return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.lesson, unreadable)
 
 
-def last_lesson(turns: Sequence[PlannedTurn]) -> Format | None:
-    decisions = (turn.decision for turn in reversed(turns))
-    return next((fate.format for fate in decisions if isinstance(fate, Foreign) and fate.is_cure), None)
+def _lesson(parsed: Parsed, turns: Sequence[PlannedTurn], earlier: Lesson) -> Lesson:
+    cites = parsed.incoming.dialect.cites(parsed.entries) if earlier.cites is None else earlier.cites
+    return earlier._replace(cites=cites).after(turn.decision for turn in turns)
 
 
 def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -> list[PlannedTurn]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from wireprune.catalog import agents, models
 from wireprune.catalog.names import same_model
 from wireprune.catalog.providers import Provider
-from wireprune.model.decisions import Format
+from wireprune.model.decisions import Format, Lesson
 from wireprune.model.history import Author
 from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
@@ -20,13 +20,11 @@ class Policy:
     binds_thinking: bool
     compacts: bool
     parsed: Parsed
+    lesson: Lesson
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
-    lesson: Format | None = None  # of the last cure that the target answered in this history
 
     @classmethod
-    def of(
-        cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int, lesson: Format | None
-    ) -> "Policy":
+    def of(cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int, lesson: Lesson) -> "Policy":
         return cls(
             target=seen_by or parsed.target,
             rules=models.rules_for(parsed.incoming.route.provider, parsed.target),
@@ -48,7 +46,7 @@ class Policy:
         settings = self.settings
         format_ = Format(
             version=self.narration,
-            style=settings.style_for(self.target.model),
+            style=self.lesson.style or settings.style_for(self.target.model),
             threshold=settings.threshold,
             head=settings.head,
             tail=settings.tail,
@@ -56,16 +54,14 @@ class Policy:
             reasoning_field=self.rules.reasoning_field,
             strict_order=self.rules.strict_order,
         )
-        if lesson := self.lesson:
-            format_ = format_._replace(
-                style=lesson.style, reasoning_field=lesson.reasoning_field, strict_order=lesson.strict_order
-            )
+        if rules := self.lesson.rules:
+            format_ = format_._replace(reasoning_field=rules.reasoning_field, strict_order=rules.strict_order)
         if not format_.is_fitted:
             return format_
         return format_._replace(
             call_ids=models.call_ids(self.target),
             signs_calls=models.wants_signed_calls(self.target),
-            cites=self.parsed.incoming.dialect.cites(self.parsed.entries),
+            cites=self.lesson.cites,
         )
 
 

@@ -25,6 +25,7 @@ class Case:
 class Remedy(NamedTuple):
     apply: Callable[[Plan, Case], Plan]
     told: str  # what it did, and what that loses
+    is_lossy: bool = True
 
 
 def _each(plan: Plan, change: Callable[[PlannedTurn], PlannedTurn], is_chosen: _Chooser) -> Plan:
@@ -52,7 +53,7 @@ def _reformat(is_chosen: _Chooser, *, is_lesson: bool, needs_newest: bool, **rul
             assert isinstance(decision, Narrated | Repaired)
             format_ = decision.format._replace(**rule)
             format_ = format_._replace(version=case.policy.narration) if needs_newest else format_
-            return turn.given(replace(decision, format=format_, is_cure=decision.is_cure or is_lesson))
+            return turn.given(replace(decision, format=format_, rules_are_cure=decision.rules_are_cure or is_lesson))
 
         return _each(plan, change, is_chosen)
 
@@ -68,16 +69,19 @@ def _other_style(plan: Plan, case: Case) -> Plan:
         run = list(group)
         if chosen and isinstance(old := run[-1].decision, Foreign):
             rules = {name: getattr(old.format, name) for name in ("reasoning_field", "strict_order", "media")}
-            run = list(
-                map(_as_cure, plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules)))
-            )
+            restyled = plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules))
+            run = [_as_cure(turn, keeps_rules=old.rules_are_cure) for turn in restyled]
         turns += run
     return replace(plan, turns=tuple(turns))
 
 
-def _as_cure(turn: PlannedTurn) -> PlannedTurn:
+def _as_cure(turn: PlannedTurn, *, keeps_rules: bool) -> PlannedTurn:
     decision = turn.decision
-    return turn.given(replace(decision, is_cure=True)) if isinstance(decision, Narrated | Repaired) else turn
+    return (
+        turn.given(replace(decision, style_is_cure=True, rules_are_cure=keeps_rules))
+        if isinstance(decision, Narrated | Repaired)
+        else turn
+    )
 
 
 def _unanswered_as_sent(plan: Plan, case: Case) -> Plan:
@@ -112,6 +116,11 @@ def _narrate_adopted(plan: Plan, case: Case) -> Plan:
 
 def _narrate_unsigned(plan: Plan, case: Case) -> Plan:
     return _narrate(plan, case, lambda turn: isinstance(turn.decision, Unsigned))
+
+
+def _narrate_server_calls(plan: Plan, case: Case) -> Plan:
+    """Their ids and ciphertext can't go without them."""
+    return _narrate(plan, case, lambda t: isinstance(t.decision, Unsigned) and any(p.server_side for p in t.parts()))
 
 
 def _unsign(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
@@ -154,21 +163,25 @@ REMEDIES: dict[RemedyName, Remedy] = {
     "order_strictly": Remedy(
         _reformat(_is_foreign, is_lesson=True, needs_newest=False, strict_order=True),
         "kept the user's side apart from tool results",
+        is_lossy=False,
     ),
     "fill_reasoning": Remedy(
         _reformat(_is_foreign, is_lesson=True, needs_newest=True, reasoning_field="filler"),
         "gave foreign turns a filler for their reasoning",
+        is_lossy=False,
     ),
     "clear_reasoning": Remedy(
         _reformat(_is_foreign, is_lesson=True, needs_newest=False, reasoning_field="absent"),
         "removed the reasoning field from foreign turns",
+        is_lossy=False,
     ),
-    "other_style": Remedy(_other_style, "changed between narrating foreign calls and keeping them"),
-    "unanswered_as_sent": Remedy(_unanswered_as_sent, "sent the newest turns unpruned"),
-    "all_as_sent": Remedy(_all_as_sent, "sent the whole history unpruned, as the agent had it"),
+    "other_style": Remedy(_other_style, "changed between narrating foreign calls and keeping them", is_lossy=False),
+    "unanswered_as_sent": Remedy(_unanswered_as_sent, "sent the newest turns unpruned", is_lossy=False),
+    "all_as_sent": Remedy(_all_as_sent, "sent the whole history unpruned, as the agent had it", is_lossy=False),
     "narrate_unrecorded": Remedy(_narrate_unrecorded, _ADOPTED),
     "narrate_adopted": Remedy(_narrate_adopted, _ADOPTED),
     "narrate_unsigned": Remedy(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
+    "narrate_server_calls": Remedy(_narrate_server_calls, "narrated the model's own server-side calls"),
     "drop_new_media": Remedy(
         _reformat(lambda turn: _is_new(turn) and _has_media(turn), is_lesson=False, needs_newest=True, media=False),
         _NO_MEDIA,

@@ -82,9 +82,9 @@ def _awaits_a_result(turn: PlannedTurn) -> bool:
 
 
 def _repairable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: set[Round]) -> frozenset[int]:
-    """The places of the calls that can stay real: each has one result, where a result belongs."""
+    """The places of the calls that can stay real: each has exactly one result."""
     fields, dialect = policy.parsed.fields, policy.parsed.incoming.dialect
-    if format_.style != "native" or policy.settings.mode == "drop" or fields.refuses_calls:
+    if format_.style != "native" or not format_.is_fitted or policy.settings.mode == "drop" or fields.refuses_calls:
         return frozenset()
     gets_filler = format_.reasoning_field in ("empty", "filler")
     if fields.loop_needs_thinking and not gets_filler and turn.pieces[-1].round in open_loop:

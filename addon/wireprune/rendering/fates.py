@@ -7,7 +7,7 @@ from wireprune.model.decisions import VERBATIM, Cut, Decision, Foreign, Format, 
 from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.history import CallResult, Entry, Kind, Part, Round, parts_of
 from wireprune.model.plans import Plan, PlannedTurn
-from wireprune.rendering.formats.v2.native import repair_of
+from wireprune.rendering.formats import repairer_for
 from wireprune.wire.dialects.base import Dialect, Repair
 
 
@@ -33,8 +33,10 @@ class Fates:
         self._gone: set[Part] = set()
         self._kept: dict[Part, KeptCall] = {}  # by call, and by result
         foreign = [(turn, turn.decision) for turn in changed if isinstance(turn.decision, Foreign)]
-        for number, (turn, decision) in enumerate(foreign, foreign_before):
+        number = foreign_before  # as Counts.foreign_turns has it, which a checkpoint carries
+        for turn, decision in foreign:
             self._add_results(turn, decision, number, dialect)
+            number += bool(turn.pieces[0].parts)
 
     def _add_results(self, turn: PlannedTurn, decision: Foreign, number: int, dialect: Dialect) -> None:
         kept, concludes = decision.kept if isinstance(decision, Repaired) else frozenset(), decision.concludes
@@ -103,5 +105,5 @@ def _repairs(
     repairs: dict[Part, Repair] = {}
     for piece in turn.pieces if calls else ():
         for index, call in enumerate(part for part in piece.parts if part in calls):
-            repairs[call] = repair_of(call, number, len(repairs), index == 0, format_, dialect)
+            repairs[call] = repairer_for(format_, dialect).name(call, number, len(repairs), is_first=index == 0)
     return repairs

@@ -17,8 +17,7 @@ from wireprune.model.history import AUTHOR_BOUND, Entry, History, Kind, Part, Ro
 from wireprune.model.plans import Boundary, Plan, View
 from wireprune.model.requests import Counts
 from wireprune.rendering.fates import Fates, ResultFate
-from wireprune.rendering.formats import PLAIN, narrator_for
-from wireprune.rendering.formats.v2.native import repaired_call
+from wireprune.rendering.formats import PLAIN, narrator_for, repairer_for
 from wireprune.rendering.joiner import EntryJoiner
 from wireprune.rendering.teller import Teller
 from wireprune.support import jsonio
@@ -118,7 +117,7 @@ class _Renderer:
             case Unsigned():
                 return _unsigned(part)
             case Repaired() if call := self._fates.kept(part):
-                return repaired_call(part, call.repair, self._dialect)
+                return repairer_for(call.fate.format, self._dialect).call(part, call.repair)
             case Narrated() | Repaired():
                 if part.kind is Kind.CALL or not (kept := _unsigned(part)):
                     return None

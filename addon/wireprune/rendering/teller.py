@@ -7,9 +7,8 @@ from wireprune.model.decisions import Cut, Foreign, Format
 from wireprune.model.history import Kind, Part
 from wireprune.model.requests import Counts
 from wireprune.rendering.fates import KeptCall, ResultFate
-from wireprune.rendering.formats import narrator_for
+from wireprune.rendering.formats import narrator_for, repairer_for
 from wireprune.rendering.formats.base import Told
-from wireprune.rendering.formats.v2.native import repaired_result
 from wireprune.wire.dialects.base import Dialect
 
 _CONTEXT_LOST = (
@@ -50,7 +49,7 @@ class Teller:
 
     def repair(self, result: Part, call: KeptCall) -> list[Part]:
         fate = call.fate
-        return self._counted(repaired_result(result, call.repair, fate.cut, fate.format, self._dialect), fate)
+        return self._counted(repairer_for(fate.format, self._dialect).result(result, call.repair, fate.cut), fate)
 
     def restore_dropped(self, keep_whole: int) -> tuple[list[Part], Format]:
         format_, first_whole = self.dropped[-1].format, len(self.dropped) - keep_whole

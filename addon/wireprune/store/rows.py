@@ -21,7 +21,7 @@ ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY:
 CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
 _DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
-_IS_CURE = 64
+_RULES_ARE_CURE, _STYLE_IS_CURE = 64, 128
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
@@ -70,7 +70,8 @@ def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
         "ends_stretch": bool(flags & _ENDS_STRETCH),
         "compaction_lost": bool(flags & _COMPACTION_LOST),
         "concludes": bool(flags & _CONCLUDES),
-        "is_cure": bool(flags & _IS_CURE),
+        "rules_are_cure": bool(flags & _RULES_ARE_CURE),
+        "style_is_cure": bool(flags & _STYLE_IS_CURE),
     }
     kept = frozenset(place for place, letter in enumerate(cuts) if letter.isupper())
     return Repaired(**shared, kept=kept) if kept else Narrated(**shared)
@@ -87,7 +88,8 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
             kept = decision.kept if isinstance(decision, Repaired) else frozenset()
             cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
-            flags |= _CONCLUDES * decision.concludes | _IS_CURE * decision.is_cure
+            flags |= _CONCLUDES * decision.concludes
+            flags |= _RULES_ARE_CURE * decision.rules_are_cure | _STYLE_IS_CURE * decision.style_is_cure
             return _of_format(decision.format), "".join(cuts), flags
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from wireprune.catalog.refusals import INVALID, FailureKind, KnownRefusal, failure_kind, known_refusal
+from wireprune.catalog.refusals import INVALID, FailureKind, KnownRefusal, failure_kind, known_refusal, says_invalid
 from wireprune.support import jsonio
 
 _CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "__type"))
@@ -17,6 +18,7 @@ _MESSAGE_KEYS = frozenset(
 )
 _ECHO = re.compile(r"""(\binput_value=|['"]input['"]: ).*""")  # pydantic's, where a server made a string of it
 _MAX_MESSAGE, _MAX_DEPTH = 20_000, 8
+_BESIDE, _QUOTES = 4, ("'", '"', "`")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,13 +29,22 @@ class Refusal:
     headers: Mapping[str, str]  # by lower-case name
     known: KnownRefusal | None
     failure: FailureKind | None
+    is_invalid: bool  # the provider won't take this request, and might take another view of it
     original: object = None  # whatever the proxy needs to relay it later, as it came
 
     @property
-    def is_invalid(self) -> bool:
-        """The provider won't take this request, and might take another view of it."""
-        says_so = self.status in INVALID or (not self.status and any("invalid" in code for code in self.codes))
-        return bool(self.known) or (says_so and not self.failure)
+    def is_in_stream(self) -> bool:
+        return not self.status
+
+    @property
+    def is_passing(self) -> bool:
+        """It says nothing about the request."""
+        return self.failure in ("rate", "quota", "overload") or (self.status == 401 and not self.is_invalid)
+
+    @property
+    def gist(self) -> tuple[int, str]:
+        """The same for two errors that differ only in their ids and numbers."""
+        return self.status, re.sub(r"\S*\d\S*", "", self.message)[:200]
 
 
 def read_refusal(
@@ -46,12 +57,27 @@ def read_refusal(
     codes |= {headers["x-amzn-errortype"].partition(":")[0].lower()} if "x-amzn-errortype" in headers else set()
     message = " ".join(_ECHO.sub("", text[:_MAX_MESSAGE]) for _, text in said)[:_MAX_MESSAGE]
 
-    def is_echo(words: str) -> bool:
-        return jsonio.dumps(words)[1:-1] in request
-
+    is_echo = partial(_is_echo, request)
     known = known_refusal(status, message, is_echo)
     failure = None if known else failure_kind(status, message, frozenset(codes), is_echo)
-    return Refusal(status, message, frozenset(codes), headers, known, failure, original)
+    # A user may have pasted the very error. It then picks no rung, but still admits its status.
+    doubted = known_refusal(status, message, lambda _: False) if status not in INVALID else None
+    says_so = status in INVALID or (not status and says_invalid(frozenset(codes)))
+    is_invalid = bool(known or doubted) or (says_so and not failure)
+    return Refusal(
+        status, message, frozenset(codes), headers, known, None if is_invalid else failure, is_invalid, original
+    )
+
+
+def _is_echo(request: bytes, match: re.Match[str]) -> bool:
+    """The request holds the words too, with what stands on one side of them. Or they stand in quotes."""
+    message, start, end = match.string, match.start(), match.end()
+    before, after = message[max(0, start - _BESIDE) : start], message[end : end + _BESIDE]
+    is_quoted = before.endswith(_QUOTES) and after.startswith(_QUOTES)
+    spans = (
+        [match[0]] if is_quoted or not (before or after) else [before and before + match[0], after and match[0] + after]
+    )
+    return any(jsonio.dumps(span)[1:-1] in request for span in spans if span)
 
 
 def _strings(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from wireprune.model.decisions import Cut
 from wireprune.model.history import CallResult, Part
+from wireprune.wire.dialects.base import Repair
 
 
 class Told(NamedTuple):
@@ -31,3 +32,14 @@ class Narrator(Protocol):
 
     def arrange(self, told: list[Part]) -> list[Part]:
         """One round's narration, as the parts of a user entry."""
+
+
+class Repairer(Protocol):
+    """For the calls that style `native` keeps."""
+
+    def name(self, call: Part, turn: int, place: int, *, is_first: bool) -> Repair:
+        """`turn` counts the foreign turns before the call's, and `place` the kept calls before it in that."""
+
+    def call(self, call: Part, repair: Repair) -> Part: ...
+
+    def result(self, result: Part, repair: Repair, cut: Cut) -> Told: ...

@@ -38,6 +38,7 @@ _SERVER_CALLS = {
     "mcp_call": ("output", "error"),
 }
 _UNREADABLE = "(encrypted for another provider, and left out)"
+_ID_IS_OPTIONAL = ("function_call", "custom_tool_call", "apply_patch_call", "shell_call", "tool_search_call")
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation", "queries", "code")
 _ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed")
 
@@ -186,12 +187,12 @@ class Responses(Dialect):
         return node
 
     def is_bound(self, part: Part) -> bool:
-        return super().is_bound(part) or (part.kind is Kind.CALL and "id" in part.node)
+        return super().is_bound(part) or (part.kind is Kind.CALL and _has_optional_id(part.node))
 
     def fit(self, entry: Entry) -> Entry:
-        """Any item's id needs its reasoning, and a list of output parts needs an id. A string needs neither."""
+        """An item's id needs its reasoning, and a list of output parts needs an id. A string needs neither."""
         node, first = entry.node or {"type": "message", "role": "assistant"}, entry.parts[0]
-        if first.kind is Kind.CALL:
+        if first.kind is Kind.CALL and _has_optional_id(first.node):
             return Entry(entry.role, [replace(first, node=without(first.node, "id")), *entry.parts[1:]], node)
         if any(part.kind is not Kind.TEXT for part in entry.parts):
             return entry
@@ -216,6 +217,10 @@ def _server_id(node: Json) -> list[Part]:
     return [Part(Kind.SERVER_ID, item_id=string(node, "id"))] if optional and node.get("id") else []
 
 
+def _has_optional_id(node: Json) -> bool:
+    return "id" in node and node.get("type") in _ID_IS_OPTIONAL
+
+
 def _content(node: Json, key: str) -> list[Part]:
     if isinstance(text := node.get(key), str):
         return [Part(Kind.TEXT, text=text)]
@@ -231,6 +236,7 @@ def _sealed(part: Part, key: str) -> Part:
     blocks = part.node.get(key)
     if isinstance(blocks, list) and (sealed := tuple(filter(None, map(_ciphertext, blocks)))):
         part.signatures, part.bare = sealed, {**part.node, key: list(map(_unsealed, blocks))}
+        part.content = _content(part.bare, key) if part.kind is Kind.RESULT else ()
     return part
 
 

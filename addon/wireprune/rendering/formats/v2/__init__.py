@@ -4,5 +4,6 @@ FROZEN once released, as every module here: see version 1.
 """
 
 from wireprune.rendering.formats.v2.narrator import NarratorV2
+from wireprune.rendering.formats.v2.native import RepairerV2
 
-__all__ = ["NarratorV2"]
+__all__ = ["NarratorV2", "RepairerV2"]

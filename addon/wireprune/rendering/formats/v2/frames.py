@@ -15,13 +15,14 @@ _INVISIBLE = (
 )
 _BLANK = f"[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000{_INVISIBLE}]"
 _TWINS = {"a": "\u0430", "c": "\u0441", "e": "\u0435", "i": "\u0456", "o": "\u043e\u03bf", "s": "\u0455", "y": "\u0443"}
+_TOOL = rf"[^ \n{_BRACKETS}{_CLOSERS}]{{1,200}}+"
 _ENDS_WORD = "(?![A-Za-z0-9_])"
 
-# How each frame begins, and what must follow.
+# How each frame begins, and what must follow. A tool's name is one word, and a Markdown link is no frame.
 _OPENINGS = {
-    "result of": rf"{_BLANK}++[^{_BRACKETS}{_CLOSERS}]",
+    "result of": rf"{_BLANK}++{_TOOL}(?: which failed)?{_BLANK}*+(?:[{_CLOSERS}](?!\()|$)",
     "elided": rf"{_BLANK}++[0-9]",
-    "for context": ",",
+    "for context": rf",{_BLANK}*+(?:a|the){_BLANK}++(?:note|output)",
 }
 _PHRASES = (
     "end of result",
@@ -50,15 +51,26 @@ def _lookalike() -> re.Pattern[str]:
     closings = "|".join(_spelt(phrase, filler) for phrase in _PHRASES if phrase.startswith("end"))
     anywhere = rf"[{_BRACKETS}](?=[*_]{{0,2}}{_BLANK}*+(?:{'|'.join(spaced)}))"
     alone = rf"(?<![^\n\r])[{_BRACKETS}](?={filler}(?:{closings}){filler}[{_CLOSERS}][ \t\r]*+(?![^\n]))"
-    return re.compile(f"{anywhere}|{alone}", re.IGNORECASE)
+    loosely = _spelt("result of", f"{_BLANK}++") + _BLANK
+    opens_a_line = (
+        rf"(?<![^\n\r])[{_BRACKETS}](?={_BLANK}*+{loosely}[^\n{_BRACKETS}{_CLOSERS}]*+[{_CLOSERS}][ \t\r]*+$)"
+    )
+    return re.compile(f"{anywhere}|{alone}|{opens_a_line}", re.IGNORECASE | re.MULTILINE)
 
 
 _LOOKALIKE = _lookalike()
+_BACKTICKS = re.compile(f"`[`{_INVISIBLE}]*")
 _HAS_BRACKET = re.compile(f"[{_BRACKETS}]")
 
 
 def defuse(untrusted: str) -> str:
     return _LOOKALIKE.sub("(", untrusted) if _HAS_BRACKET.search(untrusted) else untrusted
+
+
+def fence_for(*texts: str) -> str:
+    """Longer than any run of backticks in them, even one with invisible characters in it."""
+    runs = (run.count("`") for text in texts if "`" in text for run in _BACKTICKS.findall(text))
+    return "`" * max(3, max(runs, default=0) + 1)
 
 
 class Own(str):

@@ -6,8 +6,9 @@ from itertools import groupby
 from wireprune.model.decisions import Cut, Format
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.rendering.formats.base import Told
-from wireprune.rendering.formats.v2.arguments import fence_for, named_values, needs_lines, paths_lost
-from wireprune.rendering.formats.v2.frames import Own, defuse, joined
+from wireprune.rendering.formats.v2.arguments import named_values, needs_lines
+from wireprune.rendering.formats.v2.frames import Own, defuse, fence_for, joined
+from wireprune.rendering.formats.v2.paths import paths_lost
 from wireprune.rendering.formats.v2.results import content_of
 from wireprune.rendering.formats.v2.trimming import Trimmed, trim
 from wireprune.wire.dialects.base import Dialect

@@ -21,7 +21,8 @@ def content_of(result: Part, format_: Format, dialect: Dialect) -> Content:
     texts, media = [], []
     for piece in result.content or [Part(Kind.TEXT, text=result.text, is_structured=result.server_side)]:
         if piece.kind is Kind.TEXT:
-            texts.append(_without_binary(piece.text) if piece.is_structured else piece.text)
+            may_be_binary = piece.is_structured or (piece.text.startswith("data:") and _BASE64.fullmatch(piece.text))
+            texts.append(_without_binary(piece.text) if may_be_binary else piece.text)
         elif piece.kind not in _MEDIA:
             texts.append(_without_binary(describe(piece.node)))
         elif attachment := format_.media and dialect.attachment(piece, format_):
@@ -34,7 +35,7 @@ def content_of(result: Part, format_: Format, dialect: Dialect) -> Content:
 def is_plain(result: Part, content: Content) -> bool:
     """Whether the result can stay in place as it is: it holds something, and only what any target reads."""
     pieces = [piece for piece in result.content if piece.kind is not Kind.TEXT]
-    return len(pieces) == len(content.media) and bool(content.text.strip() or content.media)
+    return len(pieces) == len(content.media) and not result.signatures and bool(content.text.strip() or content.media)
 
 
 def _without_binary(text: str) -> str:
