@@ -164,7 +164,7 @@ class FrameRelay:
 def _refusal_in(event: Json, refused: Prepared) -> Refusal:
     headers = {name.lower(): str(value) for name, value in jsonio.child(event, "headers").items()}
     status = jsonio.number(event, "status", "status_code")
-    return read_refusal(status, event, refused.given, headers, original=event)
+    return read_refusal(status, event, refused.sent, headers, original=event)
 
 
 def _skimmed(message: WebSocketMessage) -> Json:

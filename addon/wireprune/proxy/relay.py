@@ -128,7 +128,7 @@ class HttpRelay:
                 opened.steered.answered()
         elif exchange.reply.error and opened.given:
             # It came inside a stream, so only the agent's next attempt can gain.
-            self._recover(flow, opened, read_refusal(0, exchange.reply.error, prepared.given))
+            self._recover(flow, opened, read_refusal(0, exchange.reply.error, prepared.sent))
         return None
 
     def _end_refusal(self, flow: http.HTTPFlow, response: http.Response, opened: _Open) -> Pending:
@@ -195,4 +195,4 @@ def _refusal_in(response: http.Response, refused: Prepared) -> Refusal:
     with suppress(Unreadable):
         body = _decoded(response)
     headers = {name.lower(): value for name, value in response.headers.items()}
-    return read_refusal(response.status_code, body, refused.given, headers, original=response)
+    return read_refusal(response.status_code, body, refused.sent, headers, original=response)

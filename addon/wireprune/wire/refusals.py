@@ -77,7 +77,8 @@ def _is_echo(request: bytes, match: re.Match[str]) -> bool:
     spans = (
         [match[0]] if is_quoted or not (before or after) else [before and before + match[0], after and match[0] + after]
     )
-    return any(jsonio.dumps(span)[1:-1] in request for span in spans if span)
+    # It may be quoted as text, or as the JSON that it came in.
+    return any(jsonio.dumps(s)[1:-1] in request or s.encode(errors="replace") in request for s in spans if s)
 
 
 def _strings(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
