@@ -53,6 +53,7 @@ class Arm:
                 raise SystemExit(f"{self.name} did not start:\n{(self._home / 'log').read_text()[-2000:]}")
             time.sleep(0.005)
         self.start_up = time.perf_counter() - started
+        self.connect()
         return self
 
     def __exit__(self, *_):
@@ -70,8 +71,15 @@ class Arm:
         running = self._process and self._process.poll() is None
         return [self._process, *self._process.children(recursive=True)] if running else []
 
+    def restart(self):
+        self.__exit__()
+        self.__enter__()
+
+    def another_client(self):
+        return http.client.HTTPConnection("127.0.0.1", self._port, timeout=600)
+
     def connect(self):
-        self._connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=600)
+        self._connection = self.another_client()
         self._pids = [process.pid for process in self._processes()]
 
     def _cpu(self):
@@ -111,9 +119,9 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-def mitmdump(name, folder, url, script):
+def mitmdump(name, folder, url, script, programs=SCRIPTS):
     port = _free_port()
-    command = [SCRIPTS / "mitmdump", "-q", "--mode", f"reverse:{url}@127.0.0.1:{port}", "-s", script]
+    command = [programs / "mitmdump", "-q", "--mode", f"reverse:{url}@127.0.0.1:{port}", "-s", script]
     return Arm(name, port, command, folder / name, XDG_STATE_HOME=str(folder / name))
 
 

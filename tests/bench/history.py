@@ -115,18 +115,26 @@ class Conversation:
         self.dialect, self._rng = dialect, random.Random(f"{dialect.name} {seed}")
         self._entries = [_dump(dialect.prompt(f"Find and fix the fault in job {seed}."))]
 
-    def advance(self, model, *, small=False, events=0):
+    def grow(self, size):
+        """Adds turns until a request has about this many bytes."""
+        left = size - len(self.dialect.request("", self._entries)[1])
+        while left > 4000:
+            added = [*map(_dump, self.dialect.entries(self._turn(small=left < 15_000)))]
+            self._entries += added
+            left -= sum(map(len, added))
+
+    def advance(self, model, *, small=False, events=0, calls=0):
         """The next request's path and body, and the chunks of its reply, which then joins the history."""
-        rng = self._rng
-        text = (
-            "twelve chars" * events
-            or f"Next I will look at part {rng.randrange(999)} of the code, to see how it is used."
-        )
-        calls = [self._call(small) for _ in range(1 if small else rng.choice([1, 1, 1, 2]))]
-        turn = Turn(text, calls, rng.randbytes(150).hex())
+        turn = self._turn(small, events, calls)
         path, body = self.dialect.request(model, self._entries)
         self._entries += map(_dump, self.dialect.entries(turn))
         return path, body, self.dialect.reply(turn)
+
+    def _turn(self, small, events=0, calls=0):
+        rng = self._rng
+        text = f"Next I will look at part {rng.randrange(999)} of the code, to see how it is used."
+        made = [self._call(small) for _ in range(calls or (1 if small else rng.choice([1, 1, 1, 2])))]
+        return Turn("twelve chars" * events or text, made, rng.randbytes(150).hex())
 
     def _call(self, small):
         rng = self._rng

@@ -1,6 +1,7 @@
 """What follows from a model's name, whichever host serves it."""
 
 import re
+from functools import lru_cache
 
 from pydantic import field_validator
 
@@ -49,11 +50,15 @@ _BIND_THINKING = rows("models.toml", "binds_thinking", _Models)
 
 
 def rules_for(host: Provider, target: Author) -> Provider:
-    if host.has_rules:
-        return host
-    return next((PROVIDERS[row.rules] for row in _RULES if row.include(target)), host)
+    return host if host.has_rules else _rules_of_model(target) or host
 
 
+@lru_cache(256)
+def _rules_of_model(target: Author) -> Provider | None:
+    return next((PROVIDERS[row.rules] for row in _RULES if row.include(target)), None)
+
+
+@lru_cache(256)
 def binds_thinking(target: Author) -> bool:
     return any(row.include(target) for row in _BIND_THINKING)
 

@@ -30,6 +30,7 @@ _SPELLINGS = rows("names.toml", "spelling", _Spelling)
 _SNAPSHOTS = rows("names.toml", "snapshot", _Snapshot)
 
 
+@lru_cache(1024)
 def same_model(first: Author | None, second: Author) -> bool:
     if not first or first == second:
         return bool(first)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -37,10 +38,14 @@ def parse_host(entry: str) -> ExtraHost:
 class Router:
     def __init__(self, extra_hosts: Sequence[str]) -> None:
         self._extras = [parse_host(entry) for entry in extra_hosts]
+        self._cached_route = lru_cache(256)(self._route)
 
     def route(self, host: str, port: int, path: str, *, any_host: bool = False) -> Route | None:
+        return self._cached_route(host, port, path.partition("?")[0], any_host)
+
+    def _route(self, host: str, port: int, path: str, any_host: bool) -> Route | None:
         if provider := self._provider(_canonical(host.lower().rstrip(".")), port, any_host):
-            path = unquote(path.partition("?")[0])
+            path = unquote(path)
             for endpoint in ENDPOINTS:
                 if match := endpoint.path.search(path):
                     return Route(provider, endpoint, match.groupdict().get("model") or "")

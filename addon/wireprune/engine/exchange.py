@@ -1,10 +1,12 @@
 """The way of a reply: it is followed as it streams, and what it teaches is committed before it goes on."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 
 from wireprune.engine import telling
 from wireprune.engine.checkpoints import CheckpointCache
+from wireprune.engine.hearing import Hearing
 from wireprune.engine.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.segmenting import checkpoint_of
@@ -37,11 +39,12 @@ class Exchange:
         self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
         self._status = 200  # on a WebSocket there is none
         self._reader: ReplyReader | None = None
-        self._committed: object = None
+        self._hearing = Hearing(prepared)
+        self._bytes_left = 0
         self._is_unreadable = self._is_closed = False
 
-    def begin_reply(self, status: int, content_type: str = "", encoding: str = "") -> None:
-        self._status = status
+    def begin_reply(self, status: int, content_type: str = "", encoding: str = "", length: str = "") -> None:
+        self._status, self._bytes_left = status, int(length) if length.isdecimal() else 0
         try:
             self._reader = ReplyReader(self.reply, content_type, encoding) if 200 <= status < 300 else None
         except Unreadable as error:
@@ -49,12 +52,17 @@ class Exchange:
 
     def feed(self, chunk: bytes) -> None:
         """Once this returns, the chunk may go on."""
-        if self._reader:
+        if reader := self._reader:
+            self._bytes_left -= len(chunk)
             try:
-                self._reader.feed(chunk)
+                reader.feed(chunk)
             except Exception as error:
                 self._give_up(error)
-            if self.reply.due:
+            if not self.reply.due:
+                return
+            if self.reply.finished and (reader.is_one_object or not self._bytes_left):
+                self.close()  # nothing can follow, so one commit does for the turn and the request
+            else:
                 self._commit()
 
     def take(self, event: Json) -> None:
@@ -85,16 +93,21 @@ class Exchange:
 
     @property
     def is_answered(self) -> bool:
-        return self._committed is not None
+        return self._hearing.turn is not None
 
     def _commit(self) -> None:
         """Read what there is, learn from it, store that, and keep a checkpoint."""
-        self.reply.due = False
-        so_far = self._so_far()
-        if not self._is_news(so_far) and not self._is_closed:
-            return
-        ending = self._ending(so_far) if self._is_closed else None
-        commit = learn(self.prepared, self._answered if so_far else None, so_far, ending)
+        reply, hearing, ending = self.reply, self._hearing, None
+        ended_calls, reply.ended_calls, reply.due = dict.fromkeys(reply.ended_calls), [], False
+        if ended_calls and hearing.is_long and not (reply.finished or self._is_closed):
+            hearing.add_calls(self._parts(ended_calls))
+            turn = hearing.turn
+        else:
+            so_far = self._so_far()
+            if not (so_far and hearing.hear(so_far)) and not self._is_closed:
+                return
+            turn, ending = hearing.turn if so_far else None, self._ending(so_far) if self._is_closed else None
+        commit = learn(self.prepared, self._answered if turn else None, turn, ending)
         self._store.apply(commit, self.ticket)
         if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
             self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
@@ -135,14 +148,6 @@ class Exchange:
             return ReplySoFar(self.reply.id, parts, Origin.UNREADABLE_REPLY)
         return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
 
-    def _is_news(self, so_far: ReplySoFar | None) -> bool:
-        """That it has finished is none: that can wait for the request's own row, which saves a transaction."""
-        if not so_far:
-            return False
-        said = so_far.id, [(p.text, p.id, p.name, p.arguments, p.signatures, p.item_id) for p in so_far.parts]
-        is_news, self._committed = said != self._committed, said
-        return is_news
-
     def _ending(self, so_far: ReplySoFar | None) -> Ending:
         reply, conduct = self.reply, None
         if self._watch and so_far and reply.finished and not (reply.error or self._is_unreadable):
@@ -150,9 +155,10 @@ class Exchange:
         status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
         return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), conduct)
 
-    def _parts(self) -> list[Part]:
+    def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:
         try:
-            parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, self.reply.entries()))
+            entries = map(self.reply.call_entry, only_calls) if only_calls else self.reply.entries()
+            parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, entries))
         except Exception as error:
             self._give_up(error)
             return []

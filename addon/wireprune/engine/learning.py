@@ -29,14 +29,14 @@ class Ending(NamedTuple):
     conduct: Conduct | None
 
 
-def learn(prepared: Prepared, answered: Answered | None, reply: ReplySoFar | None, ending: Ending | None) -> Commit:
+def learn(prepared: Prepared, answered: Answered | None, reply: NewTurn | None, ending: Ending | None) -> Commit:
     last, parsed = prepared.attribution.last_stored, prepared.parsed
     return Commit(
         target=prepared.target,
         session=parsed.session,
         inherited=last.conversation if last else parsed.incoming.conversation,
         answered=answered,
-        reply=reply_turn(reply, parsed.prompting(), _last_said(prepared), parsed.session) if reply else None,
+        reply=reply,
         request=_logged(prepared, ending) if ending else None,
         recalled=tuple(path.name for path in prepared.view.recalled) if ending else (),
     )
@@ -94,11 +94,6 @@ def reply_turn(reply: ReplySoFar, prompting: Prompting, previous: Fingerprint | 
     if said.calls or said.length or reply.origin is not Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
         hints = fingerprints.hints(said, prompting, previous, session)
     return NewTurn(reply.origin, said, prompting, keys, hints, reply.id, frozenset(fingerprints.item_keys(reply.parts)))
-
-
-def _last_said(prepared: Prepared) -> Fingerprint | None:
-    turns, after = prepared.attribution.turns, prepared.attribution.after
-    return turns[-1].fingerprint if turns else after.fingerprint if after else None
 
 
 def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:

@@ -31,17 +31,19 @@ def prepare(incoming: Incoming, terms: Terms, store: Store, checkpoints: Checkpo
     """Goes on from the longest checkpoint that fits, or else reads the whole history."""
     with store.map.database.snapshot():
         whole = Resumption(store.epoch(), incoming.locate_history())
-        for resumed in checkpoints.find(incoming.raw, whole) if checkpoints else ():
+        longest = None
+        for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
+            longest = longest or resumed
             with suppress(Misfit):
                 return _prepare_from(resumed, incoming, terms, store.map)
-        return _prepare_from(whole, incoming, terms, store.map)
+        return _prepare_from(whole, incoming, terms, store.map, longest)
 
 
 def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None) -> tuple[Parsed, Attribution]:
     """The first steps alone, to learn where the request stands. Any target's checkpoint will do for that."""
     whole = Resumption(store.epoch(), incoming.locate_history())
-    for resumed in checkpoints.find(incoming.raw, whole) if checkpoints else ():
-        parsed = parse(incoming, resumed.start, resumed.offset)
+    for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
+        parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
         if resumed.checkpoint and resumed.checkpoint.session == parsed.session:
             attribution = attribute(parsed, store.map, resumed.first_turn)
             with suppress(Misfit):
@@ -51,11 +53,13 @@ def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None
     return parsed, attribute(parsed, store.map)
 
 
-def _prepare_from(resumed: Resumption, incoming: Incoming, terms: Terms, session_map: SessionMap) -> Prepared:
-    parsed = parse(incoming, resumed.start, resumed.offset)
+def _prepare_from(
+    resumed: Resumption, incoming: Incoming, terms: Terms, session_map: SessionMap, misfit: Resumption | None = None
+) -> Prepared:
+    parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
     resumed.confirm_owner(parsed)
 
-    attribution = attribute(parsed, session_map, resumed.first_turn)
+    attribution = attribute(parsed, session_map, resumed.first_turn, misfit.rounds_for(parsed) if misfit else ())
     policy = Policy.of(parsed, attribution.seen_by, terms.settings, terms.narration, resumed.lesson)
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name)
@@ -67,7 +71,7 @@ def _prepare_from(resumed: Resumption, incoming: Incoming, terms: Terms, session
         planned = terms.rung.applied_to(planned, policy)
 
     view = render(parsed.history, planned, incoming.dialect, resumed.counts)
-    body = splice(parsed, view, resumed.sent, resumed.changed)
+    body = splice(parsed, view, resumed.sent(incoming.raw), resumed.changed)
 
     tracing = trace(parsed, attribution, view, resumed, session_map)
     return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, terms.rung)

@@ -65,8 +65,9 @@ class Climbs:
         return None
 
     def end(self, prepared: Prepared) -> None:
-        self._waiting.pop(_request(prepared), None)
-        self._waiting.pop(_place(prepared), None)
+        if self._waiting:
+            self._waiting.pop(_request(prepared), None)
+            self._waiting.pop(_place(prepared), None)
 
     def recover(
         self, refused: Prepared, refusal: Refusal, read_whole: Callable[[], Prepared], *, can_ask_whole: bool

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from wireprune.engine.checkpoints import Checkpoint, Segment
 from wireprune.engine.prepared import Prepared
-from wireprune.model.history import parts_of
+from wireprune.model.history import Round
 from wireprune.model.requests import Counts
+from wireprune.support.marks import Mark
 
-_FINE_SEGMENTS = 8  # older entries are one segment: agents move markers and rewind near the end
+_FINE_SEGMENTS = 8  # agents move markers and rewind near the end
+_COARSE_BYTES = 2**16  # older segments are joined until they have this size
 
 
 class _Edge(NamedTuple):
@@ -17,43 +19,80 @@ class _Edge(NamedTuple):
     sent: int  # and into the view
     first_turn: int | None
     counts: Counts
+    round: int  # how many rounds come before it
 
 
 def checkpoint_of(prepared: Prepared, turn_ids: Sequence[int]) -> Checkpoint:
     """`turn_ids` has one for each of its turns, which are all stored by now."""
-    edges = _edges(prepared, turn_ids)
-    segments = [*prepared.resumed.skipped, *(_segment(prepared, start, end) for start, end in pairwise(edges))]
+    resumed, parsed = prepared.resumed, prepared.parsed
+    sole_turns: dict[Round, int] = {}
+    for turn, id_ in zip(prepared.attribution.turns, turn_ids, strict=True):
+        sole_turns[turn.round] = 0 if turn.round in sole_turns else id_
+    edges, rounds = _edges(prepared, sole_turns), tuple(sole_turns.values())
+    history = memoryview(prepared.given)[parsed.body.start :]
+    segments = [*resumed.skipped, *(_segment(prepared, history, rounds, start, end) for start, end in pairwise(edges))]
+    if len(segments) > _FINE_SEGMENTS + 1:
+        segments[:-_FINE_SEGMENTS] = _coarse(segments[:-_FINE_SEGMENTS], history)
     if segments:
-        last = edges[-1]
-        opening = prepared.parsed.entries[last.given].raw
+        last, start = edges[-1], segments[-1].given.end
+        opening = Mark.of(history, start, start + len(parsed.entries[last.given].raw))
         segments.append(Segment(opening, b"", False, b"", b"", last.first_turn, last.counts))
-    size = len(prepared.given) + len(prepared.body or b"")
-    return Checkpoint(prepared.target, prepared.parsed.session, segments, size, prepared.plan.lesson)
+    turns = resumed.checkpoint.turns.union(turn_ids) if resumed.checkpoint else frozenset(turn_ids)
+    epoch, values = resumed.epoch.number, parsed.body.values
+    return Checkpoint(prepared.target, parsed.session, segments, turns, epoch, values, prepared.plan.lesson)
 
 
-def _edges(prepared: Prepared, turn_ids: Sequence[int]) -> list[_Edge]:
+def _edges(prepared: Prepared, sole_turns: dict[Round, int]) -> list[_Edge]:
     positions = {entry: index for index, entry in enumerate(prepared.parsed.entries)}
-    turns = zip(prepared.attribution.turns, turn_ids, strict=True)
-    sole_turns = {turn.round: id_ for turn, id_ in turns if len(turn.parts) == len(parts_of(turn.round.said))}
+    numbers = {round_: number for number, round_ in enumerate(sole_turns)}
     edges = [
-        _Edge(positions[boundary.round.said[0]], boundary.position, sole_turns[boundary.round], boundary.counts)
-        for boundary in prepared.view.boundaries
-        if boundary.round in sole_turns and positions[boundary.round.said[0]]
+        _Edge(positions[round_.said[0]], position, sole_turns[round_], counts, numbers[round_])
+        for round_, position, counts in prepared.view.boundaries
+        if sole_turns.get(round_) and positions[round_.said[0]]
     ]
-    return [_Edge(0, 0, prepared.resumed.first_turn, prepared.resumed.counts), *edges[-_FINE_SEGMENTS:]]
+    kept, entries = [_Edge(0, 0, prepared.resumed.first_turn, prepared.resumed.counts, 0)], prepared.parsed.entries
+    for edge in edges[:-_FINE_SEGMENTS]:
+        if entries[edge.given].offset - entries[kept[-1].given].offset >= _COARSE_BYTES:
+            kept.append(edge)
+    return kept + edges[-_FINE_SEGMENTS:]
 
 
-def _segment(prepared: Prepared, start: _Edge, end: _Edge) -> Segment:
+def _segment(prepared: Prepared, history: memoryview, rounds: tuple[int, ...], start: _Edge, end: _Edge) -> Segment:
     entries, in_given, in_sent = prepared.parsed.entries, slice(start.given, end.given), slice(start.sent, end.sent)
-    given = prepared.given[entries[start.given].offset : entries[end.given].offset]
+    origin, offset = prepared.parsed.body.start, entries[start.given].offset
+    given = Mark.of(history, offset - origin, entries[end.given].offset - origin)
     raws = [entry.raw for entry in prepared.view.entries[in_sent]]
     sent = b",".join([*raws, b""])
     return Segment(
         given=given,
-        sent=given if sent == given else sent,  # one copy where they are equal
+        sent=None if len(sent) == given.end - given.start and prepared.given.startswith(sent, offset) else sent,
         changed=raws != [entry.raw for entry in entries[in_given]],
         given_trace=b"".join(prepared.tracing.given[in_given]),
         sent_trace=b"".join(prepared.tracing.sent[in_sent]),
         first_turn=start.first_turn,
         counts=start.counts,
+        rounds=rounds[start.round : end.round],
+    )
+
+
+def _coarse(segments: list[Segment], history: memoryview) -> list[Segment]:
+    joined = segments[:1]
+    for segment in segments[1:]:
+        if joined[-1].given.end - joined[-1].given.start < _COARSE_BYTES:
+            segment = _joined(joined.pop(), segment, history)
+        joined.append(segment)
+    return joined
+
+
+def _joined(first: Segment, second: Segment, history: memoryview) -> Segment:
+    sent = [each.given.within(history) if each.sent is None else each.sent for each in (first, second)]
+    return Segment(
+        given=Mark.of(history, first.given.start, second.given.end),
+        sent=None if first.sent is None and second.sent is None else b"".join(sent),
+        changed=first.changed or second.changed,
+        given_trace=first.given_trace + second.given_trace,
+        sent_trace=first.sent_trace + second.sent_trace,
+        first_turn=first.first_turn,
+        counts=first.counts,
+        rounds=first.rounds + second.rounds,
     )

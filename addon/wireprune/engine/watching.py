@@ -16,6 +16,7 @@ from wireprune.model.fingerprints import fingerprint_of
 from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, Conduct, Deed
 from wireprune.model.history import Author, Kind, Part
 from wireprune.model.plans import PlannedTurn
+from wireprune.model.turns import Turn
 from wireprune.planning.policy import Policy
 from wireprune.rendering.formats import holds_frame
 from wireprune.rendering.imitation import holds_call
@@ -80,8 +81,16 @@ def _in_history(turns: Sequence[PlannedTurn], policy: Policy) -> Watch | None:
         return None
     stretch = list(takewhile(is_foreign, turns[-place::-1]))
     pairs = [pair for turn in stretch for pair in turn.call_results]
-    finished = fingerprint_of([pair.call for pair in pairs if pair.result and not pair.result.failed], "").calls
+    succeeded = {pair.call for pair in pairs if pair.result and not pair.result.failed}
+    finished = [digest for turn in stretch for piece in turn.pieces for digest in _digests(piece, succeeded)]
     return Watch(_style(stretch[0]), place, frozenset(finished), frozenset(pair.call.name for pair in pairs))
+
+
+def _digests(turn: Turn, among: set[Part]) -> list[int]:
+    calls = [part for part in turn.parts if part.kind is Kind.CALL]
+    if among.issuperset(calls) and len(calls) == len(turn.fingerprint.calls):
+        return turn.fingerprint.calls
+    return fingerprint_of([call for call in calls if call in among], "").calls
 
 
 def _style(turn: PlannedTurn) -> str:

@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -58,14 +59,14 @@ class Likeness(IntEnum):
 
 
 def squeeze(parts: Iterable[Part]) -> str:
-    return "".join("".join(part.text for part in parts if part.kind is Kind.TEXT).split())
+    return "".join("".join([part.text for part in parts if part.kind is Kind.TEXT]).split())
 
 
 def fingerprint_of(parts: list[Part], text: str) -> Fingerprint:
     calls = [part for part in parts if part.kind is Kind.CALL]
     return Fingerprint(
         calls=[digest(_name(call), jsonio.dumps(_plain(call.arguments or {}), sort_keys=True)) for call in calls],
-        names=[digest(_name(call)) for call in calls],
+        names=[_name_digest(call.name) for call in calls],
         text=digest(text),
         length=len(text),
         opening=digest(text[:_OPENING]),
@@ -75,9 +76,9 @@ def fingerprint_of(parts: list[Part], text: str) -> Fingerprint:
 
 
 def prompting_of(entries: list[Entry]) -> Prompting:
-    heard = parts_of(entry for entry in entries if entry.role is not Role.SYSTEM)  # instructions vary by model
+    heard = parts_of([entry for entry in entries if entry.role is not Role.SYSTEM])  # instructions vary by model
     texts = [part.text.strip() for part in heard if part.kind is Kind.TEXT]
-    results = sorted(digest(part.text.strip()) for part in heard if part.kind is Kind.RESULT)
+    results = sorted([digest(part.text.strip()) for part in heard if part.kind is Kind.RESULT])
     cue = digest(*(results or texts[-1:]))
     return Prompting(cue, digest(cue, *texts))
 
@@ -181,6 +182,8 @@ def _item_start(item_id: str, call: Part) -> list[int]:
 
 def _id_core(call: Part) -> list[str]:
     """The id from its first random-looking run on: agents add prefixes and suffixes, and change the punctuation."""
+    if not call.id:
+        return []
     runs, name = _RUNS.findall(call.id[:200]), _name(call)
     for index, run in enumerate(runs):
         is_word = run.lower() in _ID_WORDS or run.lower() in name
@@ -190,7 +193,17 @@ def _id_core(call: Part) -> list[str]:
 
 
 def _name(call: Part) -> str:
-    return "".join(_RUNS.findall(call.name)).lower()
+    return _plain_name(call.name)
+
+
+@lru_cache(256)
+def _plain_name(name: str) -> str:
+    return "".join(_RUNS.findall(name)).lower()
+
+
+@lru_cache(256)
+def _name_digest(name: str) -> int:
+    return digest(_plain_name(name))
 
 
 def _plain(value: Any) -> Any:

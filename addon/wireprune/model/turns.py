@@ -1,5 +1,6 @@
 """A turn as a history shows it, and as the session map knows it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
@@ -55,6 +56,10 @@ class TurnIndex(Protocol):
     """Lists are newest first."""
 
     def by_key(self, key: int, limit: int = ...) -> list[StoredTurn]: ...
+
+    def by_keys(self, keys: Collection[int], limit: int) -> Mapping[int, list[StoredTurn]]: ...
+
+    def by_ids(self, turns: Collection[int]) -> Mapping[int, StoredTurn]: ...
 
     def by_id(self, turn: int) -> StoredTurn | None: ...
 

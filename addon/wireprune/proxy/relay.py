@@ -1,6 +1,7 @@
 """HTTP hooks. A model request is read whole and rewritten; every reply streams, and so does all other traffic."""
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary, proxy
 
@@ -66,7 +67,7 @@ class HttpRelay:
         if steered and steered.course.is_shifted:
             changed = steered.request(prepared)
         elif prepared.body:
-            changed = request.copy()  # the agent's own goes on should signing fail, and any retry starts from it
+            changed = _copy(request)  # the agent's own goes on should signing fail, and any retry starts from it
             changed.content = prepared.body  # encodes it as the agent did, and sets the length
         if changed and runtime.signer and signing.is_signed(changed):
             runtime.signer.sign(changed)
@@ -100,9 +101,8 @@ class HttpRelay:
                 return
             headers, exchange = response.headers, opened.exchange
             if exchange:
-                exchange.begin_reply(
-                    response.status_code, headers.get("content-type", ""), headers.get("content-encoding", "")
-                )
+                about = (headers.get(f"content-{name}", "") for name in ("type", "encoding", "length"))
+                exchange.begin_reply(response.status_code, *about)
             if streams and not _is_error(response):
                 response.stream = _Tap(exchange, self._runtime) if exchange else True
 
@@ -180,6 +180,14 @@ class _Tap:
             with self._runtime.fail_open():  # entered only now, since it would cost as much as the reading
                 raise
         return chunk
+
+
+def _copy(request: http.Request) -> http.Request:
+    """mitmproxy's own checks the type of each field again, at a tenth of the cost of a whole rewrite."""
+    twin = copy(request)
+    twin.data = copy(request.data)
+    twin.headers = copy(request.headers)  # its fields are a tuple
+    return twin
 
 
 def _decoded(message: http.Message) -> bytes:

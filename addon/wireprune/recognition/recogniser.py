@@ -6,13 +6,14 @@ candidates; by a hint; and as the parent of the next turn's. `weighing` then cho
 An id that was never seen in a reply may be a constant of the agent's, so it names a turn only in that turn's place.
 """
 
-from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from wireprune.model import fingerprints
 from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting, prompting_of
 from wireprune.model.history import Author, History, Part, Round, parts_of
 from wireprune.model.turns import Origin, StoredTurn, Turn, TurnIndex
+from wireprune.recognition.hinted import Hinted
 from wireprune.recognition.slots import Candidate, Slot
 from wireprune.recognition.weighing import Scales
 
@@ -23,11 +24,15 @@ _KEY, _GUESS = 40, 1  # as evidence, above and below any likeness
 class Recogniser:
     def __init__(self, index: TurnIndex, target: Author, session: str) -> None:
         self._index, self._target, self._session = index, target, session
+        self._hinted = Hinted(index)
 
-    def turns(self, history: History, *, after: StoredTurn | None, first: StoredTurn | None) -> tuple[Turn, ...]:
-        """`after` is the turn that a delta continues; `first` is the first turn, where that is already known."""
-        slots = self._slots(history.rounds, first)
+    def turns(
+        self, history: History, *, after: StoredTurn | None, first: StoredTurn | None, known: Sequence[StoredTurn] = ()
+    ) -> tuple[Turn, ...]:
+        """`after` is the turn that a delta continues. An earlier request may have shown the first turn, or several."""
+        slots = self._slots(history.rounds, first, known)
         self._look_forward(slots, after)
+        self._hinted.end_loop(slots)
         self._look_back(slots)
         if all(len(slot.candidates) == 1 for slot in slots):  # as is usual, there is nothing to weigh
             return tuple(slot.as_turn(*slot.candidates.values()) for slot in slots)
@@ -35,32 +40,40 @@ class Recogniser:
         chosen = dict(Scales(self._index, self._target, session, heard_last).choose(slots))
         return tuple(slot.as_turn(chosen.get(slot)) for slot in slots)
 
-    def _slots(self, rounds: list[Round], first: StoredTurn | None) -> list[Slot]:
-        slots = []
+    def _slots(self, rounds: list[Round], first: StoredTurn | None, known: Sequence[StoredTurn]) -> list[Slot]:
         if first and len(rounds) > 2:  # the next turn will confirm it, so it needs no look-up
-            rounds = rounds[1:]
-            slots.append(Slot(rounds[0], parts_of(rounds[0].said), "", first.fingerprint, first.prompting, True))
+            known = [first]
+        slots = []
+        for round_, stored in zip(rounds[1:], known, strict=False):
+            slots.append(Slot(round_, parts_of(round_.said), "", stored.fingerprint, stored.prompting, True))
+            slots[-1].offer(stored, _KEY, "an earlier request")
+        rounds = rounds[len(slots) :]
+        keys = {part: [*fingerprints.sure_keys(part)] for round_ in rounds[1:] for part in parts_of(round_.said)}
+        hits = self._index.by_keys([key for own in keys.values() for key in own], _MAX_SHARED + 1)
+        named = {part: [hits[key] for key in own] for part, own in keys.items()}
         for before, round_ in pairwise(rounds):
-            slots += self._split(round_, prompting_of(before.heard))
+            slots += self._split(round_, prompting_of(before.heard), named)
         if first and slots:
             slots[0].offer(first, _KEY, "an earlier request")
         return slots
 
-    def _split(self, round_: Round, prompting: Prompting) -> list[Slot]:
+    def _split(self, round_: Round, prompting: Prompting, by_part: dict[Part, list[list[StoredTurn]]]) -> list[Slot]:
         """One turn, unless its keys name different stored turns."""
-        groups: list[tuple[list[Part], Counter[int]]] = [([], Counter())]
+        groups: list[tuple[list[Part], dict[int, int]]] = [([], {})]
         found: dict[int, tuple[StoredTurn, str]] = {}
         keys_tell = True
         for part in parts_of(round_.said):
-            named = [self._index.by_key(key, _MAX_SHARED + 1) for key in fingerprints.sure_keys(part)]
+            if not (named := by_part[part]):
+                groups[-1][0].append(part)
+                continue
             keys_tell &= all(len(hits) <= _MAX_SHARED for hits in named)
             hits = [hit for hits in named if len(hits) <= _MAX_SHARED for hit in hits]
             if hits and groups[-1][1] and not any(hit.id in groups[-1][1] for hit in hits):
-                groups.append(([], Counter()))
+                groups.append(([], {}))
             parts, votes = groups[-1]
             parts.append(part)
             for hit in hits:
-                votes[hit.id] += 1
+                votes[hit.id] = votes.get(hit.id, 0) + 1
                 found.setdefault(hit.id, (hit, "signature" if any(part.signatures) else "id"))
         slots = []
         for parts, votes in groups:
@@ -126,7 +139,8 @@ class Recogniser:
         """A look-alike is only that if it is in another conversation than the earlier turns, or is one of them."""
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
-            for stored in self._hinted(key, must_be_unique=key in (hints.distinctive, hints.paired)):
+            must_be_unique = key in (hints.distinctive, hints.paired)
+            for stored in self._hinted.unique(key) if must_be_unique else self._hinted.turns(key, slot, conversations):
                 is_elsewhere = conversations and stored.conversation not in conversations
                 is_apart = slot.signed_apart(stored) or (slot.identified_apart(stored) and key != hints.in_session)
                 if is_elsewhere or is_apart or stored.id in taken:
@@ -138,12 +152,6 @@ class Recogniser:
                     slot.offer(stored, _GUESS, "position")
             if key == hints.placed and any(c.evidence == Likeness.EXACT for c in slot.candidates.values()):
                 return
-
-    def _hinted(self, key: int, *, must_be_unique: bool) -> list[StoredTurn]:
-        if not must_be_unique:
-            return self._index.by_key(key)
-        found = self._index.by_key(key, 2)
-        return found if len(found) == 1 else []
 
     def _look_back(self, slots: list[Slot]) -> None:
         parents: set[int] = set()

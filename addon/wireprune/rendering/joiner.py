@@ -4,6 +4,7 @@ It only ever joins what wireprune itself made neighbours, and each step depends 
 alone, so a history that grows gives a view that grows.
 """
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,8 @@ class EntryJoiner:
         self._foreign: Entry | None = None  # the last assistant entry, if it may be joined to the next
         self._owes_user = False  # the user side's last content was dropped
         self._server_call_open = False
+        self._grown: Entry | None = None  # the last entry that was made by joining; it can grow in place
+        self._kinds = Counter[Kind]()  # of its parts
 
     def leave_gap(self, format_: Format, *, user_side: bool = False) -> None:
         self._gap = format_
@@ -35,10 +38,10 @@ class EntryJoiner:
 
     def add_foreign(self, entry: Entry, format_: Format) -> None:
         previous = self.entries[-1] if self.entries else Entry(Role.SYSTEM, [])
-        is_prose = not _has(entry, Kind.CALL) and not _has(previous, Kind.CALL)
+        is_prose = not _has(entry, Kind.CALL) and not self._holds(previous, Kind.CALL)
         joins = bool(self._gap) and previous is self._foreign and is_prose and self._merges()
         if joins:
-            entry = _joined(self.entries.pop(), entry)
+            entry = self._joined(self.entries.pop(), entry)
         self.entries += self._fitted(entry, format_, follows_assistant=previous.role is Role.ASSISTANT, fills=not joins)
         self._foreign, self._gap, self._owes_user, self._server_call_open = self.entries[-1], None, False, False
         if format_.is_fitted:
@@ -122,6 +125,19 @@ class EntryJoiner:
         self.stripped[entries[-1]] = format_.reasoning_field
         return entries
 
+    def _joined(self, first: Entry, second: Entry) -> Entry:
+        if first is not self._grown:
+            first = self._grown = Entry(first.role, _not_blank(first.parts), first.node)
+            self._kinds = Counter(part.kind for part in first.parts)
+        added = _not_blank(second.parts)
+        first.parts += added
+        first.node = first.node or second.node
+        self._kinds.update(part.kind for part in added)
+        return first
+
+    def _holds(self, entry: Entry, kind: Kind) -> int:
+        return self._kinds[kind] if entry is self._grown else [part.kind for part in entry.parts].count(kind)
+
     def _merges(self) -> bool:
         return self._dialect.merges_neighbours or bool(self._gap and self._gap.strict_order)
 
@@ -131,12 +147,12 @@ class EntryJoiner:
         if first := next((part.marker for system in overtaken for part in system.parts if part.marker), None):
             entry.parts, entry.raw = [replace(p, marker=first) if p.marker else p for p in entry.parts], b""
         previous = self.entries[-1] if self.entries else Entry(Role.SYSTEM, [])
-        holds_results = _has(previous, Kind.RESULT) and previous.role is not Role.ASSISTANT
+        holds_results = self._holds(previous, Kind.RESULT) and previous.role is not Role.ASSISTANT
         if holds_results and (gap.strict_order or self._server_call_open) and not _has(entry, Kind.RESULT):
             self.entries += self._bridge(gap)
             self._server_call_open = False
         elif previous.role is Role.USER and self._merges():
-            entry = _joined(self.entries.pop(), entry)
+            entry = self._joined(self.entries.pop(), entry)
         self.entries += self._within_limits(entry, gap)
         self.entries += filter(None, map(self._dialect.overtaken, overtaken))
 
@@ -150,7 +166,7 @@ class EntryJoiner:
 
     def _within_limits(self, entry: Entry, gap: Format) -> list[Entry]:
         limits = self._dialect.per_message_limits
-        if all(sum(part.kind is kind for part in entry.parts) <= limit for kind, limit in limits.items()):
+        if all(self._holds(entry, kind) <= limit for kind, limit in limits.items()):
             return [entry]
         pieces, room = [Entry(Role.USER, [], entry.node)], dict(limits)
         for part in entry.parts:
@@ -169,6 +185,5 @@ def _has(entry: Entry, kind: Kind) -> bool:
     return any(part.kind is kind for part in entry.parts)
 
 
-def _joined(first: Entry, second: Entry) -> Entry:
-    parts = [part for part in (*first.parts, *second.parts) if part.kind is not Kind.TEXT or part.text.strip()]
-    return Entry(first.role, parts, first.node or second.node)
+def _not_blank(parts: list[Part]) -> list[Part]:
+    return [part for part in parts if part.kind is not Kind.TEXT or part.text.strip()]

@@ -33,10 +33,6 @@ def conversation_for(database: Database, session: str, inherited: int | None) ->
     return found.id
 
 
-def exists(database: Database, conversation: int) -> bool:
-    return bool(_find(database, "id", conversation))
-
-
 def _find(database: Database, column: str, value: str | int) -> _Conversation | None:
     found = database.rows(f"SELECT {_COLUMNS} FROM conversations WHERE {column} = ?", (value,))
     return _Conversation(*found[0]) if found else None

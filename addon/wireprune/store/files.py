@@ -20,7 +20,7 @@ class Identity(NamedTuple):
 
 
 def identity(path: Path) -> Identity:
-    return Identity(_inode(path), _inode(log_of(path)))
+    return Identity(_inode(str(path)), _inode(f"{path}-wal"))  # each commit asks, and a new Path costs more than a stat
 
 
 def log_of(path: Path) -> Path:
@@ -77,8 +77,8 @@ def _connect(path: Path, access: str, wait_s: float) -> sqlite3.Connection:
     return connection
 
 
-def _inode(path: Path) -> int | None:
+def _inode(path: str) -> int | None:
     try:
-        return path.stat().st_ino
+        return os.stat(path).st_ino
     except OSError:
         return None

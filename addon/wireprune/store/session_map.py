@@ -1,6 +1,6 @@
 """Reads the session map: a tree of turns for each conversation, and how each target was sent each turn."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
@@ -15,6 +15,7 @@ from wireprune.store.database import Database
 from wireprune.store.rows import TURN_COLUMNS
 
 MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
+_OF_TURNS = ", ".join(f"turns.{column}" for column in TURN_COLUMNS.split(", "))
 _ORIGIN = TURN_COLUMNS.split(", ").index("origin")
 
 
@@ -26,6 +27,23 @@ class SessionMap:
     def by_key(self, key: int, limit: int = MAX_CANDIDATES) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT ?"
         return [self._turn_of(row) for row in self.database.rows(sql, (key, limit))]
+
+    def by_keys(self, keys: Collection[int], limit: int) -> dict[int, list[StoredTurn]]:
+        """As `by_key` for each, in one query."""
+        sql = (
+            f"SELECT value, {_OF_TURNS} FROM json_each(?) CROSS JOIN turns "
+            "ON turns.id IN (SELECT turn FROM keys WHERE keys.key = value ORDER BY turn DESC LIMIT ?)"
+        )
+        found: dict[int, list[StoredTurn]] = {key: [] for key in keys}
+        turns: dict[int, StoredTurn] = {}
+        for key, *row in self.database.rows(sql, (orjson.dumps(list(found)).decode(), limit)) if keys else ():
+            turn = turns[row[0]] = turns.get(row[0]) or self._turn_of(row)
+            found[key].append(turn)
+        return {key: sorted(hits, reverse=True) for key, hits in found.items()}
+
+    def by_ids(self, turns: Collection[int]) -> dict[int, StoredTurn]:
+        sql = f"SELECT {_OF_TURNS} FROM json_each(?) CROSS JOIN turns ON turns.id = value"
+        return {row[0]: self._turn_of(row) for row in self.database.rows(sql, (orjson.dumps(list(turns)).decode(),))}
 
     def by_id(self, turn: int) -> StoredTurn | None:
         found = self.database.rows(f"SELECT {TURN_COLUMNS} FROM turns WHERE id = ?", (turn,))
@@ -70,8 +88,18 @@ class SessionMap:
     def epoch(self) -> int:
         return int(self.database.rows("SELECT value FROM epoch")[0][0])
 
-    def next_epoch(self) -> None:
-        self.database.run("UPDATE epoch SET value = value + 1")
+    def next_epoch(self, repinned: Iterable[int] = (), *, of_all: bool = False) -> None:
+        """`of_all` is for a change that may reach any conversation."""
+        self.database.run("UPDATE epoch SET value = value + 1, of_all = iif(?, value + 1, of_all)", (of_all,))
+        self.database.run_each("UPDATE turns SET epoch = (SELECT value FROM epoch) WHERE id = ?", [*zip(repinned)])
+
+    def are_unchanged(self, turns: Collection[int], *, since: int) -> bool:
+        """Whether none of them has been forgotten, or may go in another way, since that epoch."""
+        sql = (
+            "SELECT count(*) FROM json_each(?) AS listed CROSS JOIN turns ON turns.id = listed.value "
+            "WHERE max(epoch, (SELECT of_all FROM epoch)) <= ?"
+        )
+        return bool(self.database.rows(sql, (orjson.dumps(list(turns)).decode(), since))[0][0] == len(turns))
 
     def _turn_of(self, row: Any) -> StoredTurn:
         turn = rows.turn_of(row)

@@ -4,7 +4,7 @@ A row is borrowed when it is first needed, so this grows with the conversations 
 A table's columns say when that is: with its `turn`, else with its `conversation`, else at once.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -50,6 +50,13 @@ class StandIn(SessionMap):
     def by_key(self, key: int, limit: int = MAX_CANDIDATES) -> list[StoredTurn]:
         self._borrow_found("SELECT turn AS id FROM keys WHERE key = ? ORDER BY turn DESC LIMIT ?", key, limit)
         return super().by_key(key, limit)
+
+    def by_keys(self, keys: Collection[int], limit: int) -> dict[int, list[StoredTurn]]:
+        return {key: self.by_key(key, limit) for key in keys}
+
+    def by_ids(self, turns: Collection[int]) -> dict[int, StoredTurn]:
+        self._borrow_turns(turns)
+        return super().by_ids(turns)
 
     def by_id(self, turn: int) -> StoredTurn | None:
         self._borrow_turns([turn])

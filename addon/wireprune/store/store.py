@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from wireprune.model.commits import Commit
 from wireprune.store import files, upkeep, writing
@@ -23,7 +24,12 @@ _EXPIRE_EVERY_S = 6 * 3600
 _BRIEF_WAIT_S, _IMPATIENT_S = 0.01, 30  # waiting for a lock stops every stream in the process
 _REST_PER_ATTEMPT = 10  # times as long as a failed attempt took
 
-type Epoch = tuple[int, int]  # what was read in one holds for as long as that lasts
+
+class Epoch(NamedTuple):
+    """What was read in one holds for as long as that lasts."""
+
+    map: int
+    number: int
 
 
 class Store:
@@ -50,7 +56,7 @@ class Store:
         return self._backlog is not None
 
     def epoch(self) -> Epoch:
-        return self._maps_used, self.map.epoch()
+        return Epoch(self._maps_used, self.map.epoch())
 
     def ticket(self) -> Ticket:
         """For the commits of a request that has just been prepared."""

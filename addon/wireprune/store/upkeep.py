@@ -110,9 +110,10 @@ def _remove(session_map: SessionMap, choose: str, parameter: float | str | None)
         ids = [row[0] for row in database.rows(choose, (parameter,))]
         chosen = (orjson.dumps(ids).decode(),)
         recalled = database.rows(f"SELECT file FROM recalled WHERE conversation {_IN_CHOSEN}", chosen)
+        is_shared = database.rows(f"SELECT 1 FROM unreadable WHERE conversation {_IN_CHOSEN}", chosen)
         for deletion in _DELETIONS:
             database.run(deletion, chosen)
-        session_map.next_epoch()
+        session_map.next_epoch(of_all=bool(is_shared))
     delete_recalled(session_map, (name for (name,) in recalled))
     return len(ids)
 

@@ -12,7 +12,7 @@ from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
 from wireprune.store import rows, shifts
-from wireprune.store.conversations import conversation_for, exists
+from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
 
 
@@ -63,9 +63,12 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
 
 
 def _is_forgotten(session_map: SessionMap, commit: Commit, receipt: Receipt) -> bool:
-    if receipt.conversation and not exists(session_map.database, receipt.conversation):
-        return True
-    return bool(session_map.missing([receipt.reply.id] if receipt.reply else commit.named_turns[-1:]))
+    turn = receipt.reply.id if receipt.reply else next(reversed(commit.named_turns), 0)
+    sql = (
+        "SELECT (? AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = ?)) "
+        "OR (? AND NOT EXISTS (SELECT 1 FROM turns WHERE id = ?))"
+    )
+    return bool(session_map.database.rows(sql, (receipt.conversation, receipt.conversation, turn, turn))[0][0])
 
 
 def _fill_in(session_map: SessionMap, commit: Commit, fetched: Fetched) -> None:
@@ -90,7 +93,8 @@ class _Writer:
         for turn in answered.turns:
             parent = turn if isinstance(turn, int) else self._insert(turn, parent, None).id
             ids.append(parent)
-        forgotten = self._map.missing(ids[pin.place] for pin in answered.pins)  # with the conversation it forked from
+        # An earlier turn may have gone with the conversation that this one forked from. The last is known to stand.
+        forgotten = self._map.missing(ids[pin.place] for pin in answered.pins if pin.place < len(ids) - 1)
         pins = [pin for pin in answered.pins if ids[pin.place] not in forgotten]
         holds = self._pin([(ids[pin.place], pin.decision) for pin in pins if not pin.replaces])
         self._replace_pins([(ids[pin.place], pin.decision) for pin in pins if pin.replaces])
@@ -167,12 +171,12 @@ class _Writer:
                 insert = "INSERT INTO unreadable (digest, target, conversation) VALUES (?, ?, ?)"
                 self._database.run(insert, (key, str(self._target), self._conversation))
         if pieces:
-            self._map.next_epoch()
+            self._map.next_epoch(of_all=True)
 
     def _replace_pins(self, decisions: list[tuple[int, Decision]]) -> None:
         if decisions:
             self._write_pins("REPLACE", decisions)
-            self._map.next_epoch()
+            self._map.next_epoch(turn for turn, _ in decisions)
 
     def _write_pins(self, on_conflict: str, decisions: list[tuple[int, Decision]]) -> int:
         sql = f"INSERT OR {on_conflict} INTO decisions (turn, target, format, cuts, flags) VALUES (?, ?, ?, ?, ?)"

@@ -6,7 +6,7 @@ Reading can start at any entry, so a history that was seen one request earlier i
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Buffer, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -38,8 +38,9 @@ class Body:
     end: int  # of the closing bracket
     entries: list[Slice]
     fields: Json  # everything outside the history
+    values: int  # it holds no more than this many
 
-    def replace_history(self, pieces: Iterable[bytes]) -> bytes:
+    def replace_history(self, pieces: Iterable[Buffer]) -> bytes:
         return b"".join((self.raw[: self.start], *pieces, self.raw[self.end :]))
 
 
@@ -50,9 +51,9 @@ def _opening(key: str) -> re.Pattern[bytes]:
 
 def locate(raw: bytes, paths: Sequence[Path]) -> int | None:
     """Where the first entry starts: after the first look-alike key that closes into a document with that path."""
-    _check_values(raw)  # all of it, so that the verdict doesn't depend on where reading starts
     for match in islice(_opening(paths[0][-1]).finditer(raw), _MAX_LOOKALIKES):
         head = raw[: match.end()]
+        _most_values(head, len(head) // 2)
         for path in paths:
             try:
                 if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
@@ -62,11 +63,15 @@ def locate(raw: bytes, paths: Sequence[Path]) -> int | None:
     return None
 
 
-def read(raw: bytes, paths: Sequence[Path], start: int | None, resume: int | None = None) -> Body:
-    """The body, with its entries from the one at `resume` on."""
+def read(
+    raw: bytes, paths: Sequence[Path], start: int | None, resume: int | None = None, unread_values: int = 0
+) -> Body:
+    """The body, with its entries from the one at `resume` on. Those before it hold `unread_values` at most."""
+    unread = resume - start if resume and start else 0
+    values = _most_values(raw, min(unread_values, unread // 2) + (len(raw) - unread) // 2 + 1)  # each takes two bytes
     try:
         if start is None:
-            return Body(raw, len(raw), len(raw), [], _fields(raw))
+            return Body(raw, len(raw), len(raw), [], _fields(raw), values)
         entries, end = _entries(raw, resume or start)
         fields = _fields(raw[:start] + raw[end:])
     except RecursionError:
@@ -77,7 +82,7 @@ def read(raw: bytes, paths: Sequence[Path], start: int | None, resume: int | Non
         raise Unreadable("it is not valid JSON in UTF-8") from None
     if any(_at(fields, path) for path in paths):
         raise Unreadable("it has two histories")
-    return Body(raw, start, end, entries, fields)
+    return Body(raw, start, end, entries, fields, values)
 
 
 def _fields(raw: bytes) -> Json:
@@ -102,10 +107,14 @@ def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
     return entries, offset
 
 
-def _check_values(raw: bytes) -> None:
-    """A value takes two bytes at least. The quick count includes strings' contents, so it is never too low."""
-    if len(raw) > 2 * MAX_VALUES and _separators(raw) > MAX_VALUES and _count_values(raw) > MAX_VALUES:
+def _most_values(raw: bytes, bound: int) -> int:
+    """Counts only past the limit. The quick count includes strings' contents, so it is never too low."""
+    for count in (_separators, _count_values):
+        if bound > MAX_VALUES:
+            bound = count(raw)
+    if bound > MAX_VALUES:
         raise Unreadable(f"it holds more than {MAX_VALUES:,} values")
+    return bound
 
 
 def _separators(raw: bytes) -> int:

@@ -15,6 +15,7 @@ from wireprune.support.jsonio import Json
 WIDTH = 4
 VERSION = 2  # in 1, the checksum of the tools and instructions covered stamps and deferred tools
 _MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
+_TEXT_BLOCK = frozenset(("type", "text"))
 _HOLDERS = ("content", "output", "tool_calls", "tools")  # of the lists in which a marker can stand
 
 
@@ -22,22 +23,22 @@ def _unmarked(value: Any, depth: int) -> Any:
     """Markers move with every request, and agents turn a string into a block to hold one."""
     if not isinstance(value, list):
         return value
-    items = [_unmarked_block(b, depth) if isinstance(b, dict) else b for b in value if not _is_marker(b)]
-    lone = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
-    return lone["text"] if lone.keys() == {"type", "text"} else items
+    items = [
+        _unmarked_block(item, depth) if isinstance(item, dict) else item
+        for item in value
+        if not (isinstance(item, dict) and "cachePoint" in item)
+    ]
+    is_lone_text = len(items) == 1 and isinstance(items[0], dict) and items[0].keys() == _TEXT_BLOCK
+    return items[0]["text"] if is_lone_text else items
 
 
 def _unmarked_block(block: Json, depth: int) -> Json:
     if not _MARKERS.isdisjoint(block):
         block = jsonio.without(block, *_MARKERS)
     for key in _HOLDERS if depth else ():
-        if isinstance(block.get(key), list):
+        if key in block and isinstance(block[key], list):
             block = {**block, key: _unmarked(block[key], depth - 1)}
     return block
-
-
-def _is_marker(block: Any) -> bool:
-    return isinstance(block, dict) and "cachePoint" in block
 
 
 def of_entry(entry: Entry) -> bytes:

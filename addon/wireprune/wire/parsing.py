@@ -1,7 +1,7 @@
 """A request's bytes to a history, and a view back to bytes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Buffer, Iterable, Mapping
 from dataclasses import dataclass
 
 from wireprune.catalog import agents
@@ -73,10 +73,10 @@ class Parsed:
         return prompting_of(self.history.rounds[-1].heard)
 
 
-def parse(incoming: Incoming, start: int | None, offset: int | None = None) -> Parsed:
+def parse(incoming: Incoming, start: int | None, offset: int | None = None, unread_values: int = 0) -> Parsed:
     """`start` is where the history starts. Entries before `offset` are left unread. Raises Unreadable."""
     dialect, route = incoming.dialect, incoming.route
-    body = bodies.read(incoming.raw, dialect.history_paths, start, offset)
+    body = bodies.read(incoming.raw, dialect.history_paths, start, offset, unread_values)
     fields = dialect.read_fields(body.fields)
     model = route.model or fields.model
     if not _PRINTABLE.fullmatch(model):
@@ -90,7 +90,7 @@ def parse(incoming: Incoming, start: int | None, offset: int | None = None) -> P
     return Parsed(incoming, body, fields, target, session, entries, assemble(entries))
 
 
-def splice(parsed: Parsed, view: View, unread: Iterable[bytes], unread_changed: bool) -> bytes | None:
+def splice(parsed: Parsed, view: View, unread: Iterable[Buffer], unread_changed: bool) -> bytes | None:
     """The body with the view as its history, after what was sent for the unread entries. None if that is no change."""
     sent = [entry.raw for entry in view.entries]
     if not unread_changed and sent == [entry.raw for entry in parsed.entries]:

@@ -20,10 +20,16 @@ class ReplyReader:
         self._framing: Framing | None = None
         self._unread: list[bytes] = []
         self._between_events = False
+        self._opens_object, self._events = False, 0
 
     @property
     def has_begun(self) -> bool:
         return self._framing is not None
+
+    @property
+    def is_one_object(self) -> bool:
+        """As a reply that isn't streamed."""
+        return self._opens_object and self._events == 1
 
     def feed(self, chunk: bytes) -> None:
         chunk = self._decompressor.feed(chunk)
@@ -42,7 +48,9 @@ class ReplyReader:
         unread, self._unread = b"".join((*self._unread, ending)), []
         if not self._framing and unread.strip():
             self._framing = framing_for(self._content_type, unread)
+            self._opens_object = unread.lstrip().startswith(b"{")
         events: list[Any] = self._framing.feed(unread) if self._framing else []
+        self._events += len(events)
         for event in events:
             if isinstance(event, dict):
                 self._reply.take(event)

@@ -12,6 +12,7 @@ import orjson
 
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
+from wireprune.wire.braces import Braces
 
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 _DATA_LINES = re.compile(rb"\ndata:(.*)")
@@ -27,7 +28,8 @@ class ServerSentEvents:
 
     def __init__(self) -> None:
         self._partial: list[bytes] = []
-        self._data = b""
+        self._data: list[bytes] = []  # the lines so far of an event that has several
+        self._braces = Braces()
 
     def feed(self, chunk: bytes) -> list[Any]:
         if not self._partial and not self._data and chunk.endswith(b"\n"):
@@ -41,34 +43,44 @@ class ServerSentEvents:
         events = []
         for line in lines:
             if line.startswith(b"data:"):
-                self._data += line[5:]
-                try:
-                    events.append(jsonio.loads(self._data))
-                except ValueError:
-                    continue  # [DONE], or data that goes on in the next line
-                self._data = b""
+                events += self._take_data(line[5:])
             elif len(line) <= 1:
-                self._data = b""
+                self._data = []
         return events
+
+    def _take_data(self, line: bytes) -> list[Any]:
+        self._data.append(line)
+        is_first = len(self._data) == 1
+        if is_first or self._braces.close_in(line):
+            with suppress(ValueError):  # [DONE], or data that goes on in the next line
+                event, self._data = jsonio.loads(b"".join(self._data)), []
+                return [event]
+        if is_first:
+            self._braces = Braces()
+            self._braces.close_in(line)
+        return []
 
 
 class JsonValues:
     """A plain reply, a JSON array that arrives bit by bit, or one value per line."""
 
     def __init__(self) -> None:
-        self._pending = b""
+        self._pending = bytearray()
+        self._braces = Braces()
+        self._is_malformed = False
 
     def feed(self, chunk: bytes) -> list[Any]:
+        if self._is_malformed:
+            return []
         self._pending += chunk
-        if b"}" not in chunk:
+        if not self._braces.close_in(chunk):
             return []
         text, position, events = self._pending.decode(errors="surrogateescape"), 0, []
         with suppress(ValueError):
-            while gap := _BETWEEN_VALUES.match(text, position):
+            while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
                 event, position = _DECODER.raw_decode(text, gap.end())
                 events.append(event)
-        if position:
-            self._pending = text[position:].encode(errors="surrogateescape")
+        self._pending, self._is_malformed = bytearray(text[position:].encode(errors="surrogateescape")), not events
         return events
 
 

@@ -69,7 +69,9 @@ class AnthropicReply(ReplyBuilder):
             case "content_block_start":
                 self._blocks[number(event, "index")] = child(event, "content_block")
             case "content_block_stop":
-                self.due |= self._blocks.get(number(event, "index"), {}).get("type") not in ("text", "thinking")
+                index = number(event, "index")
+                if self._blocks.get(index, {}).get("type") not in ("text", "thinking"):
+                    self.end_call(index)
             case "message_start":
                 self._take_message(child(event, "message"))
             case "message_delta":
@@ -99,11 +101,17 @@ class AnthropicReply(ReplyBuilder):
         return tuple(SideUsage(string(step, "model"), _usage(step)) for step in apart)
 
     def entries(self) -> list[Json]:
-        blocks = {index: dict(block) for index, block in self._blocks.items()}
-        for (index, field), pieces in self._deltas.items():
-            if (block := blocks.get(index)) and (text := string(block, field) + "".join(pieces)):
-                block.update({"input": parse_arguments(text)} if field == "partial_json" else {field: text})
-        return [{"role": "assistant", "content": list(blocks.values())}]
+        return [{"role": "assistant", "content": list(map(self._whole, self._blocks))}]
+
+    def call_entry(self, place: int) -> Json:
+        return {"role": "assistant", "content": [self._whole(place)]}
+
+    def _whole(self, index: int) -> Json:
+        block = self._blocks.get(index, {})
+        for field in _DELTA_FIELDS.values() if block else ():
+            if (pieces := self._deltas.get((index, field))) and (text := string(block, field) + "".join(pieces)):
+                block = block | ({"input": parse_arguments(text)} if field == "partial_json" else {field: text})
+        return block
 
 
 class Anthropic(Dialect):

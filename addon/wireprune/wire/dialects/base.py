@@ -63,6 +63,7 @@ class ReplyBuilder(ABC):
         self.finished = False
         self.in_background = False  # it goes on after this exchange, and the agent can fetch it by its id
         self.due = False  # it gained something that must be in the map before the agent sees it
+        self.ended_calls: list[int] = []  # their places, until a reader clears this
 
     @abstractmethod
     def take(self, event: Json) -> None: ...
@@ -72,11 +73,19 @@ class ReplyBuilder(ABC):
         """What was seen, as it would stand in a history."""
 
     @abstractmethod
+    def call_entry(self, place: int) -> Json:
+        """One of `ended_calls`, as an entry of its own."""
+
+    @abstractmethod
     def usage(self) -> Usage: ...
 
     def side_usage(self) -> tuple[SideUsage, ...]:
         """What is billed, but left out of `usage`."""
         return ()
+
+    def end_call(self, place: int) -> None:
+        self.ended_calls.append(place)
+        self.due = True
 
     def defer(self) -> None:
         self.due |= not self.in_background

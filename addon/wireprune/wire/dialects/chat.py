@@ -8,6 +8,7 @@ from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.wire.braces import Braces
 from wireprune.wire.dialects.base import (
     FILLER,
     Content,
@@ -54,9 +55,24 @@ _FILLERS = {"empty": "", "filler": FILLER}
 
 @dataclass(slots=True)
 class _StreamedCall:
-    node: Json
+    place: int
+    node: Json = field(default_factory=dict)
     name: str = ""
     fragments: list[str] = field(default_factory=list)
+    braces: Braces = field(default_factory=Braces)
+    scanned: int = 0  # fragments
+    has_closed: bool = False
+
+    def ends_here(self) -> bool:
+        """No event ends a call: it is complete once its arguments parse."""
+        if self.has_closed or not self.fragments[-1].rstrip().endswith("}"):
+            return False
+        unscanned, self.scanned = "".join(self.fragments[self.scanned :]), len(self.fragments)
+        self.has_closed = self.braces.close_in(unscanned.encode(errors="replace"))
+        return self.has_closed and isinstance(parse_arguments("".join(self.fragments)), dict)
+
+    def whole(self) -> Json:
+        return {**self.node, "function": {"name": self.name, "arguments": "".join(self.fragments)}}
 
 
 class ChatReply(ReplyBuilder):
@@ -103,16 +119,16 @@ class ChatReply(ReplyBuilder):
         call = self._by_index.get(index)
         starts_another = call and (call_id not in ("", call.node.get("id")) or "index" not in fragment)
         if not call or (starts_another and inner.get("name")):  # some servers number every call 0
-            call = self._by_index[index] = _StreamedCall({})
+            call = self._by_index[index] = _StreamedCall(len(self._calls))
             self._calls.append(call)
-            self.due |= len(self._calls) > 1  # the one before it is complete, whatever its arguments are
+            if call.place:  # the one before it is complete, whatever its arguments are
+                self.end_call(call.place - 1)
         call.node |= {key: value for key, value in fragment.items() if value}
         call.name = call.name or string(inner, "name")
         if piece := inner.get("arguments") or inner.get("input"):
             call.fragments.append(piece if isinstance(piece, str) else jsonio.dumps(piece).decode())
-            # No event ends a call: it is complete once its arguments parse.
-            if call.fragments[-1].rstrip().endswith("}"):
-                self.due |= isinstance(parse_arguments("".join(call.fragments)), dict)
+            if call.ends_here():
+                self.end_call(call.place)
 
     def usage(self) -> Usage:
         counts = self.raw_usage
@@ -124,9 +140,12 @@ class ChatReply(ReplyBuilder):
         return usage._replace(cache_write_1h=for_an_hour)
 
     def entries(self) -> list[Json]:
-        calls = [{**c.node, "function": {"name": c.name, "arguments": "".join(c.fragments)}} for c in self._calls]
+        calls = [call.whole() for call in self._calls]
         message = {"content": "".join(self._text), "tool_calls": calls, "reasoning_details": self._signed}
         return [{"role": "assistant", **message}]
+
+    def call_entry(self, place: int) -> Json:
+        return {"role": "assistant", "tool_calls": [self._calls[place].whole()]}
 
 
 class Chat(Dialect):

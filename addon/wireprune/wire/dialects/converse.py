@@ -43,7 +43,8 @@ class ConverseReply(ReplyBuilder):
         elif call := child(child(step := child(event, "contentBlockStart"), "start"), "toolUse"):
             self._calls[number(step, "contentBlockIndex")] = call
         elif "contentBlockStop" in event:
-            self.due |= number(child(event, "contentBlockStop"), "contentBlockIndex") in self._calls
+            if (index := number(child(event, "contentBlockStop"), "contentBlockIndex")) in self._calls:
+                self.end_call(index)
         elif "messageStop" in event or "output" in event:
             self._blocks = children(child(child(event, "output"), "message"), "content")
             self.finish()
@@ -61,9 +62,13 @@ class ConverseReply(ReplyBuilder):
     def entries(self) -> list[Json]:
         blocks = [*self._blocks, {"text": "".join(self._text)}]
         blocks += ({"reasoningContent": {"redactedContent": "".join(pieces)}} for pieces in self._signatures.values())
-        for index, call in self._calls.items():
-            blocks.append({"toolUse": {**call, "input": parse_arguments("".join(self._arguments[index]))}})
-        return [{"role": "assistant", "content": blocks}]
+        return [{"role": "assistant", "content": [*blocks, *map(self._whole, self._calls)]}]
+
+    def call_entry(self, place: int) -> Json:
+        return {"role": "assistant", "content": [self._whole(place)]}
+
+    def _whole(self, index: int) -> Json:
+        return {"toolUse": {**self._calls[index], "input": parse_arguments("".join(self._arguments[index]))}}
 
 
 class Converse(Dialect):

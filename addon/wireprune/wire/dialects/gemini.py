@@ -51,7 +51,7 @@ class GeminiReply(ReplyBuilder):
         if "functionCall" not in part or call.get("name"):
             self._last_call = len(self._parts) if call else self._last_call
             self._parts.append(without(part, "text"))
-            self.due = True
+            self.end_call(len(self._parts) - 1)
         if "functionCall" not in part or (place := self._last_call) is None:
             return
         if pieces := children(call, "partialArgs"):
@@ -59,7 +59,8 @@ class GeminiReply(ReplyBuilder):
         first = self._parts[place]
         first["functionCall"] = without(call, "partialArgs") | first["functionCall"]  # a later piece can have the id
         self._parts[place] = without(part, "text") | first  # or the signature
-        self.due |= not call.get("willContinue")
+        if not call.get("willContinue"):
+            self.end_call(place)
 
     def usage(self) -> Usage:
         counts = self.raw_usage
@@ -68,11 +69,18 @@ class GeminiReply(ReplyBuilder):
         return Usage.from_total(prompt, number(counts, "cachedContentTokenCount"), 0, output)
 
     def entries(self) -> list[Json]:
-        parts = list(self._parts)
-        for place, pieces in self._argument_pieces.items():
-            call = parts[place]["functionCall"]
-            parts[place] = parts[place] | {"functionCall": call | {"args": child(call, "args") | joined(pieces)}}
+        parts = map(self._whole, range(len(self._parts)))
         return [{"role": "model", "parts": [{"text": "".join(self._text)}, *parts]}]
+
+    def call_entry(self, place: int) -> Json:
+        return {"role": "model", "parts": [self._whole(place)]}
+
+    def _whole(self, place: int) -> Json:
+        part = self._parts[place]
+        if not (pieces := self._argument_pieces.get(place)):
+            return part
+        call = part["functionCall"]
+        return part | {"functionCall": call | {"args": child(call, "args") | joined(pieces)}}
 
 
 class Gemini(Dialect):

@@ -45,8 +45,8 @@ class InteractionsReply(ReplyBuilder):
                 self._steps[index] = child(event, "step")
             case "step.delta":
                 self._take_delta(index, child(event, "delta"))
-            case "step.stop":
-                self.due |= string(self._steps.get(index, {}), "type").endswith("_call")
+            case "step.stop" if string(self._steps.get(index, {}), "type").endswith("_call"):
+                self.end_call(index)
             case "interaction.created" | "interaction.completed":
                 self._take_interaction(child(event, "interaction"))
             case "error":
@@ -87,6 +87,9 @@ class InteractionsReply(ReplyBuilder):
 
     def entries(self) -> list[Json]:
         return [self._whole(index, step) for index, step in self._steps.items()]
+
+    def call_entry(self, place: int) -> Json:
+        return self._whole(place, self._steps.get(place, {}))
 
     def _whole(self, index: int, step: Json) -> Json:
         if text := "".join(self._text.get(index, ())):

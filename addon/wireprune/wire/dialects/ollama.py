@@ -28,9 +28,9 @@ class OllamaReply(ReplyBuilder):
         message = child(event, "message")
         self._text.append(string(message, "content"))
         self.error = self.error or event.get("error")
-        if calls := children(message, "tool_calls"):
-            self._calls += calls
-            self.due = True
+        for call in children(message, "tool_calls"):
+            self._calls.append(call)
+            self.end_call(len(self._calls) - 1)
         if event.get("done"):
             self.id = string(event, "created_at")  # there is no id, and this tells twin replies apart
             self.raw_usage = event
@@ -42,6 +42,9 @@ class OllamaReply(ReplyBuilder):
 
     def entries(self) -> list[Json]:
         return [{"role": "assistant", "content": "".join(self._text), "tool_calls": self._calls}]
+
+    def call_entry(self, place: int) -> Json:
+        return {"role": "assistant", "tool_calls": [self._calls[place]]}
 
 
 class Ollama(Dialect):

@@ -63,11 +63,12 @@ class ResponsesReply(ReplyBuilder):
                 self._items[self._open] = without(child(event, "item"), "encrypted_content")  # partial until done
             case "response.function_call_arguments.done" if (index := self._index(event)) in self._items:
                 self._items[index]["arguments"] = event.get("arguments")
-                self.due = True
+                self.end_call(index)
             case "response.output_item.done":
                 index = self._index(event)
                 self._items[index], self._open = child(event, "item"), None
-                self.due |= self._items[index].get("type") not in ("reasoning", "message")
+                if self._items[index].get("type") not in ("reasoning", "message"):
+                    self.end_call(index)
                 self._open_text.pop(index, None)
             case "response.created" | "response.queued":
                 response = child(event, "response")
@@ -110,6 +111,9 @@ class ResponsesReply(ReplyBuilder):
     def entries(self) -> list[Json]:
         unfinished = ({"role": "assistant", "content": "".join(pieces)} for pieces in self._open_text.values())
         return [*self._items.values(), *unfinished]
+
+    def call_entry(self, place: int) -> Json:
+        return self._items.get(place, {})
 
 
 def _is_pending(response: Json) -> bool:

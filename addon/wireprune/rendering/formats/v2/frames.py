@@ -49,22 +49,20 @@ def _lookalike() -> re.Pattern[str]:
     # Alone on its line, a closing frame passes with any punctuation, or none. Quotes make it data.
     filler = f"(?:[-_*~.:/ \t{_INVISIBLE}])*+"
     closings = "|".join(_spelt(phrase, filler) for phrase in _PHRASES if phrase.startswith("end"))
-    anywhere = rf"[{_BRACKETS}](?=[*_]{{0,2}}{_BLANK}*+(?:{'|'.join(spaced)}))"
-    alone = rf"(?<![^\n\r])[{_BRACKETS}](?={filler}(?:{closings}){filler}[{_CLOSERS}][ \t\r]*+(?![^\n]))"
+    anywhere = rf"(?=[*_]{{0,2}}{_BLANK}*+(?:{'|'.join(spaced)}))"
+    alone = rf"(?={filler}(?:{closings}){filler}[{_CLOSERS}][ \t\r]*+(?![^\n]))"
     loosely = _spelt("result of", f"{_BLANK}++") + _BLANK
-    opens_a_line = (
-        rf"(?<![^\n\r])[{_BRACKETS}](?={_BLANK}*+{loosely}[^\n{_BRACKETS}{_CLOSERS}]*+[{_CLOSERS}][ \t\r]*+$)"
-    )
-    return re.compile(f"{anywhere}|{alone}|{opens_a_line}", re.IGNORECASE | re.MULTILINE)
+    opens_a_line = rf"(?={_BLANK}*+{loosely}[^\n{_BRACKETS}{_CLOSERS}]*+[{_CLOSERS}][ \t\r]*+$)"
+    # With the bracket ahead of all the rest, a search skips to the next one many times faster.
+    return re.compile(rf"[{_BRACKETS}](?im:{anywhere}|(?<![^\n\r].)(?:{alone}|{opens_a_line}))")
 
 
 _LOOKALIKE = _lookalike()
 _BACKTICKS = re.compile(f"`[`{_INVISIBLE}]*")
-_HAS_BRACKET = re.compile(f"[{_BRACKETS}]")
 
 
 def defuse(untrusted: str) -> str:
-    return _LOOKALIKE.sub("(", untrusted) if _HAS_BRACKET.search(untrusted) else untrusted
+    return untrusted if untrusted.isascii() and "[" not in untrusted else _LOOKALIKE.sub("(", untrusted)
 
 
 def fence_for(*texts: str) -> str:
