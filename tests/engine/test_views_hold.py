@@ -8,6 +8,7 @@ from tests.cases.handoff import ANTHROPIC, PROMPT, claude, claude_turn, text, to
 from tests.double import work_then_answer
 from tests.rig.cast import CHAT, OPUS, SONNET, given, history_of, long_output, text_on
 from tests.simulated import Agent
+from wireprune import cli
 
 
 @pytest.fixture
@@ -56,16 +57,26 @@ def test_a_retry_with_a_fallback_token_repeats_the_body_and_keeps_it(wire, agent
 
 
 @pytest.mark.parametrize("main_is_slower", [False, True])
-def test_overlapping_requests_on_one_stretch_are_never_refused(main_is_slower, wire, agent, provider):
+def test_overlapping_requests_on_one_stretch_each_keep_their_view(main_is_slower, wire, agent, provider):
     agent.run(CHAT, "Start.", max_steps=4)
     side = agent.fork(agent.session_id)
     agent.run(CHAT)
     agent.prompt("Go on."), side.prompt("A side question.")
     slower, quicker = (agent, side) if main_is_slower else (side, agent)
     step_while(wire, slower, OPUS, lambda: quicker.step(OPUS))
+    answered = {slower: provider.ledger[-2].body, quicker: provider.ledger[-1].body}
 
-    assert all(each.step(OPUS).ok for each in (agent, side) * 3)
+    for number, each in enumerate((agent, side) * 3):
+        wire.restart() if number == 4 else None
+        before, thinking = history_of(answered[each]), each.history[-1].thought.signature
+        assert each.step(OPUS).ok
+        assert history_of(wire.sent)[: len(before)] == before
+        assert thinking in text_on("assistant", wire.sent)
+        answered[each] = wire.sent
     assert not provider.refusals
+    assert wire.rows("SELECT * FROM branch_decisions")
+    assert cli.main(["forget", "--all", "--state", str(wire.state)]) == 0
+    assert not wire.rows("SELECT * FROM branch_decisions")
 
 
 def test_after_a_group_is_dissolved(wire, agent, provider):

@@ -118,3 +118,15 @@ def test_mimo_gets_its_reasoning_field(host, model, wire):
     agent.run(CHAT._replace(host=host, model=model), "Go on.", max_steps=1)
 
     assert {entry.get("reasoning_content") for entry in wire.sent["messages"] if entry["role"] == "assistant"} == {""}
+
+
+def test_a_cure_under_one_name_holds_under_the_other(wire, provider):
+    agent = Faithful(wire.send, OPUS, DATED_OPUS)
+    agent.run(OPUS, "Start.")
+    agent.run(DATED_OPUS, "Go on.")
+    agent.system = "An edit, which unbinds all thinking so far."
+    agent.run(OPUS, "And on.")
+    agent.run(DATED_OPUS, "And back.")
+
+    assert len(provider.refusals) == 1
+    assert "[result of" not in str(wire.sent)

@@ -10,7 +10,7 @@ from wireprune.model.commits import Answered, Commit, NewTurn, Pin
 from wireprune.model.decisions import Foreign
 from wireprune.model.fingerprints import Fingerprint, Prompting
 from wireprune.model.handoffs import Conduct
-from wireprune.model.history import Part
+from wireprune.model.history import Author, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.requests import LoggedRequest, SideUsage, Usage
 from wireprune.model.turns import Origin, Turn
@@ -47,7 +47,7 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
     turns = dict(_history(prepared, adopts))
     places = {turn: place for place, turn in enumerate(turns)}
     pins = (
-        Pin(places[turn.pieces[0]], turn.decision, turn.is_own_pin, _claims(turn))
+        Pin(places[turn.pieces[0]], turn.decision, turn.is_own_pin, _claims(turn), _moved_names(turn))
         for turn in pinned
         if turn.pieces[0] in places and (not turn.is_own_pin or turn.decision != turn.pinned or _claims(turn))
     )
@@ -59,6 +59,7 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
         trace=None if is_one_off or prepared.parsed.fields.is_delta else prepared.tracing.trace,
         outdated_trace=prepared.tracing.compared_with,
         one_off=is_one_off,
+        is_on_branch=prepared.is_on_branch,
         ciphertext=_ciphertext(prepared),
         binds_thinking=prepared.policy.binds_thinking,
     )
@@ -67,6 +68,10 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
 def _ciphertext(prepared: Prepared) -> tuple[tuple[int, bool], ...]:
     keys = prepared.parsed.ciphertext_keys() if prepared.cure and prepared.pins else ()
     return tuple((key, key in prepared.plan.unreadable) for key in keys)
+
+
+def _moved_names(turn: PlannedTurn) -> tuple[Author, ...]:
+    return turn.sharers if turn.decision != turn.pinned else ()
 
 
 def _claims(turn: PlannedTurn) -> bool:

@@ -23,6 +23,7 @@ class Prepared:
     body: bytes | None  # None: send the original bytes
     tracing: Tracing
     rung: Rung | None = None  # it was refused before, and this is another try
+    is_on_branch: bool = False  # its history holds a reply with pins of its own
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
 

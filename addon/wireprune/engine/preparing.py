@@ -10,7 +10,7 @@ from wireprune.model.turns import Attribution
 from wireprune.planning.ladder import Rung
 from wireprune.planning.planner import plan
 from wireprune.planning.policy import Policy
-from wireprune.planning.sharing import other_names
+from wireprune.planning.sharing import on_branch, other_names
 from wireprune.recognition import attribute
 from wireprune.rendering.renderer import render
 from wireprune.settings import Settings
@@ -62,9 +62,10 @@ def _prepare_from(
     attribution = attribute(parsed, session_map, resumed.first_turn, misfit.rounds_for(parsed) if misfit else ())
     policy = Policy.of(parsed, attribution.seen_by, terms.settings, terms.narration, resumed.lesson)
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
-    resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name)
+    branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
+    resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))
 
-    pins = session_map.pins(attribution.stored_ids)
+    pins = on_branch(session_map.pins(attribution.stored_ids), branch, policy)
     unreadable = session_map.unreadable(parsed.target, parsed.ciphertext_keys())
     planned = plan(parsed, attribution.turns, pins, unreadable, policy)
     if terms.rung:
@@ -74,4 +75,4 @@ def _prepare_from(
     body = splice(parsed, view, resumed.sent(incoming.raw), resumed.changed)
 
     tracing = trace(parsed, attribution, view, resumed, session_map)
-    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, terms.rung)
+    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, terms.rung, bool(branch))

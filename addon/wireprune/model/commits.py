@@ -33,6 +33,7 @@ class Pin(NamedTuple):
     decision: Decision
     replaces: bool  # otherwise the first answer wins
     claims: bool  # the turn had no author, and the target takes it as its own
+    also_for: tuple[Author, ...] = ()  # other names of the target, whose pins it replaces
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ class Answered:
     outdated_trace: int | None = None
     one_off: bool = False
     binds_thinking: bool = False
+    is_on_branch: bool = False  # its pins hold only in the histories that hold its reply
     ciphertext: tuple[tuple[int, bool], ...] = ()  # after a cure: the key of each piece, and whether it was left out
 
 

@@ -13,6 +13,14 @@ from wireprune.model.turns import StoredTurn, Turn
 type Pins = Mapping[int, Mapping[Author, Decision]]  # by stored turn, then by the target that answered it
 
 
+class BranchPin(NamedTuple):
+    """How a turn went to a target in one branch, whose request overlapped with another that was answered first."""
+
+    turn: int
+    target: Author
+    decision: Decision
+
+
 class PlannedTurn(NamedTuple):
     """One reply and its fate."""
 
@@ -22,6 +30,7 @@ class PlannedTurn(NamedTuple):
     is_own_pin: bool  # and not one that the target shares with another model
     out_of_reach: bool  # the server holds part of it, so it can only go on as it is
     decision: Decision = VERBATIM
+    sharers: tuple[Author, ...] = ()  # the target's other names that have the same pin
 
     @property
     def stored(self) -> StoredTurn | None:
@@ -38,7 +47,9 @@ class PlannedTurn(NamedTuple):
         return any(part.kind in kinds for part in self.parts())
 
     def given(self, decision: Decision) -> "PlannedTurn":
-        return PlannedTurn(self.pieces, self.call_results, self.pinned, self.is_own_pin, self.out_of_reach, decision)
+        return PlannedTurn(
+            self.pieces, self.call_results, self.pinned, self.is_own_pin, self.out_of_reach, decision, self.sharers
+        )
 
 
 @dataclass(frozen=True, slots=True)

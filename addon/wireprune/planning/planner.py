@@ -12,7 +12,7 @@ from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.planning.policy import Policy
-from wireprune.planning.sharing import parted_names, pin_for
+from wireprune.planning.sharing import parted_names, pin_for, sharers_of
 from wireprune.planning.stretches import plan_stretch
 from wireprune.wire.parsing import Parsed
 
@@ -58,8 +58,9 @@ def _gather(parsed: Parsed, turns: Sequence[Turn], pins: Pins, policy: Policy) -
         pinned = pin_for(stored.author if stored else None, by_target, policy)
         is_own_pin = parsed.target == policy.target and parsed.target in by_target
         is_reference = any(part.kind is Kind.REFERENCE for piece in pieces for part in piece.parts)
+        decision, sharers = pinned or VERBATIM, sharers_of(pinned, by_target, policy)
         gathered.append(
-            PlannedTurn(tuple(pieces), tuple(call_results), pinned, is_own_pin, is_reference, pinned or VERBATIM)
+            PlannedTurn(tuple(pieces), tuple(call_results), pinned, is_own_pin, is_reference, decision, sharers)
         )
     if parsed.fields.warms_up and gathered and any(not pair.result for pair in gathered[-1].call_results):
         gathered[-1] = gathered[-1]._replace(out_of_reach=True)  # its results will come in a delta

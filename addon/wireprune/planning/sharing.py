@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from wireprune.catalog.names import same_model
 from wireprune.model.decisions import Decision, Foreign
 from wireprune.model.history import Author
-from wireprune.model.plans import Pins
+from wireprune.model.plans import BranchPin, Pins
 from wireprune.model.turns import Turn
 from wireprune.planning.policy import Policy
 
@@ -22,6 +22,21 @@ def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy:
         if policy.is_own(name) and not disagree:
             return decision
     return None
+
+
+def sharers_of(pinned: Decision | None, by_target: Mapping[Author, Decision], policy: Policy) -> tuple[Author, ...]:
+    """A cure for one name must move these with it, or their views would part."""
+    others = (name for name in by_target if name != policy.target)
+    return tuple(name for name in others if by_target[name] == pinned and policy.is_own(name))
+
+
+def on_branch(pins: Pins, branch: Sequence[BranchPin], policy: Policy) -> Pins:
+    """A branch's pins outrank those of all the target's names."""
+    seen = dict(pins)
+    for turn, target, decision in branch:
+        others = {name: pin for name, pin in seen.get(turn, {}).items() if not policy.is_own(name)}
+        seen[turn] = others | {target: decision}
+    return seen
 
 
 def other_names(turns: Sequence[Turn], target: Author) -> set[Author]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wireprune.catalog.endpoints import facts_of
 from wireprune.model import fingerprints
 from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting
-from wireprune.model.history import Part, Round
+from wireprune.model.history import Kind, Part, Round
 from wireprune.model.turns import Origin, StoredTurn, Turn
 
 
@@ -41,6 +41,11 @@ class Slot:
     def signed_apart(self, stored: StoredTurn) -> bool:
         """Agents drop signatures, but never invent them."""
         return self.keys_tell and self.fingerprint.signed and stored.fingerprint.signed
+
+    def lacks_signature_of(self, stored: StoredTurn) -> bool:
+        """Only prose tells, since agents put a placeholder on calls."""
+        is_bare = not (self.fingerprint.signed or self.fingerprint.calls)
+        return stored.fingerprint.signed and is_bare and any(part.kind is Kind.REASONING for part in self.parts)
 
     def identified_apart(self, stored: StoredTurn) -> bool:
         both = self.fingerprint.identified and stored.fingerprint.identified

@@ -1,7 +1,7 @@
 """Chooses among each slot's candidates.
 
 The path through them with the most evidence wins, so later turns settle a tie. Only then does the target's own turn
-go first.
+go first, unless its signature is missing: agents return that to its author with the reasoning.
 """
 
 from collections.abc import Iterator
@@ -61,7 +61,9 @@ class Scales:
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, stored)
         if is_last and len(slot.candidates) > 1:
             evidence -= self._went_another_way(stored)
-        own_turns = score.own_turns + same_model(stored.author, self.target)
+        own_turns = score.own_turns
+        if same_model(stored.author, self.target):
+            own_turns += -1 if slot.lacks_signature_of(stored) else 1
         return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
 
     def _circumstances(self, slot: Slot, stored: StoredTurn) -> int:

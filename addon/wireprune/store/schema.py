@@ -116,6 +116,15 @@ CREATE TABLE unreadable (
     conversation INTEGER NOT NULL,
     PRIMARY KEY (digest, target, conversation)
 ) WITHOUT ROWID;
+CREATE TABLE branch_decisions (
+    turn INTEGER NOT NULL,  -- a reply; in the histories that hold it, these outrank `decisions`
+    earlier INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    format TEXT,
+    cuts TEXT NOT NULL,
+    flags INTEGER NOT NULL,
+    PRIMARY KEY (turn, earlier)
+) WITHOUT ROWID;
 ALTER TABLE requests ADD COLUMN cure TEXT;
 ALTER TABLE requests ADD COLUMN holds_turns INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE turns ADD COLUMN epoch INTEGER NOT NULL DEFAULT 0;

@@ -7,7 +7,7 @@ import orjson
 
 from wireprune.model.decisions import Decision
 from wireprune.model.history import Author
-from wireprune.model.plans import Pins
+from wireprune.model.plans import BranchPin, Pins
 from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
 from wireprune.store import pins, rows
@@ -68,6 +68,15 @@ class SessionMap:
             return keys
         sql = "SELECT digest FROM json_each(?) CROSS JOIN unreadable ON digest = value WHERE target = ?"
         return frozenset(key for (key,) in self.database.rows(sql, (orjson.dumps(list(keys)).decode(), str(target))))
+
+    def branch_pins(self, turns: list[int]) -> list[BranchPin]:
+        """Those that these replies carry, in their order."""
+        sql = (
+            "SELECT earlier, target, format, cuts, flags FROM json_each(?) CROSS JOIN branch_decisions ON turn = value"
+        )
+        found = self.database.rows(f"{sql} ORDER BY key", (orjson.dumps(turns).decode(),))
+        read = ((turn, target, pins.read(*columns).decision) for turn, target, *columns in found)
+        return [BranchPin(turn, rows.author_of(target), decision) for turn, target, decision in read if decision]
 
     def trace(self, turn: int) -> Trace | None:
         """Of the request that the turn answered."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from wireprune.model.commits import Answered, Commit, Fetched, NewTurn
+from wireprune.model.commits import Answered, Commit, Fetched, NewTurn, Pin
 from wireprune.model.decisions import Decision, Unsigned
 from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
@@ -14,6 +14,8 @@ from wireprune.model.turns import Origin
 from wireprune.store import rows, shifts
 from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
+
+type _Decisions = list[tuple[int, Decision]]  # by turn
 
 
 class _Saved(NamedTuple):
@@ -96,8 +98,11 @@ class _Writer:
         # An earlier turn may have gone with the conversation that this one forked from. The last is known to stand.
         forgotten = self._map.missing(ids[pin.place] for pin in answered.pins if pin.place < len(ids) - 1)
         pins = [pin for pin in answered.pins if ids[pin.place] not in forgotten]
-        holds = self._pin([(ids[pin.place], pin.decision) for pin in pins if not pin.replaces])
-        self._replace_pins([(ids[pin.place], pin.decision) for pin in pins if pin.replaces])
+        if answered.is_on_branch:
+            apart = [(ids[pin.place], pin.decision) for pin in pins]
+        else:
+            apart = self._pin([(ids[pin.place], pin.decision) for pin in pins if not pin.replaces])
+            self._replace_pins([(ids[pin.place], pin) for pin in pins])
         for pin in pins:
             if pin.claims:
                 claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
@@ -105,14 +110,15 @@ class _Writer:
         self._note_ciphertext(answered.ciphertext)
         if not reply:
             return None, tuple(ids), False
-        saved, recurs = self._insert(reply, parent, self._target), holds and not answered.one_off
-        if answered.binds_thinking and not recurs:  # its thinking is bound to a view that won't be sent again
+        saved = self._insert(reply, parent, self._target)
+        self._pin_on_branch(saved.id, apart)
+        if answered.binds_thinking and answered.one_off:  # its thinking is bound to a view that won't be sent again
             self._pin([(saved.id, Unsigned())])
         elif trace := answered.trace:
             self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
             insert = "INSERT OR REPLACE INTO traces (turn, given, sent, version) VALUES (?, ?, ?, ?)"
             self._database.run(insert, (saved.id, trace.given, trace.sent, trace.version))
-        return saved, tuple(ids), recurs
+        return saved, tuple(ids), not (apart or answered.is_on_branch or answered.one_off)
 
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
         if turn == saved.turn:
@@ -157,12 +163,19 @@ class _Writer:
     def _index(self, turn: int, keys: frozenset[int]) -> None:
         self._database.run_each("INSERT OR IGNORE INTO keys (key, turn) VALUES (?, ?)", [(key, turn) for key in keys])
 
-    def _pin(self, decisions: list[tuple[int, Decision]]) -> bool:
-        """The first answer wins. Returns False if an overlapping request pinned another view first."""
-        if not decisions or self._write_pins("IGNORE", decisions) == len(decisions):
-            return True
+    def _pin(self, decisions: _Decisions) -> _Decisions:
+        """The first answer wins. Returns those for which an overlapping request pinned something else first."""
+        fresh = [(turn, self._target, decision) for turn, decision in decisions]
+        if not fresh or self._write_pins("IGNORE", fresh) == len(fresh):
+            return []
         pins = self._map.pins([turn for turn, _ in decisions])
-        return all(pins.get(turn, {}).get(self._target, decision) == decision for turn, decision in decisions)
+        return [(turn, fate) for turn, fate in decisions if pins.get(turn, {}).get(self._target, fate) != fate]
+
+    def _pin_on_branch(self, reply: int, decisions: _Decisions) -> None:
+        if decisions:
+            columns = "turn, earlier, target, format, cuts, flags"
+            values = [(reply, turn, str(self._target), *rows.of_decision(fate)) for turn, fate in decisions]
+            self._database.run_each(f"REPLACE INTO branch_decisions ({columns}) VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def _note_ciphertext(self, pieces: Sequence[tuple[int, bool]]) -> None:
         for key, is_unreadable in pieces:
@@ -173,15 +186,16 @@ class _Writer:
         if pieces:
             self._map.next_epoch(of_all=True)
 
-    def _replace_pins(self, decisions: list[tuple[int, Decision]]) -> None:
-        if decisions:
-            self._write_pins("REPLACE", decisions)
-            self._map.next_epoch(turn for turn, _ in decisions)
+    def _replace_pins(self, pins: list[tuple[int, Pin]]) -> None:
+        replaced = [(turn, self._target, pin.decision) for turn, pin in pins if pin.replaces]
+        replaced += ((turn, name, pin.decision) for turn, pin in pins for name in pin.also_for)
+        if replaced:
+            self._write_pins("REPLACE", replaced)
+            self._map.next_epoch(turn for turn, _, _ in replaced)
 
-    def _write_pins(self, on_conflict: str, decisions: list[tuple[int, Decision]]) -> int:
+    def _write_pins(self, on_conflict: str, pins: list[tuple[int, Author, Decision]]) -> int:
         sql = f"INSERT OR {on_conflict} INTO decisions (turn, target, format, cuts, flags) VALUES (?, ?, ?, ?, ?)"
-        target = str(self._target)
-        return self._database.run_each(sql, [(turn, target, *rows.of_decision(fate)) for turn, fate in decisions])
+        return self._database.run_each(sql, [(turn, str(name), *rows.of_decision(fate)) for turn, name, fate in pins])
 
 
 def _keys_of(turn: NewTurn) -> frozenset[int]:

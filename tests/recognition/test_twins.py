@@ -1,0 +1,23 @@
+"""Two replies that say the same at one place."""
+
+import pytest
+
+from tests.double import Say
+from tests.rig.cast import OPUS, text_on
+from tests.simulated import TARGETS, Agent
+
+KIMI = TARGETS["kimi"]
+
+
+@pytest.mark.parametrize("order", [(OPUS, KIMI), (KIMI, OPUS)])
+def test_unsigned_reasoning_is_not_taken_for_that_of_a_model_that_signed_its_own(order, wire, provider):
+    provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}.")
+    agent = Agent(wire.send)
+    agent.prompt("Start.")
+    branches = {target: agent.fork(agent.session_id) for target in order}
+    for target, branch in branches.items():
+        branch.step(target)
+    branches[KIMI].run(OPUS, "Go on.")
+
+    assert not provider.refusals
+    assert "Weighing" not in text_on("assistant", wire.sent)
