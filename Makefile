@@ -1,7 +1,7 @@
 # Each target does its own set-up, in .venv. Set PYTHON to choose the interpreter, and ARGS to pass arguments.
 BIN := .venv/bin
 
-.PHONY: demo test lint test-agents stress bench fuzz
+.PHONY: demo test lint test-agents stress bench fuzz simulate
 
 demo: .venv/.base
 	@$(BIN)/wireprune demo
@@ -25,6 +25,9 @@ stress: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.bench $(ARGS)
+
+simulate: .venv/.dev
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 fuzz: .venv/.dev
 	$(BIN)/python -m pip install -q atheris

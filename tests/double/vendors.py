@@ -1,6 +1,7 @@
 """Whose rules and formats apply: the host's, or behind a gateway those of the model's maker."""
 
 import re
+from functools import cache
 
 LOOPBACK = {"localhost", "127.0.0.1"}
 BY_HOST = {
@@ -26,6 +27,7 @@ def is_openai(host):
     return host in {"api.openai.com", "chatgpt.com", *LOOPBACK} or host.endswith(".azure.com")
 
 
+@cache
 def vendor_of(host, model=None):
     by_host = "openai" if is_openai(host) else _first(BY_HOST, host) or "other"
     if model and (by_host == "other" or host in LOOPBACK):
@@ -33,6 +35,7 @@ def vendor_of(host, model=None):
     return by_host
 
 
+@cache
 def model_behind(name):
     """Providers resolve a name before they read what the model has sealed. Each alias here has one snapshot."""
     return re.sub(r"^(us|eu|global)\.|[-@]20\d\d-?\d\d-?\d\d$|:(nitro|floor|latest)$", "", name)

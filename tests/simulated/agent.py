@@ -69,7 +69,9 @@ class Agent:
 
     def step(self, target, *, stream=True):
         url, headers, sent = self.request(target, stream=stream)
-        status, headers, body = self.send("POST", url, headers, sent)
+        return self.receive(target, sent, *self.send("POST", url, headers, sent))
+
+    def receive(self, target, sent, status, headers, body):
         headers = {name.lower(): value for name, value in headers.items()}
         outcome = Outcome(status, sent, headers, decompressed(headers, body))
         if status != 200:

@@ -1,0 +1,71 @@
+"""The turns that the wire holds too little to know, as docs/how-it-works.md lists them under Limits."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tests.simulated import Turn
+from tests.simulation.request import turns_of
+
+ADRIFT = "compaction left too little to know a turn by"
+TWINS = "identical answers at one place"
+
+
+class _Reply(NamedTuple):
+    turn: Turn | None  # None if no agent kept it
+    session: str | None
+
+
+class Lookalikes:
+    def __init__(self):
+        self.doubts = {}  # why, by the id() of a turn. Later turns build on a mistake, so a doubt stays.
+        self._replies = defaultdict(list)  # by what came before, and what it said
+        self._starts = {}  # by the id() of a turn: the first entry of the history that it answered
+
+    def note_reply(self, request):
+        if request.turn:
+            self._starts[id(request.turn)] = request.history[0]
+        if say := request.tries[-1].say:
+            said = _content(say.text, [args for _, args in say.calls])
+            self._replies[_place(request.history), said].append(_Reply(request.turn, _session(request)))
+
+    def note_history(self, request):
+        turns = turns_of(request)
+        for place, turn in enumerate(turns):
+            start = self._starts.get(id(turn), request.history[0])
+            if start is not request.history[0] and not _is_marked(turn, request):
+                run = [other for other in turns[max(0, place - 1) : place + 2] if self._starts.get(id(other)) is start]
+                if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
+                    self.doubts[id(turn)] = ADRIFT
+        for turn in reversed(turns):  # a later turn that is known settles a tie
+            if _is_marked(turn, request) or not self._has_twin(turn, request):
+                break
+            self.doubts[id(turn)] = TWINS
+
+    def _has_twin(self, turn, request):
+        before = request.history[: next(i for i, entry in enumerate(request.history) if entry is turn)]
+        replies, session = self._replies[_place(before), _content_of(turn)], _session(request)
+        others = [reply for reply in replies if reply.turn is not turn]
+        is_told_by_session = session and any(reply.turn is turn and reply.session == session for reply in replies)
+        return any(reply.session == session or not is_told_by_session for reply in others)
+
+
+def _session(request):
+    return request.headers.get(request.habits.session_header)
+
+
+def _content(text, arguments):
+    return tuple(args["path"] for args in arguments) or text
+
+
+def _content_of(turn):
+    return _content(turn.text, [call.args for call in turn.calls])
+
+
+def _place(history):
+    return tuple(_content_of(entry) if isinstance(entry, Turn) else entry.text for entry in history)
+
+
+def _is_marked(turn, request):
+    """Whether it goes out with a signature, or with a long id that its provider gave it."""
+    marks = [turn.thought and turn.thought.signature, turn.item_id, *(call.id and call.id[-16:] for call in turn.calls)]
+    return any(mark and len(mark) >= 16 and mark.encode() in request.body for mark in marks)

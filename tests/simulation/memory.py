@@ -1,0 +1,125 @@
+"""What the oracle remembers: who wrote each turn, what it answered, and what has since been allowed to move that.
+
+Turns are told apart by their id(), so every one that was met is kept alive.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tests.simulation.lookalikes import Lookalikes
+from tests.simulation.request import Request, Try, turns_of
+
+RESCUE, OFF, LOST = "a rescue", "mode off", "the process died with a backlog"
+EDIT = "the agent's own edit"
+
+
+class Answered(NamedTuple):
+    request: Request
+    by: Try
+
+
+class _Move(NamedTuple):
+    time: int
+    why: str
+    turns: set
+    cause: Request
+
+
+class Memory:
+    def __init__(self):
+        self.answers = {}  # by turn
+        self._clock, self._met, self._lookalikes = 0, {}, Lookalikes()
+        self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
+        self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
+        self._moves = defaultdict(list)  # by author
+        self._climbing, self._given_up = set(), set()
+        self._is_behind, self._waiting = False, []
+
+    def depart(self, request, *, disk_works):
+        self._clock += 1
+        request.departed = self._clock
+        self._lookalikes.note_history(request)
+        if disk_works:
+            self._is_behind, self._waiting = False, []
+
+    def land(self, request):
+        if self._is_behind:
+            self._waiting.append(request)
+        for author in {each.author for each in request.tries}:
+            self._note_tries(request, author, [each for each in request.tries if each.author == author])
+        self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
+        self._lookalikes.note_reply(request)
+        if request.turn:
+            self.answers[id(request.turn)] = Answered(request, request.tries[-1])
+
+    def disk_fails(self):
+        self._is_behind = True
+
+    def stopped(self, *, loses_backlog):
+        for request in self._waiting if loses_backlog else ():
+            self.answers.pop(id(request.turn), None)
+            for author in {each.author for each in request.tries}:
+                self._unsettle(author, request, LOST)
+        self._waiting, self._climbing, self._given_up = [], set(), set()
+
+    def author(self, turn):
+        answered = self.answers.get(id(turn))
+        return answered.by.author if answered else None
+
+    def is_new(self, turn):
+        return id(turn) not in self._met
+
+    def may_stay_real(self, turn, author):
+        return (author, id(turn)) in self._may_stay_real
+
+    def has_given_up(self, request):
+        return (request.asked, repr(request.history)) in self._given_up
+
+    def why_any_view(self, request, author):
+        """After a refusal at this place that was never cured, a request may start on a later rung."""
+        if request.settings["mode"] == "off":
+            return OFF
+        return RESCUE if _place(request, author) in self._climbing else None
+
+    def why_any_form(self, turn, author):
+        return self._unsettled.get((author, id(turn))) or self._lookalikes.doubts.get(id(turn))
+
+    def why_moved(self, answered, request):
+        """Why what a turn answered need not reach its author the same in this request."""
+        earlier = answered.request
+        shared = {id(turn) for turn in (*turns_of(earlier), earlier.turn)}
+        for move in self._moves[answered.by.author]:
+            if move.time >= earlier.departed and move.cause is not earlier and not shared.isdisjoint(move.turns):
+                return move.why
+        is_same = all(a is b for a, b in zip((*earlier.history, earlier.turn), request.history, strict=False))
+        if not (is_same and _is_written_alike(earlier, request)):
+            return EDIT
+        return next(filter(None, map(self._lookalikes.doubts.get, map(id, turns_of(request)))), None)
+
+    def _note_tries(self, request, author, tries):
+        why = self.why_any_view(request, author) or (len({each.entry.raw for each in tries}) > 1 and RESCUE)
+        if why and tries[-1].entry.status == 200:
+            self._unsettle(author, request, why)
+        if any(each.entry.refusal for each in tries) and not (request.turn and tries[-1] is request.tries[-1]):
+            self._climbing.add(_place(request, author))
+            self._given_up.add((request.asked, repr(request.history)))
+        if request.settings["style"] in ("native", "auto"):
+            self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
+
+    def _unsettle(self, author, request, why):
+        turns = set(map(id, turns_of(request)))
+        self._moves[author].append(_Move(self._clock, why, turns, request))
+        self._unsettled.update({(author, turn): why for turn in turns})
+
+
+def _place(request, author):
+    return author, *map(id, turns_of(request)[-1:])
+
+
+def _is_written_alike(earlier, request):
+    """After a shift, or under another name, one model is reached by asking for two. Agents write those differently."""
+    then, now, habits = earlier.asked, request.asked, request.habits
+    if then == now:
+        return True
+    is_alike = then.host == now.host and habits.skip_signatures != "foreign"
+    return is_alike and all(habits.echo(t, then) == habits.echo(t, now) for t in (*turns_of(earlier), earlier.turn))

@@ -1,0 +1,208 @@
+"""The promises, judged from what the agent sent and got and what the providers read. It imports no product code.
+
+Each check yields what it finds, with the documented limit that excuses it, if there is one. Excuses are counted.
+"""
+
+import json
+import re
+from collections import Counter
+from itertools import groupby
+
+import orjson
+
+from tests.double.ledger import TOKEN
+from tests.rig.cast import history_of, side_of
+from tests.simulation.memory import Memory
+from tests.simulation.request import author_of, turns_of
+
+NEVER_WORSE = "1 never worse"
+WIRE_ONLY = "2 wire only"
+NOTHING_CHANGED = "3 nothing foreign, nothing changed"
+AUTHORSHIP = "4 authorship is recorded"
+NO_CALL_AS_TEXT = "5 no call as text"
+VIEW_GROWS = "6 a view only grows"
+VALID = "7 valid in, valid out"
+PRIVATE = "8 private"
+NO_ERROR = "no internal error"
+
+UNRECORDED = "a turn that was never recorded"
+
+AGENT_KEY = "dummy-key"
+AGENTS_BRIDGE = "I have processed the tool results."
+FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
+_HISTORY_KEYS = ("messages", "input", "contents")
+_CUTS = {"crash", "interrupt"}
+
+
+class Broken(Exception):
+    def __init__(self, promise, detail):
+        super().__init__(f"{promise}: {detail}")
+        self.promise = promise
+
+
+class Oracle:
+    def __init__(self, provider, machine, shift, spare_key):
+        self.excused = Counter()
+        self._provider, self._machine, self._shift, self._spare_key = provider, machine, shift, spare_key
+        self._memory = memory = Memory()
+        self.disk_fails, self.stopped = memory.disk_fails, memory.stopped
+        self._secrets = re.compile(b"|".join([TOKEN.pattern, AGENT_KEY.encode(), spare_key.encode(), b"Weighing"]))
+        self._may_recall = False
+
+    def depart(self, request):
+        self._may_recall |= request.settings["recall"]
+        self._memory.depart(request, disk_works=not self._machine.is_faulty)
+
+    def land(self, request):
+        """Raises Broken."""
+        for promise, detail, excuse in self._findings(request):
+            if not excuse:
+                raise Broken(promise, detail)
+            self.excused["excused", f"{promise}: {excuse}"] += 1
+        self._memory.land(request)
+
+    def inspect_state(self):
+        for path in self._machine.folder.iterdir():
+            if path.is_dir() and not self._may_recall:
+                raise Broken(PRIVATE, f"{path.name} was made with recall off")
+            if path.is_file() and (found := self._secrets.search(path.read_bytes())):
+                raise Broken(PRIVATE, f"{path.name} holds {found[0]}")
+
+    def _findings(self, request):
+        yield from self._log()
+        yield from self._keys(request)
+        yield from self._reply(request)
+        # Later tries at one model are rescues, which may do anything that gets an answer.
+        for _, tries in groupby(request.tries, lambda each: each.author):
+            yield from self._view(request, next(tries))
+
+    def _log(self):
+        while self._machine.records:
+            record = self._machine.records.pop()
+            if record.exc_info:
+                raise Broken(NO_ERROR, record.getMessage()) from record.exc_info[1]
+            if self._secrets.search(record.getMessage().encode()):
+                yield PRIVATE, f"the log says: {record.getMessage()}", None
+
+    def _keys(self, request):
+        asked, shift = author_of(request.asked), self._shift
+        for each in request.tries:
+            if each.author != asked and not (shift and each.entry.model == shift.to.model):
+                yield PRIVATE, f"{each.author} was contacted", None
+            if shift and each.entry.host not in (asked[1], author_of(shift.to)[1]):
+                yield PRIVATE, f"{each.entry.host} was contacted", None
+            strange_key = self._spare_key if each.entry.host == asked[1] else AGENT_KEY
+            if strange_key in f"{each.entry.url} {each.entry.headers}":
+                yield PRIVATE, f"{each.entry.host} got another host's key", None
+
+    def _reply(self, request):
+        last, is_cut = request.tries[-1], request.faults & _CUTS
+        if request.status == 200:
+            given = last.answer.chunks[: len(request.chunks)] if is_cut else last.answer.chunks
+            if request.chunks != given:
+                yield WIRE_ONLY, "the reply's chunks were changed or held back", None
+        elif request.status and not any(each.entry.host != last.entry.host for each in request.tries):
+            is_relayed = any(
+                (request.status, request.chunks) == (t.answer.status, [t.answer.body]) for t in request.tries
+            )
+            if not is_relayed and last.entry.host == author_of(request.asked)[1]:
+                yield WIRE_ONLY, "the agent got an error that no provider sent", None
+        if (
+            request.turn
+            or is_cut
+            or any(t.entry.outage and t.author == author_of(request.asked) for t in request.tries)
+        ):
+            return
+        if not self._provider.would_refuse(request.url, request.headers, request.body):
+            was_tried = any(each.entry.raw == request.body and each.entry.refusal for each in request.tries)
+            if not was_tried:  # else the rule has been lifted since
+                in_stream = (
+                    "a shift target's error inside a stream" if request.status == 200 and last.entry.outage else None
+                )
+                given_up = "the rules changed after a vain climb" if self._memory.has_given_up(request) else None
+                yield (
+                    NEVER_WORSE,
+                    f"status {request.status}, but the agent's own request is valid",
+                    in_stream or given_up,
+                )
+
+    def _view(self, request, first):
+        memory, target, turns = self._memory, first.author, turns_of(request)
+        is_shifted = first.entry.model != request.asked.model
+        authors = [memory.author(turn) for turn in turns]
+        own = [memory.answers[id(turn)] for turn, author in zip(turns, authors, strict=True) if author == target]
+        whole = memory.why_any_view(request, target)
+        each = [whole or memory.why_any_form(turn, target) for turn in turns]
+        some = next(filter(None, each), None)
+        unrecorded = UNRECORDED if None in authors else None
+
+        if (refusal := first.entry.refusal) and refusal.rule != "extra":
+            moved = next(filter(None, (memory.why_moved(answered, request) for answered in own)), None)
+            yield VALID, f"[{refusal.rule}] {refusal.message}", moved or unrecorded or some
+        if first.entry.raw != request.body and not is_shifted:
+            if len(own) == len(turns):
+                yield NOTHING_CHANGED, "a history with nothing foreign was changed", some
+            yield from self._native(request, first, authors, each)
+        for turn, author, excuse in zip(turns, authors, each, strict=True):
+            if author and author != target:
+                yield from self._foreign(request, first, turn, excuse, some)
+        if first.blocks:
+            yield from self._voice(turns, first)
+            for answered in own[-1:]:
+                yield from self._prefix(request, first, answered, whole)
+
+    def _native(self, request, first, authors, excuses):
+        given = json.loads(request.body)
+        if _outside_history(given) != _outside_history(first.entry.body):
+            yield NOTHING_CHANGED, "a field outside the history was changed", None
+        sent = Counter(map(orjson.dumps, history_of(first.entry.body)))
+        for turn, entries, author, excuse in zip(turns_of(request), _turns_in(given), authors, excuses, strict=True):
+            if author == first.author and not all(sent[entry] for entry in entries):
+                yield NOTHING_CHANGED, f"a native turn was changed: {entries}", excuse
+            elif not author and self._memory.is_new(turn) and not all(sent[entry] for entry in entries):
+                yield AUTHORSHIP, f"an author was guessed for an unrecorded turn: {entries}", excuse
+
+    def _foreign(self, request, first, turn, excuse, lesson):
+        if thought := turn.thought:
+            is_spoken = request.habits.foreign_thinking == "text" and turn.author != request.asked
+            for mark in (thought.signature, None if is_spoken else thought.text):
+                if mark and mark.encode() in first.entry.raw:
+                    yield NO_CALL_AS_TEXT, f"foreign reasoning stayed: {mark}", excuse
+        keeps = request.settings["style"] in ("native", "auto") or self._memory.may_stay_real(turn, first.author)
+        if turn.calls and not keeps:
+            path = turn.calls[0].args["path"]
+            if any(path in str(call.args) for call in first.entry.calls):
+                yield AUTHORSHIP, f"the foreign call of {path} was taken for the target's", lesson
+
+    def _voice(self, turns, first):
+        spoken = {*FILLERS, *(turn.text for turn in turns), *(turn.thought.text for turn in turns if turn.thought)}
+        for block in first.blocks:
+            if block.role == "assistant" and block.kind == "text" and (rest := block.value) not in spoken:
+                for text in sorted(spoken, key=len, reverse=True):
+                    rest = rest.replace(text, "")
+                if rest.strip():
+                    yield NO_CALL_AS_TEXT, f"text was added to an assistant's turn: {rest!r}", None
+
+    def _prefix(self, request, first, answered, excuse):
+        then, now = answered.by, first
+        for place, (a, b) in enumerate(zip(then.blocks, [*now.blocks, None], strict=False)):
+            if not b or a.wire != b.wire or a.role != b.role:
+                detail = f"block {place} was {a.wire} and is {b and b.wire}"
+                break
+        else:
+            if now.entry.outage or now.entry.usage.cache_read >= then.entry.usage.prompt:
+                return
+            detail = "the cache missed"
+        yield VIEW_GROWS, detail, excuse or self._memory.why_moved(answered, request)
+
+
+def _outside_history(body):
+    inner = body.get("request", body)
+    return orjson.dumps([(key, None if key in _HISTORY_KEYS else value) for key, value in inner.items()])
+
+
+def _turns_in(body):
+    """The entries of each turn, as bytes."""
+    runs = groupby(history_of(body), side_of)
+    turns = ([orjson.dumps(entry) for entry in entries] for side, entries in runs if side == "assistant")
+    return [entries for entries in turns if AGENTS_BRIDGE.encode() not in entries[0]]

@@ -1,0 +1,63 @@
+"""What can be seen of one request from outside the proxy: at the agent's end, and at the providers'."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.double import Answer, Entry, Provider, Say
+from tests.double.vendors import model_behind
+from tests.simulated import Habits, Target, Turn
+
+
+class Try(NamedTuple):
+    entry: Entry
+    blocks: list  # as the model read them; empty if it was refused
+    say: Say | None
+    answer: Answer
+
+    @property
+    def author(self):
+        return author_of(self.entry)
+
+
+@dataclass(eq=False)
+class Request:
+    asked: Target
+    history: tuple
+    habits: Habits
+    url: str
+    headers: dict
+    body: bytes
+    settings: dict
+    faults: set  # that were injected while it was under way
+    departed: int = 0
+    tries: list[Try] = field(default_factory=list)
+    status: int = 0  # with 0 the agent got no reply
+    reply_headers: dict = field(default_factory=dict)
+    chunks: list[bytes] = field(default_factory=list)  # as the agent got them
+    turn: Turn | None = None  # as the agent keeps it
+
+
+def author_of(target):
+    return target.dialect, target.host.partition(":")[0], model_behind(target.model)
+
+
+def turns_of(request):
+    return [entry for entry in request.history if isinstance(entry, Turn)]
+
+
+class Witness(Provider):
+    """The double, which also tells what it read."""
+
+    def attempt(self, url, headers, body):
+        self._blocks, self._say = [], None
+        answer = self.handle("POST", url, headers, body)
+        return Try(self.ledger.pop(), self._blocks, self._say, answer)
+
+    def _reply(self, exchange, entry, delivery):
+        self._blocks = exchange.blocks
+        return super()._reply(exchange, entry, delivery)
+
+    def _next_say(self, exchange, entry):
+        say = super()._next_say(exchange, entry)
+        self._say = say if isinstance(say, Say) else None
+        return say

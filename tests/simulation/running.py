@@ -1,0 +1,58 @@
+"""Plays a story in a fresh state folder, and shrinks one that fails."""
+
+import os
+import tempfile
+from collections import Counter
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.simulated import Habits
+from tests.simulation.machine import Machine
+from tests.simulation.oracle import Broken
+from tests.simulation.world import KEY_VARIABLE, SPARE_KEY, World
+
+_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+
+
+class Played(NamedTuple):
+    counts: Counter
+    broken: Broken | None
+
+
+def play(story, tell=None):
+    """`tell` gets each move's kind, and each request as it ends."""
+    os.environ[KEY_VARIABLE] = SPARE_KEY
+    with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder, (machine := Machine(Path(folder))).running():
+        world, broken = World(story, machine, tell), None
+        try:
+            world.play()
+        except Broken as error:
+            broken = error
+    return Played(world.counts + world.oracle.excused, broken)
+
+
+def shrink(story, promise):
+    """A story that still breaks the promise, and no longer does without any one move or habit."""
+
+    def fails(candidate):
+        broken = play(candidate).broken
+        return broken and broken.promise == promise
+
+    while True:
+        before = story
+        size = len(story.moves) // 2
+        while size:
+            for start in reversed(range(0, len(story.moves), size)):
+                if fails(shorter := replace(story, moves=story.moves[:start] + story.moves[start + size :])):
+                    story = shorter
+            size //= 2
+        for field in fields(Habits):
+            plainer = replace(story, habits=replace(story.habits, **{field.name: field.default}))
+            if plainer != story and fails(plainer):
+                story = plainer
+        for change in ({"shift": None}, {"processes": 1}):
+            if (plainer := replace(story, **change)) != story and fails(plainer):
+                story = plainer
+        if story == before:
+            return story

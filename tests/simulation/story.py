@@ -1,0 +1,111 @@
+"""All that one seed decides: who takes part, and a list of moves.
+
+Each move has its own seed, so it does much the same when others are taken out. That is what lets a story shrink.
+"""
+
+import random
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tests.simulated import LOOKALIKES, TARGETS, Habits, Target
+
+EVERYONE = TARGETS | LOOKALIKES
+MOVES_PER_STORY = 70
+
+# Moves by weight. A story has only some of the rarer kinds, so that one kind's excuses don't hide another's faults.
+ALWAYS = {"step": 55, "switch": 18, "begin": 2}
+SOMETIMES = {
+    "fork": 4,
+    "rewind": 5,
+    "ask_another": 4,
+    "compact": 3,
+    "interrupt": 5,
+    "overlap": 7,
+    "bypass": 1.5,
+    "restart": 1.5,
+    "crash": 2,
+    "settings": 4,
+    "off": 1,
+    "lock": 2,
+    "failing_write": 2,
+    "outage": 3,
+    "unknown_refusal": 3,
+}
+
+OTHER_NAMES = {
+    TARGETS["opus"]: "claude-opus-5-6-20260910",
+    TARGETS["gpt"]: "gpt-5.5-2026-04-23",
+    TARGETS["converse"]: "global.anthropic.claude-sonnet-5-6-v1:0",
+    TARGETS["ollama"]: "qwen3:latest",
+}
+
+
+class Shift(NamedTuple):
+    source: Target
+    to: Target
+    url: str | None = None
+
+
+SHIFTS = (
+    Shift(TARGETS["opus"], TARGETS["sonnet"]),
+    Shift(TARGETS["opus"], LOOKALIKES["deepseek-anthropic"], "https://api.deepseek.com/anthropic"),
+    Shift(TARGETS["gpt"], TARGETS["gpt-mini"]),
+    Shift(TARGETS["gpt"], LOOKALIKES["deepseek-responses"], "https://api.deepseek.com/v1"),
+    Shift(TARGETS["gpt-chat"], TARGETS["mistral"], "https://api.mistral.ai/v1"),
+    Shift(TARGETS["gpt-chat"], TARGETS["kimi"], "https://api.moonshot.ai/v1"),
+    Shift(TARGETS["gemini"], TARGETS["gemini-flash"]),
+    Shift(TARGETS["converse"], TARGETS["converse"]._replace(model="us.anthropic.claude-opus-5-6-v1:0")),
+    Shift(TARGETS["ollama"], TARGETS["ollama"]._replace(model="gemma4:12b")),
+    Shift(TARGETS["interactions"], TARGETS["interactions"]._replace(model="gemini-3.5-pro")),
+)
+CONDITIONS = ("turns >= 1", "turns >= 3", "turns % 3 == 1", "idle_min > 3.0", None)  # None leaves only the fallback
+
+
+class Move(NamedTuple):
+    kind: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class Story:
+    seed: int
+    cast: tuple[Target, ...]
+    habits: Habits
+    settings: dict
+    shift: Shift | None
+    condition: str | None
+    processes: int  # that share the session map
+    moves: tuple[Move, ...]
+
+
+def story_of(seed):
+    rng = random.Random(seed)
+    cast = rng.sample(list(EVERYONE.values()), rng.choice([2, 2, 3, 4]))
+    shift = rng.choice(SHIFTS) if rng.random() < 0.2 else None
+    if shift:
+        cast[0] = shift.source
+    elif rng.random() < 0.1:
+        target, name = rng.choice(list(OTHER_NAMES.items()))
+        cast[1:] = [target, target._replace(model=name)]
+    weights = ALWAYS | {kind: weight for kind, weight in SOMETIMES.items() if rng.random() < 0.4}
+    disk_fails = "lock" in weights or "failing_write" in weights  # other processes don't see what waits for it
+    processes = 2 if rng.random() < 0.25 and not disk_fails else 1
+    kinds = rng.choices(list(weights), list(weights.values()), k=MOVES_PER_STORY)
+    moves = tuple(Move(kind, rng.getrandbits(32)) for kind in kinds)
+    return Story(
+        seed, tuple(cast), Habits.random(rng), settings_of(rng), shift, rng.choice(CONDITIONS), processes, moves
+    )
+
+
+def settings_of(rng):
+    """Thresholds are small, so that small results are trimmed."""
+    head, tail = rng.choice([(0, 0), (40, 10), (20, 20)])
+    return {
+        "mode": rng.choice(["elide", "elide", "keep", "drop"]),
+        "style": rng.choice(["inline", "record", "native", "auto"]),
+        "keep_whole": rng.randrange(4),
+        "threshold": head + tail + rng.choice([0, 100]),
+        "head": head,
+        "tail": tail,
+        "recall": rng.random() < 0.1,
+    }

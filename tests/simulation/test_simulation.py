@@ -1,0 +1,136 @@
+"""A slice of `make simulate`, and proof that it can fail: each promise is broken on purpose, and caught."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.simulation import oracle
+from tests.simulation.running import play, shrink
+from tests.simulation.story import story_of
+from wireprune.engine import Engine
+from wireprune.planning import planner
+from wireprune.proxy import relay
+from wireprune.rendering import renderer
+from wireprune.store.session_map import SessionMap
+
+SEEDS = range(16)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_promise_holds(seed):
+    assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
+
+
+def test_a_seed_replays_byte_for_byte():
+    def sent():
+        events = []
+        play(story_of(3), events.append)
+        tries = [each for event in events for each in getattr(event, "tries", ())]
+        return [(re.sub(rb"/[^ \"]*/recall", b"", each.entry.raw), each.answer.body) for each in tries]
+
+    first = sent()
+    assert len(first) > 40
+    assert first == sent()
+
+
+def test_the_judges_import_nothing_from_the_product():
+    here = Path(__file__).parent
+    judges = [here / name for name in ("oracle.py", "memory.py", "lookalikes.py", "request.py", "../rig/cast.py")]
+    judges += [*here.glob("../double/**/*.py"), *here.glob("../simulated/**/*.py")]
+    importing = re.compile(r"^\s*(from|import) wireprune", re.MULTILINE)
+
+    assert [path for path in judges if importing.search(path.read_text()) and "test_" not in path.name] == []
+
+
+def wrap(monkeypatch, owner, name, alter):
+    """`alter` gets the real result, and then the arguments."""
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **options: alter(real(*args, **options), *args))
+
+
+def edit_bodies(monkeypatch, edit):
+    wrap(monkeypatch, Engine, "prepare", lambda done, *_: replace(done, body=done.body and edit(done.body)))
+
+
+def never_climbs(monkeypatch):
+    monkeypatch.setattr(Engine, "recover", lambda *_, **__: None)
+
+
+def alters_replies(monkeypatch):
+    wrap(monkeypatch, relay._Tap, "__call__", lambda chunk, *_: chunk.replace(b"Done", b"DONE"))
+
+
+def respaces_every_request(monkeypatch):
+    wrap(monkeypatch, Engine, "prepare", lambda done, *_: replace(done, body=done.sent + b" "))
+
+
+def guesses_authors(monkeypatch):
+    wrap(monkeypatch, planner, "_is_foreign", lambda is_foreign, turn, _: is_foreign or not turn.stored)
+
+
+def tells_calls_as_the_assistant(monkeypatch):
+    edit_bodies(monkeypatch, lambda body: body.replace(b"Let me look.", b"Let me look. read(path)"))
+
+
+def forgets_pins(monkeypatch):
+    monkeypatch.setattr(SessionMap, "pins", lambda *_: {})
+
+
+def forgets_branches(monkeypatch):
+    monkeypatch.setattr(SessionMap, "branch_pins", lambda *_: [])
+
+
+def leaves_results_without_calls(monkeypatch):
+    monkeypatch.setattr(renderer.Fates, "is_gone", lambda *_: False)
+
+
+def stores_text(monkeypatch):
+    wrap(monkeypatch, Engine, "follow", lambda exchange, engine, prepared: _leak(engine, prepared) or exchange)
+
+
+def _leak(engine, prepared):
+    (engine.settings.state_folder / "last-request").write_bytes(prepared.given)
+
+
+PLANTED = {
+    never_climbs: oracle.NEVER_WORSE,
+    alters_replies: oracle.WIRE_ONLY,
+    respaces_every_request: oracle.NOTHING_CHANGED,
+    guesses_authors: oracle.AUTHORSHIP,
+    tells_calls_as_the_assistant: oracle.NO_CALL_AS_TEXT,
+    forgets_pins: oracle.VIEW_GROWS,
+    forgets_branches: oracle.VIEW_GROWS,
+    leaves_results_without_calls: oracle.VALID,
+    stores_text: oracle.PRIVATE,
+}
+
+
+def first_to_break(promise, kinds=()):
+    """Stories that have these kinds of move are the likeliest, which saves time."""
+    stories = (story for story in map(story_of, range(200)) if set(kinds) <= {move.kind for move in story.moves})
+    return next((story for story in stories if (found := play(story).broken) and found.promise == promise), None)
+
+
+NEEDS = {
+    never_climbs: ["unknown_refusal"],
+    guesses_authors: ["bypass"],
+    forgets_branches: ["overlap"],
+    forgets_pins: ["settings"],
+}
+
+
+@pytest.mark.parametrize("plant", PLANTED)
+def test_a_planted_fault_is_caught(plant, monkeypatch):
+    plant(monkeypatch)
+
+    assert first_to_break(PLANTED[plant], NEEDS.get(plant, ()))
+
+
+def test_a_failure_shrinks_to_a_few_moves(monkeypatch):
+    leaves_results_without_calls(monkeypatch)
+    shrunk = shrink(first_to_break(oracle.VALID), oracle.VALID)
+
+    assert len(shrunk.moves) <= 3
+    assert play(shrunk).broken.promise == oracle.VALID
