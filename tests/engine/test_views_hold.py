@@ -130,4 +130,4 @@ def test_a_refusal_is_cured_though_the_remembered_view_is_out_of_date(wire, agen
     wire.rows("UPDATE decisions SET cuts = replace(cuts, 't', 'w')")
     provider.fail(400, "messages.9.content.0: The block is bound to a different conversation.")
 
-    assert [agent.step(OPUS).ok for _ in range(3)] == [False, True, True]
+    assert all(agent.step(OPUS).ok for _ in range(3))
