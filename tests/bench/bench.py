@@ -51,7 +51,7 @@ class Bench:
             sample = arm.ask(path, body)
             if samples is not None:
                 samples[arm.name].append(sample)
-            if own_calls is not None and arm.name in PRUNERS:
+            if own_calls is not None and arm.name in (OURS, CROWDED):
                 received = self.server.received
                 calls = received.count(b'"type":"tool_use"') + received.count(b'{"functionCall":')
                 if calls != own_calls:
