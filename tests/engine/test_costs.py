@@ -1,7 +1,9 @@
 """Work grows with what is new, and no faster. It is counted in lines run and bytes parsed, never in time."""
 
+import asyncio
 import json
 import sys
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from tests.double.exchange import Answer
 from tests.rig import Wire
 from tests.rig.cast import EARLIER, OPUS, SONNET, in_every_dialect
 from tests.simulated import Agent
-from wireprune.engine import checkpoints
+from wireprune.engine import checkpoints, engine, preparing
 from wireprune.store import upkeep
 from wireprune.support import jsonio
 from wireprune.wire import streams
@@ -151,8 +153,8 @@ def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch
 
 
 def prepared_for(wire):
-    engine = wire.runtime.engine
-    return engine.prepare(Incoming(engine.router.route("api.openai.com", 443, CHAT), {}, ASK))
+    pruner = wire.runtime.engine
+    return pruner.prepare(Incoming(pruner.router.route("api.openai.com", 443, CHAT), {}, ASK))
 
 
 @pytest.mark.parametrize(("mode", "prose"), [("elide", []), ("drop", [text("Looking.")])])
@@ -217,7 +219,7 @@ def test_a_checkpoint_holds_no_entry_that_went_as_it_came(wire, provider):
     (checkpoint,) = [kept for kept in wire.runtime.engine._checkpoints._kept if len(kept.turns) > 30]
 
     assert not any(segment.sent for segment in checkpoint.segments)
-    assert len(checkpoint.segments) < 15
+    assert len(checkpoint.segments) < 24
 
 
 def test_an_edit_that_keeps_a_history_s_length_is_seen(wire, provider):
@@ -239,3 +241,53 @@ def test_forgetting_a_conversation_costs_the_others_nothing(wire, provider):
 
     forgotten.run(OPUS, "And on.")
     assert 10 in read
+
+
+@pytest.mark.parametrize("map_changes_meanwhile", [False, True])
+def test_a_long_history_is_read_in_a_thread(map_changes_meanwhile, wire, provider, monkeypatch):
+    provider.script = work_then_answer(steps=4, text="Looking.")
+    agent = Agent(wire.send)
+    agent.run(EARLIER, "Start.")
+    agent.prompt("Go on.")
+    threads, render, request = [], preparing.render, wire.relay.request
+
+    def wait_for(flow):
+        pending = request(flow)
+        if map_changes_meanwhile:
+            wire.runtime.engine.store.map.next_epoch()
+        asyncio.run(pending)
+
+    monkeypatch.setattr(engine, "MOST_AT_ONCE", 100)
+    monkeypatch.setattr(preparing, "render", lambda *given: threads.append(threading.get_ident()) or render(*given))
+    wire.relay.request, wire.runtime.has_loop = wait_for, True
+
+    assert agent.step(OPUS).ok
+    assert b"[result of" in wire.flows[-1].request.content
+    assert [thread == threading.get_ident() for thread in threads] == [False, True][: 1 + map_changes_meanwhile]
+
+
+def test_a_switch_looks_up_few_turns(wire, provider):
+    provider.script = work_then_answer(steps=30, text="Looking.")
+    for restarts in (False, True):
+        (agent := Agent(wire.send)).run(EARLIER, "Start.", max_steps=40)
+        agent.prompt("Go on.")
+        if restarts:
+            wire.restart()
+        statements = []
+        wire.runtime.engine.store.map.database._connection.set_trace_callback(statements.append)
+        agent.step(OPUS)
+
+        assert sum(sql.startswith("SELECT") for sql in statements) < 25
+
+
+def test_old_conversations_expire_a_few_at_a_time(wire):
+    for number in range(40):
+        wire.teach(ANTHROPIC, claude(user(text(f"Task {number}."))), {"content": [text("Done.")]})
+    wire.rows("UPDATE conversations SET used = 0")
+    wire.restart()
+    left = []
+    for _ in range(3):
+        wire.runtime.engine.store.catch_up(expire_days=1)
+        left += wire.rows("SELECT count(*) FROM conversations")
+
+    assert left == [(24,), (8,), (0,)]

@@ -1,13 +1,15 @@
 """The product as the proxy sees it: prepare a request, follow its reply, and recover from its refusal."""
 
+from contextlib import suppress
 from dataclasses import replace
+from math import inf
 
 from wireprune.catalog.routes import Router
 from wireprune.engine import preparing
 from wireprune.engine.checkpoints import CheckpointCache
 from wireprune.engine.exchange import Exchange
 from wireprune.engine.prepared import Prepared
-from wireprune.engine.preparing import Terms
+from wireprune.engine.preparing import Terms, TooLong
 from wireprune.engine.recovery import Climbs, GiveUp, Retry
 from wireprune.engine.shifter import Shifter
 from wireprune.engine.watching import Watcher
@@ -22,6 +24,7 @@ from wireprune.wire.encoded import envelope_of
 from wireprune.wire.parsing import Incoming, Parsed
 from wireprune.wire.refusals import Refusal
 
+MOST_AT_ONCE = 2**21  # bytes of a request that are read on the event loop
 _NEWER_TURNS = (
     "some turns were stored by a newer wireprune, in a form that this one lacks. They go in the nearest form, "
     "so a cache may miss once; upgrade wireprune to get their views back"
@@ -46,8 +49,11 @@ class Engine:
         self.settings, self.router = settings, router
         self._checkpoints = CheckpointCache()
 
-    def prepare(self, incoming: Incoming, *, untouchable: bool = False) -> Prepared:
-        """Raises Unreadable. An untouchable request keeps its bytes, and its reply is still recorded."""
+    def prepare(self, incoming: Incoming, *, untouchable: bool = False, apart: Prepared | bool = False) -> Prepared:
+        """Raises Unreadable. An untouchable request keeps its bytes, and its reply is still recorded.
+
+        With `apart` it may raise TooLong, and then takes what was prepared apart.
+        """
         if envelope := envelope_of(incoming):
             inner = self.prepare(envelope.inner, untouchable=untouchable)
             return replace(inner, body=inner.body and envelope.around(inner.body))
@@ -56,7 +62,7 @@ class Engine:
         if untouchable:
             prepared = replace(self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False), body=None)
         else:
-            prepared = self._prepare_somehow(incoming, self.settings, shortcuts=self._shortcuts)
+            prepared = self._prepare_or_take(incoming, apart)
             if rung := self._climbs.rung_for(prepared):
                 prepared = self._prepare_somehow(incoming, self.settings, shortcuts=False, rung=rung)
         if self.settings.recall:  # pinned turns still name their files once it is off
@@ -98,12 +104,26 @@ class Engine:
             self.store.fall_back(error)
             return preparing.survey(incoming, self.store, None)
 
+    def _prepare_or_take(self, incoming: Incoming, apart: Prepared | bool) -> Prepared:
+        if isinstance(apart, Prepared) and apart.policy.settings is self.settings:
+            with suppress(StateError):
+                if apart.resumed.epoch == self.store.epoch():
+                    return apart
+        most_bytes = MOST_AT_ONCE if apart is True and self.store.map.database.folder else inf
+        return self._prepare_somehow(incoming, self.settings, shortcuts=self._shortcuts, most_bytes=most_bytes)
+
     def _prepare_somehow(
-        self, incoming: Incoming, settings: Settings, *, shortcuts: bool, rung: Rung | None = None
+        self,
+        incoming: Incoming,
+        settings: Settings,
+        *,
+        shortcuts: bool,
+        rung: Rung | None = None,
+        most_bytes: float = inf,
     ) -> Prepared:
         try:
-            return self._prepare(incoming, settings, rung, shortcuts=shortcuts)
-        except Unreadable:
+            return self._prepare(incoming, settings, rung, shortcuts=shortcuts, most_bytes=most_bytes)
+        except (Unreadable, TooLong):
             raise
         except StateError as error:
             self.store.fall_back(error)
@@ -113,9 +133,13 @@ class Engine:
             self.notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
             return replace(self._prepare(incoming, self._with(mode="off"), rung, shortcuts=False), pins=False)
 
-    def _prepare(self, incoming: Incoming, settings: Settings, rung: Rung | None, *, shortcuts: bool) -> Prepared:
+    def _prepare(
+        self, incoming: Incoming, settings: Settings, rung: Rung | None, *, shortcuts: bool, most_bytes: float = inf
+    ) -> Prepared:
         checkpoints = self._checkpoints if shortcuts else None
-        prepared = preparing.prepare(incoming, Terms(settings, self._narration, rung), self.store, checkpoints)
+        prepared = preparing.prepare(
+            incoming, Terms(settings, self._narration, rung), self.store, checkpoints, most_bytes
+        )
         return prepared if shortcuts else replace(prepared, is_repeatable=False)
 
     def _with(self, **changes: object) -> Settings:

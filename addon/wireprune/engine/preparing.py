@@ -1,6 +1,7 @@
 """The way of a request. It reads the session map and changes nothing."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
+from math import inf
 from typing import NamedTuple
 
 from wireprune.engine.checkpoints import CheckpointCache, Misfit, Resumption
@@ -14,6 +15,7 @@ from wireprune.planning.sharing import on_branch, other_names
 from wireprune.recognition import attribute
 from wireprune.rendering.renderer import render
 from wireprune.settings import Settings
+from wireprune.store.database import Database
 from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Store
 from wireprune.wire.parsing import Incoming, Parsed, parse, splice
@@ -27,16 +29,40 @@ class Terms(NamedTuple):
     rung: Rung | None = None
 
 
-def prepare(incoming: Incoming, terms: Terms, store: Store, checkpoints: CheckpointCache | None) -> Prepared:
-    """Goes on from the longest checkpoint that fits, or else reads the whole history."""
+class TooLong(Exception):
+    """So much of the request is new that reading it here would hold up every stream."""
+
+    def __init__(self, incoming: Incoming, terms: Terms, resumed: Resumption, misfit: Resumption | None) -> None:
+        self._incoming, self._terms, self._resumed, self._misfit = incoming, terms, resumed, misfit
+
+    def prepare_apart(self) -> Prepared | None:
+        """For another thread: it has a connection of its own. None leaves the request to be prepared as usual."""
+        folder = self._terms.settings.state_folder
+        with suppress(Exception), closing(Database(folder, read_only=True)) as database, database.snapshot():
+            session_map = SessionMap(database)
+            prepared = _prepare_from(self._resumed, self._incoming, self._terms, session_map, self._misfit)
+            return None if session_map.has_met_newer else prepared
+        return None
+
+
+def prepare(
+    incoming: Incoming, terms: Terms, store: Store, checkpoints: CheckpointCache | None, most_bytes: float = inf
+) -> Prepared:
+    """Goes on from the longest checkpoint that fits, or reads it all. Raises TooLong past `most_bytes`."""
+
+    def attempt(resumed: Resumption, misfit: Resumption | None = None) -> Prepared:
+        if len(incoming.raw) - (resumed.offset or 0) > most_bytes:
+            raise TooLong(incoming, terms, resumed, misfit)
+        return _prepare_from(resumed, incoming, terms, store.map, misfit)
+
     with store.map.database.snapshot():
-        whole = Resumption(store.epoch(), incoming.locate_history())
-        longest = None
+        whole, longest = Resumption(store.epoch(), incoming.locate_history()), None
         for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
-            longest = longest or resumed
-            with suppress(Misfit):
-                return _prepare_from(resumed, incoming, terms, store.map)
-        return _prepare_from(whole, incoming, terms, store.map, longest)
+            try:
+                return attempt(resumed)
+            except Misfit:
+                longest = longest or resumed
+        return attempt(whole, longest)
 
 
 def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None) -> tuple[Parsed, Attribution]:

@@ -31,7 +31,7 @@ def checkpoint_of(prepared: Prepared, turn_ids: Sequence[int]) -> Checkpoint:
     edges, rounds = _edges(prepared, sole_turns), tuple(sole_turns.values())
     history = memoryview(prepared.given)[parsed.body.start :]
     segments = [*resumed.skipped, *(_segment(prepared, history, rounds, start, end) for start, end in pairwise(edges))]
-    if len(segments) > _FINE_SEGMENTS + 1:
+    if len(segments) > 2 * _FINE_SEGMENTS and _is_small(segments[-2 * _FINE_SEGMENTS]):  # so, several at a time
         segments[:-_FINE_SEGMENTS] = _coarse(segments[:-_FINE_SEGMENTS], history)
     if segments:
         last, start = edges[-1], segments[-1].given.end
@@ -75,10 +75,14 @@ def _segment(prepared: Prepared, history: memoryview, rounds: tuple[int, ...], s
     )
 
 
+def _is_small(segment: Segment) -> bool:
+    return segment.given.end - segment.given.start < _COARSE_BYTES
+
+
 def _coarse(segments: list[Segment], history: memoryview) -> list[Segment]:
     joined = segments[:1]
     for segment in segments[1:]:
-        if joined[-1].given.end - joined[-1].given.start < _COARSE_BYTES:
+        if _is_small(joined[-1]):
             segment = _joined(joined.pop(), segment, history)
         joined.append(segment)
     return joined

@@ -18,6 +18,8 @@ class FetchRelay:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         runtime, response = self._runtime, flow.response
+        if flow.request.method != "GET":
+            return
         with runtime.fail_open():
             if not (runtime.engine and response and response.status_code == 200):
                 return

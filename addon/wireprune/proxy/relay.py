@@ -1,5 +1,6 @@
 """HTTP hooks. A model request is read whole and rewritten; every reply streams, and so does all other traffic."""
 
+import asyncio
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from mitmproxy import http
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Exchange, Prepared
+from wireprune.engine.preparing import TooLong
 from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.proxy import crossing, signing
 from wireprune.proxy.retry import Pending, Retries
@@ -43,12 +45,37 @@ class HttpRelay:
             if flow.live and not flow.response:
                 flow.request.stream = True
 
-    def request(self, flow: http.HTTPFlow) -> None:
+    def request(self, flow: http.HTTPFlow) -> Pending:
+        """What may take long is done in a thread, so that other streams go on."""
         if route := self._routes.pop(flow, None):
             with self._runtime.fail_open():
-                self._rewrite(flow, route)
+                may_wait = self._runtime.has_loop and flow.live
+                if (signer := self._runtime.signer) and signing.is_signed(flow.request):
+                    if may_wait:
+                        return self._rewrite_signed(flow, route, signer)
+                    signer.load()
+                return self._try_rewrite(flow, route, may_wait)
+        return None
 
-    def _rewrite(self, flow: http.HTTPFlow, route: Route) -> None:
+    def _try_rewrite(self, flow: http.HTTPFlow, route: Route, may_wait: bool) -> Pending:
+        try:
+            self._rewrite(flow, route, may_wait)
+        except TooLong as too_long:
+            return self._rewrite_apart(flow, route, too_long.with_traceback(None))
+        return None
+
+    async def _rewrite_signed(self, flow: http.HTTPFlow, route: Route, signer: signing.Signer) -> None:
+        with self._runtime.fail_open():
+            await asyncio.to_thread(signer.load)
+            if pending := self._try_rewrite(flow, route, may_wait=True):
+                await pending
+
+    async def _rewrite_apart(self, flow: http.HTTPFlow, route: Route, too_long: TooLong) -> None:
+        with self._runtime.fail_open():
+            prepared = await asyncio.to_thread(too_long.prepare_apart)
+            self._rewrite(flow, route, prepared or False)
+
+    def _rewrite(self, flow: http.HTTPFlow, route: Route, apart: Prepared | bool) -> None:
         runtime, request = self._runtime, flow.request
         if request.raw_content is None or (flow.live and request.stream):
             raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB, or than mitmproxy's stream_large_bodies")
@@ -62,7 +89,8 @@ class HttpRelay:
         if course and course.needs_whole:
             flow.response = crossing.error_response(*course.incoming.dialect.lost_history())
             return
-        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course)
+        apart = False if course else apart  # steering stores its choice, so it can't be done twice
+        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course, apart=apart)
         changed = None
         if steered and steered.course.is_shifted:
             changed = steered.request(prepared)
@@ -101,8 +129,7 @@ class HttpRelay:
                 return
             headers, exchange = response.headers, opened.exchange
             if exchange:
-                about = (headers.get(f"content-{name}", "") for name in ("type", "encoding", "length"))
-                exchange.begin_reply(response.status_code, *about)
+                exchange.begin_reply(response.status_code, *_content_headers(headers))
             if streams and not _is_error(response):
                 response.stream = _Tap(exchange, self._runtime) if exchange else True
 
@@ -192,6 +219,14 @@ def _copy(request: http.Request) -> http.Request:
 
 def _decoded(message: http.Message) -> bytes:
     return Decompressor(message.headers.get("content-encoding", "")).feed(message.raw_content or b"")
+
+
+def _content_headers(headers: http.Headers) -> list[str]:
+    """In one pass: mitmproxy's look-up decodes and compares them all each time."""
+    named: dict[bytes, list[bytes]] = {b"content-type": [], b"content-encoding": [], b"content-length": []}
+    for name, value in headers.fields:
+        named.get(name.lower(), []).append(value)
+    return [b", ".join(values).decode("latin-1") for values in named.values()]
 
 
 def _is_error(response: http.Response) -> bool:

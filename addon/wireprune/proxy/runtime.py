@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from types import TracebackType
 from urllib.parse import unquote
 
 from cachetools import TTLCache
@@ -39,7 +39,9 @@ class Runtime:
         self.engine = engine
         self.signer: Signer | None = None
         self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
+        self.has_loop = False  # so hooks may wait for a thread
         self.totals: Counter[str] = Counter()
+        self._guard = _Guard(self)
         self.observe: Observer | None = None
         self.leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
@@ -70,11 +72,18 @@ class Runtime:
         return (route, unquote(reply_id)) if route and route.endpoint.fetched_by_id else None
 
     def prepare(
-        self, flow: http.HTTPFlow, route: Route, raw: bytes, *, untouchable: bool = False, course: Course | None = None
+        self,
+        flow: http.HTTPFlow,
+        route: Route,
+        raw: bytes,
+        *,
+        untouchable: bool = False,
+        course: Course | None = None,
+        apart: Prepared | bool = False,
     ) -> tuple[Prepared, Exchange | None]:
         assert self.engine
         incoming = course.incoming if course else incoming_of(flow, route, raw)
-        prepared = self.engine.prepare(incoming, untouchable=untouchable)
+        prepared = self.engine.prepare(incoming, untouchable=untouchable, apart=apart)
         if course and self.engine.shifter:
             self.engine.shifter.announce(course, prepared)
         exchange = self.engine.follow(prepared)
@@ -103,19 +112,13 @@ class Runtime:
         if self.engine:
             self.engine.notices.warn(message, error=error)
 
-    @contextmanager
-    def fail_open(self) -> Iterator[None]:
+    def fail_open(self) -> "_Guard":
         """Keeps any error in wireprune from reaching the traffic."""
-        try:
-            yield
-        except Unreadable as error:
-            self.totals["unread"] += 1
-            self.warn(f"a request went on untouched: {error}")
-        except Exception as error:
-            self.warn(f"traffic went on untouched after an internal {type(error).__name__}", error)
+        return self._guard
 
     def keep_catching_up(self) -> None:
         """Writes what waits for the session map, even if no further request comes."""
+        self.has_loop = True
         asyncio.get_running_loop().call_later(_CATCH_UP_EVERY_S, self.keep_catching_up)
         if self.engine and self.engine.store.is_behind:
             with self.fail_open():
@@ -125,3 +128,21 @@ class Runtime:
         if self.engine:
             self.engine.close()
             self.engine = None
+
+
+class _Guard:
+    """A class, since each request enters it seven times and a generator costs several times as much."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if isinstance(error, Unreadable):
+            self._runtime.totals["unread"] += 1
+            self._runtime.warn(f"a request went on untouched: {error}")
+        elif isinstance(error, Exception):
+            self._runtime.warn(f"traffic went on untouched after an internal {type(error).__name__}", error)
+        return isinstance(error, Exception)

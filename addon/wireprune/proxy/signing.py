@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 from typing import Any
 
 from mitmproxy import http
@@ -27,20 +28,27 @@ class Signer:
             raise UserError("wireprune_aws_resign needs botocore: install wireprune with its `aws` extra") from None
         self._session = botocore.session.Session()
         self._credentials: Any = None
+        self._loaded: Any = "the AWS credentials are not loaded yet"  # them, or why there are none
+        self._loading = threading.Lock()
 
-    def check(self, request: http.Request) -> None:
-        """Raises UserError unless `sign` will work. Temporary credentials are renewed here."""
+    def load(self) -> None:
+        """Finds or renews the credentials, which can take a call over the network. Any thread may do it."""
         from botocore.exceptions import BotoCoreError, ClientError
 
+        with self._loading:
+            try:
+                found = self._session.get_credentials()
+                self._loaded = found.get_frozen_credentials() if found else "botocore found no AWS credentials"
+            except (BotoCoreError, ClientError) as error:
+                self._loaded = f"your AWS credentials can't be loaded ({error})"
+
+    def check(self, request: http.Request) -> None:
+        """Raises UserError unless `sign` will work, with what was last loaded."""
         if not _SIGNATURE.match(request.headers.get("authorization", "")):
             raise UserError("only a signature in the Authorization header can be made again")
-        try:
-            found = self._session.get_credentials()
-            self._credentials = found and found.get_frozen_credentials()
-        except (BotoCoreError, ClientError) as error:
-            raise UserError(f"your AWS credentials can't be loaded ({error})") from None
-        if not self._credentials:
-            raise UserError("botocore found no AWS credentials")
+        self._credentials = self._loaded
+        if isinstance(self._credentials, str):
+            raise UserError(self._credentials)
 
     def sign(self, request: http.Request) -> None:
         """For the same region, service and headers as the agent's signature."""

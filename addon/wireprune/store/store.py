@@ -103,7 +103,8 @@ class Store:
         if expire_days and now > self._next_expiry:
             self._next_expiry = now + _EXPIRE_EVERY_S
             try:
-                upkeep.expire(self.map, expire_days)
+                if upkeep.expire(self.map, expire_days):
+                    self._next_expiry = now
             except StateError as error:
                 self._notices.warn(f"old conversations can't expire, because {error}")
 

@@ -16,6 +16,7 @@ from wireprune.store.session_map import SessionMap
 from wireprune.support.errors import StateError, UserError
 
 _DAY_S = 86400
+_FAMILIES_AT_ONCE = 16
 _ROOM_NEEDED = 2**20
 _IN_CHOSEN = "IN (SELECT value FROM json_each(?))"
 _THEIR_TURNS = f"IN (SELECT id FROM turns WHERE conversation {_IN_CHOSEN})"
@@ -85,9 +86,11 @@ def forget(session_map: SessionMap, conversation: int | None) -> int:
 
 
 def expire(session_map: SessionMap, days: int) -> int:
-    stale = "SELECT family FROM conversations GROUP BY family HAVING max(used) < ?"
+    """A few families at a time, since all streams wait meanwhile. It has finished when it returns 0."""
+    stale = f"SELECT family FROM conversations GROUP BY family HAVING max(used) < ? LIMIT {_FAMILIES_AT_ONCE}"
     count = _remove(session_map, f"SELECT id FROM conversations WHERE family IN ({stale})", time.time() - days * _DAY_S)
-    _sweep_recalled(session_map, time.time() - _DAY_S)
+    if count < _FAMILIES_AT_ONCE:
+        _sweep_recalled(session_map, time.time() - _DAY_S)
     return count
 
 

@@ -123,6 +123,9 @@ class _Writer:
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
         if turn == saved.turn:
             return saved
+        if saved.turn and turn[1:] == saved.turn[1:]:  # it has only finished
+            self._database.run("UPDATE turns SET origin = ? WHERE id = ?", (rows.ORIGINS[turn.origin], saved.id))
+            return _Saved(saved.id, turn, saved.keys)
         keys = saved.keys | _keys_of(turn)
         sql = "UPDATE turns SET origin = ?, print = ?, keys = ? WHERE id = ?"
         self._database.run(sql, (*_changing_columns(turn, keys), saved.id))
