@@ -62,7 +62,7 @@ class Wire:
         self.exchange(url, headers or {}, json.dumps(body).encode(), lambda *_: Answer(200, {}, [content]))
 
     def exchange(self, url, headers, body, upstream):
-        client = connection.Client(peername=("", 0), sockname=("", 0))
+        client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
         live = http.HTTPFlow(client, connection.Server(address=None), live=True)
         live.request = http.Request.make("POST", url)
         live.request.headers.update({"user-agent": FOLLOWS_307, **headers, "content-length": str(len(body))})

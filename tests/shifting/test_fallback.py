@@ -109,7 +109,7 @@ def test_a_rules_target_that_fails_leaves_the_agent_no_worse_off(wire, provider,
 
 
 def test_a_failure_that_no_row_covers_is_relayed(wire, provider):
-    agent = shifting(wire, fallback=[{"on": ["quota"], "use": ["mid"]}, {"from": "gpt-*", "use": ["mid"]}])
+    agent = shifting(wire, fallback=[{"on": ["quota"], "use": ["mid"]}, {"from": ["gpt-*", "o3"], "use": ["mid"]}])
     provider.outage("overload", model=A)
     outcome, models = attempts(provider, agent)
     assert (outcome.status, models) == (529, [A])

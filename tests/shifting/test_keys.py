@@ -6,7 +6,8 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from mitmproxy import io
+from mitmproxy import http, io
+from mitmproxy.test import tflow
 
 from tests.double import Provider, serve
 from tests.double.exchange import Answer
@@ -14,6 +15,7 @@ from tests.rig import Client, mitmdump, wireprune, wireprune_serve
 from tests.rig.cast import GEMINI, GPT, OPUS, given
 from tests.shifting.cast import AGENT_KEY, SPARE, SPARE_KEY, A, D, rule, served, shifting
 from tests.simulated import Agent, Habits
+from wireprune.proxy.saver import FlowSaver
 from wireprune.settings.loading import load
 from wireprune.support.errors import UserError
 
@@ -114,6 +116,8 @@ def test_ciphertext_and_tokens_in_a_history_stay_on_their_host(wire, provider, c
         ({"url": "http://api.deepseek.com"}, "must use https"),
         ({"url": f"https://me:{SPARE_KEY}@api.deepseek.com"}, "no user name"),
         ({"url": f"https://api.deepseek.com?key={SPARE_KEY}"}, "no user name"),
+        ({"url": "https://openrouter.ai/api/v1"}, "without /v1, which wireprune adds"),
+        ({"url": "https://gateway.test/v1/chat/completions", "dialect": "chat"}, "without /chat/completions"),
         ({"url": ""}, "key_env needs a url"),
         ({"key_env": SPARE_KEY}, "not the key itself"),
         ({"key": SPARE_KEY}, "targets: spare: key: Extra inputs"),
@@ -131,6 +135,18 @@ def test_a_missing_or_broken_key_stops_start_up(wire, monkeypatch, value, messag
     monkeypatch.setenv("SPARE_KEY", value)
     with pytest.raises(UserError, match=message):
         wire.configure(shift={"targets": {"spare": SPARE}, "fallback": [{"use": "spare"}]})
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_key_that_its_host_quotes_is_not_recorded(wire, tmp_path, status):
+    shifting(wire, rule("true", "spare"))
+    saver, flow = FlowSaver(path := tmp_path / "recorded.flows", wire.runtime), tflow.tflow()
+    flow.request = http.Request.make("POST", f"https://{OPUS.host}/v1/messages", b"{}")
+    saver.request(flow)
+    flow.response = http.Response.make(status, f"Wrong key: {SPARE_KEY}")
+    saver.response(flow)
+    saver.done()
+    assert b"Wrong key: redacted" in path.read_bytes() and files_with_the_key(tmp_path) == []
 
 
 def test_a_key_is_not_offered_beyond_loopback(tmp_path):

@@ -100,6 +100,27 @@ def test_choosing_the_same_model_again_ends_a_shift(wire, provider):
     assert served(provider, agent, prompt="<command-name>/model</command-name> Go on.") == [A] * 3
 
 
+@pytest.mark.parametrize("steps", [0, 1], ids=["before any reply", "after stopping a loop"])
+def test_choosing_the_same_model_again_counts_anywhere(wire, provider, steps):
+    agent = shifting(wire, rule("true"))
+    agent.prompt("Begin.")
+    agent.step(OPUS)
+    agent.rewind(1 - steps)
+    assert set(served(provider, agent, prompt="<command-name>/model</command-name> Go on.")) == {A}
+
+
+def test_a_model_chosen_after_stopping_a_loop_pauses_the_rules(wire, provider):
+    agent = shifting(wire, rule("turns > 0"), headers={"user-agent": "pi"})
+    agent.prompt("Begin.")
+    agent.step(OPUS)
+    assert set(served(provider, agent, HAIKU) + served(provider, agent, HAIKU)) == {C}
+
+
+def test_in_most_agents_asking_for_a_shifts_target_is_the_users_choice(wire, provider):
+    agent = shifting(wire, rule("true"), rule("turns == 2", "small", "second"), headers={"user-agent": "pi"})
+    assert [served(provider, agent, asked)[0] for asked in (OPUS, SONNET, SONNET)] == [B, B, B]
+
+
 def test_asking_for_the_model_that_last_replied_pauses_nothing(wire, provider):
     agent = shifting(wire, rule("true"), rule("turns == 2", "small", "second"))
     assert [served(provider, agent, asked)[0] for asked in (OPUS, SONNET, SONNET)] == [B, B, C]
@@ -215,12 +236,20 @@ def test_a_pair_that_cannot_work_is_refused_with_the_reason(wire, provider, capl
         ("cost", "must be true or false"),
         ("model > 1", "no matching overload"),
         ("cost > 'x'", "must be true or false"),
+        ("cost * 2 > 5", "can't mix integers"),
+        ("cost > 5 && tokens > '100k'", "must be true or false"),
+        ("afk || turns", "must be true or false"),
         ("model.matches('[')", "invalid regular expression"),
     ],
 )
 def test_a_wrong_rule_stops_start_up(wire, when, message):
     with pytest.raises(UserError, match=f"shift rule 'budget': .*{message}"):
         wire.configure(shift={"targets": {"mid": MID}, "rules": [rule(when, name="budget")]})
+
+
+def test_arithmetic_works_as_it_was_checked(wire, provider):
+    agent = shifting(wire, rule("cost * 1.5 + idle_min / 2.0 >= 0.0 && double(tokens) * 0.5 > 1.0"))
+    assert served(provider, agent) == [B] * 3
 
 
 def test_only_rules_need_the_extra(wire, monkeypatch):

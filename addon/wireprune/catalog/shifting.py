@@ -22,6 +22,7 @@ class AgentMarks(Row):
     thread: str = ""
     prompt: str = ""
     picks_model: re.Pattern[str] | None = None
+    resumes_with_last: bool = False
     leaves_websocket: bool = False
     families: tuple[AnyCase, ...] = ()
 
@@ -45,6 +46,7 @@ class Crossing(Row):
     private_tools: tuple[str, ...]
     private_system: str
     host_bound: Annotated[re.Pattern[bytes], BeforeValidator(str.encode)]
+    host_bound_fields: tuple[str, ...]
     misreports: tuple[str, ...]
 
 
@@ -76,6 +78,13 @@ def agent_of(user_agent: str) -> AgentMarks:
 
 def move_for(dialect: str, path: str) -> Move | None:
     return next((row for row in _MOVES if row.dialect == dialect and re.search(f"(?:{row.path})/?$", path)), None)
+
+
+def surplus_ending(dialect: str, base_path: str) -> str:
+    """The end of a base URL's path that a move would repeat, such as `/v1`."""
+    added = (row.to.split("/") for row in _MOVES if row.dialect == dialect)
+    endings = ("/".join(steps[:count]) for steps in added for count in (2, len(steps)))
+    return next((ending for ending in endings if base_path.endswith(ending)), "")
 
 
 def adaptation_for(target: Author, plain: bool | None) -> Adaptation:

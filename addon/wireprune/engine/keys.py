@@ -1,7 +1,7 @@
-"""Targets' keys. They are read from the environment once, and leave here only as a header for their own host."""
+"""Targets' keys. They are read from the environment once, and are sent only as a header to their own host."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from wireprune.settings.shift import Target
 from wireprune.support.errors import UserError
@@ -28,6 +28,10 @@ class Keys:
             return {}
         key, name = self._keys[target.key_env], target.key_header.lower()
         return {name: f"Bearer {key}" if name == "authorization" else key}
+
+    def values(self) -> Iterable[str]:
+        """For a recording to take out."""
+        return self._keys.values()
 
     def hidden(self, body: bytes) -> bytes:
         """Some hosts quote a key in their errors."""

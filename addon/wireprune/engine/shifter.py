@@ -3,17 +3,19 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from cachetools import TTLCache
 
 from wireprune.catalog.routes import Router
+from wireprune.engine.course import Course
 from wireprune.engine.herald import Herald
 from wireprune.engine.keys import Keys
 from wireprune.engine.prepared import Prepared
 from wireprune.engine.recovery import GiveUp, Retry
 from wireprune.model.commits import Commit
+from wireprune.model.history import Author
 from wireprune.model.shifts import Cooldown, Standing, StandingChange
 from wireprune.model.turns import Attribution
 from wireprune.settings import prices
@@ -23,7 +25,7 @@ from wireprune.shifting.choosing import Chooser
 from wireprune.shifting.destinations import Destination, Destinations
 from wireprune.shifting.figures import Figures
 from wireprune.shifting.occasions import Address, Occasion, occasion_of
-from wireprune.shifting.outages import Attempts, Failure
+from wireprune.shifting.outages import Attempts, Failure, concerns_all
 from wireprune.shifting.rules import Conditions
 from wireprune.store import shifts
 from wireprune.store.store import Store
@@ -36,24 +38,6 @@ _MAX_FAILING, _FAILING_FOR_S = 256, 600
 type Survey = Callable[[Incoming], tuple[Parsed, Attribution]]
 
 
-@dataclass(frozen=True, slots=True)
-class Course:
-    """Where one request goes. In a dry run that is always where the agent sent it."""
-
-    occasion: Occasion
-    conversation: int | None
-    dry: bool
-    destination: Destination
-    incoming: Incoming  # to be pruned
-    needs_whole: bool = False  # it can't go at all, and the agent must be asked for its whole history
-    begins: bool = False  # a shift is waiting for its first request
-    was_cooling: bool = False  # the model is a last resort
-
-    @property
-    def is_shifted(self) -> bool:
-        return bool(self.destination.name)
-
-
 class Shifter:
     def __init__(self, settings: ShiftSettings, store: Store, router: Router, survey: Survey, notices: Notices) -> None:
         """Raises UserError for a wrong rule, a missing key or an unreadable prices file."""
@@ -63,6 +47,7 @@ class Shifter:
         self.keys = Keys({} if settings.dry_run else settings.targets, os.environ)
         self.herald = Herald(settings, notices)
         self._failing: TTLCache[int, Attempts] = TTLCache(_MAX_FAILING, _FAILING_FOR_S)
+        self._refusing_warm_ups: TTLCache[Author, None] = TTLCache(_MAX_FAILING, _FAILING_FOR_S)
 
     def steer(self, incoming: Incoming, address: Address, *, websocket: bool, live: bool) -> Course:
         """A request that isn't live was answered by the model that it names, so for it the run is dry."""
@@ -74,8 +59,7 @@ class Shifter:
 
         chooser = self._chooser(occasion, conversation, dry=dry)
         before = chooser.standing
-        chooser.open_prompt(self._conditions)
-        chosen = chooser.destination(attempts.next if attempts and occasion.kind != "warm-up" else None)
+        chosen = self._choose(chooser, attempts)
         conversation = self._settle(chooser, before, conversation, dry=dry)
 
         begins = any(shift.state == "pending" and shift.target == chosen.author for shift in chooser.standing.shifts)
@@ -109,7 +93,7 @@ class Shifter:
         self._settle(chooser, before, course.conversation, dry=course.dry)
 
     def answered(self, course: Course) -> None:
-        if self._failing:
+        if self._failing and course.occasion.kind != "warm-up":
             self._failing.pop(course.occasion.identity, None)
         if course.was_cooling:  # it has recovered, and must not be left again for another that cools down sooner
             chooser = self._chooser(course.occasion, course.conversation, dry=False)
@@ -121,7 +105,11 @@ class Shifter:
         """None leaves the refusal to go to the agent as it is."""
         occasion, failed = course.occasion, course.destination
         if occasion.kind == "warm-up":
-            return None
+            if not course.is_shifted:
+                return None
+            self._refusing_warm_ups[failed.author] = None
+            self._notices.warn(words.unwarmed(failed.name, refusal.status if refusal else 0))
+            return Retry()
         chooser = self._chooser(occasion, course.conversation, dry=course.dry)
         before, attempts = chooser.standing, self._failing.get(occasion.identity) or Attempts(course.conversation)
         others = [d for d in chooser.alternatives(failed, failure.cause) if d.author not in attempts.failed]
@@ -131,27 +119,37 @@ class Shifter:
             self._settle(chooser, before, course.conversation, dry=course.dry)
             return None
         self._failing[occasion.identity] = attempts
-        if failure.is_brief and not attempts.failed and failed.author not in attempts.waited:
-            attempts.waited.add(failed.author)
+        if attempts.forgives(failed.author, failure):
             return None
 
         if failed.name and failure.cause == "failure" and refusal and refusal.status:
             chooser.warnings.append(words.refused(failed.name, refusal.status))
-        attempts.failed.add(failed.author)
-        if refusal and refusal.original and not attempts.first_error:
-            attempts.first_error = refusal
+        attempts.note(failed, failure, refusal)
         if others:
             attempts.next = others[0].name, failure.cause
-            if failure.cause != "context":
+            if concerns_all(failure, refusal):
                 cooldown = Cooldown(time.time() + failure.cooldown, failure.cause)
                 chooser.standing = replace(before, cooldowns={**before.cooldowns, failed.author: cooldown})
         else:
-            del self._failing[occasion.identity]
             chooser.give_up(attempts.failed)
+            if failed.name and not (refusal and refusal.original):  # too late for the first error to take its place
+                attempts.next = "", failure.cause
+            else:
+                del self._failing[occasion.identity]
         attempts.conversation = self._settle(chooser, before, course.conversation, dry=False)
         if others:
             return Retry()
         return GiveUp(attempts.first_error) if attempts.first_error else None
+
+    def _choose(self, chooser: Chooser, attempts: Attempts | None) -> Destination:
+        if holder := chooser.places.sole_holder(chooser.standing.shifts):
+            chooser.warnings.append(words.held(holder.name))
+            return holder
+        chooser.open_prompt(self._conditions)
+        if chooser.occasion.kind != "warm-up":
+            return chooser.destination(attempts.next if attempts else None)
+        current = chooser.current()
+        return chooser.places.home if current.author in self._refusing_warm_ups else current
 
     def _chooser(self, occasion: Occasion, conversation: int | None, *, dry: bool) -> Chooser:
         database, settings = self._store.map.database, self.settings

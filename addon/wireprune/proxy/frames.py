@@ -11,8 +11,8 @@ from mitmproxy.websocket import WebSocketMessage
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Exchange, Prepared
+from wireprune.engine.course import Course
 from wireprune.engine.recovery import GiveUp, Retry
-from wireprune.engine.shifter import Course
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steered, Steering
 from wireprune.support import jsonio
@@ -145,7 +145,7 @@ class FrameRelay:
         if exchange.is_answered:
             self._runtime.answered(prepared)
             if steered:
-                steered.answered()
+                steered.answered(exchange)
         elif exchange.reply.error:
             with self._runtime.fail_open():
                 refusal = _refusal_in(event, prepared)

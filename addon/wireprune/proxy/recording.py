@@ -1,7 +1,7 @@
 """One model flow on its way to the file: as the agent sent it, without credentials."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,9 +32,12 @@ _NORMAL_CLOSURE = 1000
 
 
 class Recording:
-    def __init__(self, flow: http.HTTPFlow) -> None:
+    def __init__(self, flow: http.HTTPFlow, keys: Iterable[str]) -> None:
+        """`keys` are those of shift targets, whose errors may quote them."""
         self.chunks: list[bytes] = []  # of a reply that streams
         self._redactor = Redactor()
+        for key in keys:
+            self._redactor.note("key", key)
         self._request = self._without_credentials(flow.request)
         self._frames: list[WebSocketMessage] = []
         self._frame_bytes = self._awaited = 0

@@ -152,7 +152,7 @@ class HttpRelay:
         if not exchange or exchange.is_answered:
             self._runtime.answered(prepared)
             if opened.steered:
-                opened.steered.answered()
+                opened.steered.answered(exchange)
         elif exchange.reply.error and opened.given:
             # It came inside a stream, so only the agent's next attempt can gain.
             self._recover(flow, opened, read_refusal(0, exchange.reply.error, prepared.sent))

@@ -12,8 +12,8 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.routes import Route
 from wireprune.engine import Engine, Exchange, Prepared
+from wireprune.engine.course import Course
 from wireprune.engine.recovery import GiveUp, Retry
-from wireprune.engine.shifter import Course
 from wireprune.proxy.signing import Signer
 from wireprune.settings import Settings
 from wireprune.support.errors import Unreadable

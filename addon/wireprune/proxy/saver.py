@@ -31,7 +31,8 @@ class FlowSaver:
     def request(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
             if self._runtime.route(flow) or self._runtime.fetched(flow):
-                self._recordings[flow] = Recording(flow)
+                shifter = self._runtime.engine and self._runtime.engine.shifter
+                self._recordings[flow] = Recording(flow, shifter.keys.values() if shifter else ())
 
     def response(self, flow: http.HTTPFlow) -> None:
         if not flow.websocket:

@@ -10,9 +10,10 @@ from mitmproxy.websocket import WebSocketMessage
 from wireprune.catalog.agents import SESSION_HEADERS
 from wireprune.catalog.routes import Route
 from wireprune.catalog.shifting import CROSSING
-from wireprune.engine import Prepared
+from wireprune.engine import Exchange, Prepared
+from wireprune.engine.course import Course
 from wireprune.engine.recovery import GiveUp, Retry
-from wireprune.engine.shifter import Course, Shifter
+from wireprune.engine.shifter import Shifter
 from wireprune.proxy import crossing
 from wireprune.proxy.runtime import Runtime, incoming_of
 from wireprune.shifting import adapting
@@ -21,7 +22,7 @@ from wireprune.shifting.outages import Failure
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
-from wireprune.wire.refusals import Refusal
+from wireprune.wire.refusals import Refusal, read_refusal
 
 
 class Steered(NamedTuple):
@@ -35,8 +36,15 @@ class Steered(NamedTuple):
     def request(self, prepared: Prepared) -> http.Request:
         return crossing.request_to(self.course.destination, self.given, self.body(prepared), self.shifter.keys)
 
-    def answered(self) -> None:
-        self.shifter.answered(self.course)
+    def answered(self, exchange: Exchange | None) -> None:
+        """A reply that has begun may still fail, and a wrong URL may answer 200. Only the next attempt can gain."""
+        reply = exchange and exchange.reply
+        if exchange and reply and reply.error:
+            self.after(read_refusal(0, reply.error, exchange.prepared.given), None)
+        elif reply and self.course.destination.crosses and not (reply.finished or reply.id):
+            self.shifter.failed(self.course, Failure("failure"), None)
+        else:
+            self.shifter.answered(self.course)
 
     def after(self, refusal: Refusal, climbed: Retry | GiveUp | None) -> Retry | GiveUp | None:
         """Another model is tried once the ladder has no other view to offer this one."""
@@ -112,14 +120,16 @@ class Steering:
                 flow.response = crossing.screen_error(flow.response, to, steered.shifter.keys)
 
     def break_off(self, flow: http.HTTPFlow) -> None:
-        """mitmproxy answers for a host that it can't reach, so only the agent's next attempt can go elsewhere."""
+        """mitmproxy answers for a connection that fails, so only the agent's next attempt can go elsewhere."""
         if not (steered := self._open.pop(flow, None)):
             return
         crossing.forget_key(flow.request)
         to = steered.course.destination
-        if to.crosses and not flow.response and not flow.server_conn.address:
-            self._runtime.warn(f"shift target {to.name!r} at {to.address.host}:{to.address.port} can't be reached")
-            steered.shifter.failed(steered.course, Failure("failure"), None)
+        if to.crosses and not _agent_has_left(flow):
+            is_drop = bool(flow.response or flow.server_conn.address)
+            problem = "dropped the connection" if is_drop else "can't be reached"
+            self._runtime.warn(f"shift target {to.name!r} at {to.address.host}:{to.address.port} {problem}")
+            steered.shifter.failed(steered.course, Failure("failure", is_drop=is_drop), None)
 
     def leave_websocket(self, flow: http.HTTPFlow) -> None:
         self._leaving[_client(flow.request)] = None
@@ -129,6 +139,12 @@ class Steering:
         if self._leaving and "upgrade" in flow.request.headers and _client(flow.request) in self._leaving:
             message = "wireprune: this conversation has shifted to another host, which is reached over HTTP"
             flow.response = crossing.error_response(426, {"error": {"message": message}})
+
+
+def _agent_has_left(flow: http.HTTPFlow) -> bool:
+    """Over HTTP/2 it cancels a stream, and keeps the connection."""
+    has_cancelled = bool(flow.error and "(CANCEL)" in flow.error.msg)
+    return not flow.is_replay and (has_cancelled or not flow.client_conn.connected)
 
 
 def _client(request: http.Request) -> tuple[str, ...]:

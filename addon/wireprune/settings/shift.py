@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 
 from wireprune.catalog.endpoints import ENDPOINTS
 from wireprune.catalog.routes import LOOPBACK
+from wireprune.catalog.shifting import surplus_ending
 from wireprune.model.shifts import OUTAGES, Outage
 
 type _Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$")]
@@ -67,6 +68,12 @@ class Target(_Strict):
             raise ValueError("key_env needs a url, so that the key has one host to go to")
         return self
 
+    @model_validator(mode="after")
+    def _url_is_a_base(self) -> Self:
+        if ending := surplus_ending(self.dialect, urlsplit(self.url).path):
+            raise ValueError(f"its url must be a base URL, without {ending}, which wireprune adds")
+        return self
+
 
 class Rule(_Strict):
     name: _Name
@@ -76,17 +83,17 @@ class Rule(_Strict):
 
 
 class Fallback(_Strict):
-    models: str = Field(default="*", alias="from")
+    models: list[str] = Field(default=["*"], alias="from", min_length=1)
     on: list[Outage] = Field(default=list(OUTAGES), min_length=1)
     use: list[str] = Field(min_length=1)
 
-    @field_validator("on", "use", mode="before")
+    @field_validator("models", "on", "use", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
 
     def covers(self, model: str, cause: str) -> bool:
-        globs = self.models.lower().split(",")
+        globs = ",".join(self.models).lower().split(",")
         return cause in self.on and any(fnmatchcase(model.lower(), glob.strip()) for glob in globs)
 
 
@@ -114,7 +121,7 @@ class ShiftSettings(_Strict):
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         uses = [(f"rule {rule.name!r}", rule.use) for rule in self.rules]
-        uses += [(f"the fallback from {row.models!r}", name) for row in self.fallback for name in row.use]
+        uses += [(f"the fallback from {','.join(row.models)!r}", name) for row in self.fallback for name in row.use]
         for user, name in uses:
             if name not in self.targets:
                 raise ValueError(f"{user} uses {name!r}, which is not in targets ({', '.join(self.targets) or 'none'})")

@@ -8,7 +8,6 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from wireprune.catalog.names import same_model
 from wireprune.model.history import Author
 from wireprune.model.shifts import MAIN, SIDE, Cause, Shift, Standing, State
 from wireprune.settings.shift import Rule, ShiftSettings
@@ -16,6 +15,7 @@ from wireprune.shifting import words
 from wireprune.shifting.destinations import Destination, Destinations, Unfit
 from wireprune.shifting.figures import Figures
 from wireprune.shifting.occasions import Occasion
+from wireprune.shifting.outages import COOLDOWN_S
 from wireprune.shifting.rules import Conditions, Undecided
 
 _SHRUNK = 0.8  # of the history that was too long
@@ -34,12 +34,10 @@ class Chooser:
 
     def open_prompt(self, conditions: Conditions) -> None:
         """Does nothing unless the request is the first of a prompt."""
-        occasion, thread = self.occasion, self.standing.thread
+        occasion = self.occasion
         if occasion.thread == SIDE:
             self._end(self._is_over, "returned")
-        # A second beginning that no agent has marked is a sub-agent's, which starts inside its parent's loop.
-        is_stray = thread.prompts and not occasion.is_marked and not occasion.has_turns
-        if not occasion.prompt or occasion.prompt == thread.prompt or is_stray:
+        if not occasion.opens_prompt(thread := self.standing.thread):
             return
         self._heed_user()
         thread = self.standing.thread._replace(asked=occasion.asked, prompt=occasion.prompt, prompts=thread.prompts + 1)
@@ -54,7 +52,7 @@ class Chooser:
         planned, current, cooldowns = self.planned(), self.current(), self.standing.cooldowns
         if retry:
             chosen, cause = self._fit(retry[0]), retry[1]
-        elif (cooldown := cooldowns.get(current.author)) and self.occasion.kind != "warm-up":
+        elif cooldown := cooldowns.get(current.author):
             cause = cooldown.cause
             chosen = next((d for d in self.alternatives(current, cause) if d.author not in cooldowns), None)
         else:
@@ -107,8 +105,8 @@ class Chooser:
         occasion, thread = self.occasion, self.standing.thread
         if not thread.asked or (thread.asked == occasion.asked and not occasion.picks_model):
             return
-        if not occasion.picks_model and occasion.last_turn and same_model(occasion.last_turn.author, occasion.asked):
-            self._end(lambda _: True, "adopted")  # a resumed agent asks for the model that last replied
+        if occasion.is_agents_choice(self.standing.shifts):
+            self._end(lambda _: True, "adopted")
             return
         self._end(lambda _: True, "overruled")
         self.end_cooldowns({occasion.asked})
@@ -117,18 +115,13 @@ class Chooser:
             self.news.append(words.paused(occasion.asked))
 
     def _is_over(self, shift: Shift) -> bool:
-        if shift.name not in ("", *self._settings.targets) or self._names_another(shift):
+        if shift.name not in ("", *self._settings.targets) or self.places.names_another(shift):
             return True
         if shift.cause == "context":
             return not self.occasion.parsed.fields.is_delta and self.occasion.size < _SHRUNK * shift.size
+        if shift.cause == "failure" and self.occasion.time < shift.time + COOLDOWN_S:
+            return False  # a model that refuses one conversation is not cooled down for all
         return shift.cause != "rule" and shift.source not in self.standing.cooldowns
-
-    def _names_another(self, shift: Shift) -> bool:
-        """The settings have changed since it began."""
-        try:
-            return bool(shift.name) and self.places.named(shift.name).author.model != shift.target.model
-        except Unfit:
-            return False
 
     def _run_rules(self, conditions: Conditions) -> None:
         rules = {rule.name: rule for rule in self._settings.rules}

@@ -1,13 +1,14 @@
 """Where a target would take one request, or why it can't."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from wireprune.catalog.routes import Route, Router
 from wireprune.catalog.shifting import CROSSING, adaptation_for, move_for
 from wireprune.model.history import Author
-from wireprune.model.shifts import Adaptation
+from wireprune.model.shifts import Adaptation, Shift
 from wireprune.settings import prices
 from wireprune.settings.shift import Target
 from wireprune.shifting.occasions import Address, Occasion
@@ -67,6 +68,24 @@ class Destinations:
         adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
         return Destination(name, author, address, route, target, adaptation, crosses)
 
+    def names_another(self, shift: Shift) -> bool:
+        """The settings have changed since it began."""
+        try:
+            return bool(shift.name) and self.named(shift.name).author.model != shift.target.model
+        except Unfit:
+            return False
+
+    def sole_holder(self, shifts: Iterable[Shift]) -> Destination | None:
+        """The other host that holds this request's history, if the agent won't send it again."""
+        occasion = self._occasion
+        if not occasion.parsed.fields.is_delta or occasion.resends or not occasion.last_turn:
+            return None
+        for shift in shifts:
+            with suppress(Unfit):
+                if (to := self.named(shift.name)).crosses and to.author == occasion.last_turn.author:
+                    return to
+        return None
+
     def can_reach(self, destination: Destination) -> bool:
         """A history that the server holds can change model only if the agent will send it whole."""
         return self._occasion.resends or not self.needs_whole(destination)
@@ -108,3 +127,5 @@ class Destinations:
         body = occasion.parsed.body
         if CROSSING.host_bound.search(body.raw, body.start, body.end):
             raise Unfit("the history holds ciphertext or an MCP server's token, which must stay with its own host")
+        if field := next(filter(body.fields.get, CROSSING.host_bound_fields), None):
+            raise Unfit(f"the request sets `{field}`, so the agent will look for the reply on its own host")

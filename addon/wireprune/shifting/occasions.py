@@ -1,14 +1,15 @@
 """What a request is for: the start of a prompt, a step in its loop, or something on the side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from wireprune.catalog import agents
+from wireprune.catalog.names import same_model
 from wireprune.catalog.shifting import MARKS, AgentMarks, RequestKind, agent_of
 from wireprune.model.fingerprints import digest
 from wireprune.model.history import Author, Kind, Role, parts_of
-from wireprune.model.shifts import MAIN, SIDE
+from wireprune.model.shifts import MAIN, SIDE, Shift, Thread
 from wireprune.model.turns import Attribution, StoredTurn
 from wireprune.support.jsonio import as_object, child, string
 from wireprune.wire.dialects.base import parse_arguments
@@ -39,6 +40,7 @@ class Occasion:
     is_marked: bool  # the agent said what it is for
     in_loop: bool
     picks_model: bool
+    cuts_in: bool  # the user may have stopped a loop to speak, in an agent that gives no other sign of a choice
     last_turn: StoredTurn | None
     has_turns: bool
 
@@ -61,6 +63,19 @@ class Occasion:
         last = self.last_turn.id if self.last_turn else None
         return digest(self.parsed.session, self.thread, str(self.asked), last, self.parsed.prompting().cue)
 
+    def opens_prompt(self, thread: Thread) -> bool:
+        if self.cuts_in and thread.asked not in (None, self.asked):
+            return True
+        # A second beginning that no agent has marked is a sub-agent's, which starts inside its parent's loop.
+        is_stray = thread.prompts and not (self.is_marked or self.has_turns or self.picks_model)
+        return self.prompt not in (0, thread.prompt) and not is_stray
+
+    def is_agents_choice(self, shifts: Iterable[Shift]) -> bool:
+        """Of a change of model: the agent keeps to its own fallback, or has resumed with the one that last replied."""
+        if self.picks_model or not self.last_turn or not same_model(self.last_turn.author, self.asked):
+            return False
+        return self.agent.resumes_with_last or not any(s.holds and same_model(s.target, self.asked) for s in shifts)
+
 
 def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now: float, *, websocket: bool) -> Occasion:
     heard = parts_of(entry for entry in parsed.history.rounds[-1].heard if entry.role is not Role.SYSTEM)
@@ -73,13 +88,14 @@ def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now:
     if kind != "side" and any(marks.get(mark) == value for mark, value in row.sub_agent.items()):
         thread = f"sub {digest(str(marks.get(row.thread))):x}"
 
+    words = [part.text for part in heard if part.kind is Kind.TEXT]
+    picks = any(each.picks_model.search(text) for each in MARKS if each.picks_model for text in words)
     prompt = 0
     if kind == "turn" and marks.get(row.prompt):
         prompt = digest(str(marks[row.prompt]))
-    elif kind == "turn" and not in_loop and (heard or parsed.fields.prompt):
+    elif kind == "turn" and (picks or not in_loop) and (heard or parsed.fields.prompt):
         prompt = digest(last.id if last else None, str(parsed.target), parsed.prompting().cue)
 
-    picks = any(row.picks_model.search(part.text) for row in MARKS if row.picks_model for part in heard if not in_loop)
     return Occasion(
         parsed=parsed,
         address=address,
@@ -92,6 +108,7 @@ def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now:
         is_marked=bool(marks),
         in_loop=in_loop,
         picks_model=picks,
+        cuts_in=kind == "turn" and in_loop and bool(words) and not marks and not row.picks_model,
         last_turn=last,
         has_turns=bool(attribution.turns or parsed.fields.is_delta),
     )

@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import OUTAGES, Cause
+from wireprune.shifting.destinations import Destination
 from wireprune.wire.refusals import Refusal
 
 _SHORT_WAIT_S = 10  # the agent would rather wait that out than lose its cache
 _LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota
-_COOLDOWN_S, _QUOTA_COOLDOWN_S, _MAX_COOLDOWN_S = 300, 3600, 86400
+COOLDOWN_S, _QUOTA_COOLDOWN_S, _MAX_COOLDOWN_S = 300, 3600, 86400
 _WAIT_IN_BODY = re.compile(rb'"(?:retryDelay|resets_in_seconds)":\s*"?(\d+(?:\.\d+)?)')
 
 
 class Failure(NamedTuple):
     cause: Cause
     wait: float | None = None  # in seconds, as the provider asks
+    is_drop: bool = False  # the connection was made, and then lost
 
     @classmethod
     def of(cls, kind: str | None, body: bytes, headers: Mapping[str, str], now: float) -> "Failure":
@@ -38,7 +40,7 @@ class Failure(NamedTuple):
         """A short wait that has proved too short is no guide."""
         if self.wait is not None and self.wait >= _SHORT_WAIT_S:
             return min(self.wait, _MAX_COOLDOWN_S)
-        return _QUOTA_COOLDOWN_S if self.cause == "quota" else _COOLDOWN_S
+        return _QUOTA_COOLDOWN_S if self.cause == "quota" else COOLDOWN_S
 
 
 @dataclass(slots=True)
@@ -50,6 +52,25 @@ class Attempts:
     failed: set[Author] = field(default_factory=set)
     first_error: Refusal | None = None
     next: tuple[str, Cause] | None = None
+
+    def forgives(self, author: Author, failure: Failure) -> bool:
+        """What is likely to pass at once goes to the agent the first time."""
+        if author in self.waited or not (failure.is_drop or (failure.is_brief and not self.failed)):
+            return False
+        self.waited.add(author)
+        return True
+
+    def note(self, failed: Destination, failure: Failure, refusal: Refusal | None) -> None:
+        """An error that only the agent can mend, by compacting or logging in, must not hide behind a target's."""
+        self.failed.add(failed.author)
+        is_for_the_agent = not failed.name and failure.cause in ("context", "failure")
+        if refusal and refusal.original and (is_for_the_agent or not self.first_error):
+            self.first_error = refusal
+
+
+def concerns_all(failure: Failure, refusal: Refusal | None) -> bool:
+    """False if it says more about this conversation than about the model."""
+    return failure.cause != "context" and not (refusal and (refusal.is_invalid or refusal.failure == "policy"))
 
 
 def _wait(body: bytes, headers: Mapping[str, str], now: float) -> float | None:

@@ -1,7 +1,8 @@
 """Rules are CEL expressions. The library is loaded only when there is one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from wireprune.settings.shift import Rule
@@ -9,10 +10,12 @@ from wireprune.support.errors import UserError
 
 type Values = Mapping[str, float | str | bool]
 
-_NUMBERS = ("cost", "tokens", "context_window", "context_pct", "turns", "elapsed_min", "idle_min")
+_INTEGERS = ("tokens", "context_window", "turns")
+_DECIMALS = ("cost", "context_pct", "elapsed_min", "idle_min")
+_NUMBERS = (*_INTEGERS, *_DECIMALS)
 _STRINGS = ("model", "agent")
 _SWITCHES = ("afk", "cache_cold")
-_SAMPLE: Values = dict.fromkeys(_NUMBERS, 1) | dict.fromkeys(_STRINGS, "a") | dict.fromkeys(_SWITCHES, True)
+_MIXED = f"; arithmetic can't mix integers ({', '.join(_INTEGERS)}, 2) with decimals: write 2.0 or double(tokens)"
 _PLACE = re.compile(r"<input>:(\d+):(\d+): (.*)")
 _UNBOUND = re.compile(r'No value with name "(\w+)"')
 _WHY_UNKNOWN = {
@@ -50,11 +53,20 @@ class Conditions:
             compiled = self._environment.compile(rule.when)
         except (RuntimeError, TypeError) as error:
             raise UserError(f"shift rule {rule.name!r}: {_explain(str(error), rule.when)}") from None
-        result = compiled.eval(data=dict(_SAMPLE)).value()
-        # Numbers are declared dynamic, so only a trial shows some mistakes. A division by zero may be the trial's own.
-        if not isinstance(result, bool) and "by zero" not in str(result):
-            raise UserError(f"shift rule {rule.name!r}: `{rule.when}` must be true or false, but gave {result!r}")
+        # Numbers are declared dynamic, so only trials show some mistakes. A division by zero may be a trial's own.
+        for values in _trials():
+            result = compiled.eval(data=values).value()
+            if not isinstance(result, bool) and "by zero" not in str(result):
+                problem = f"must be true or false, but gave {result!r}{_MIXED if 'overload' in str(result) else ''}"
+                raise UserError(f"shift rule {rule.name!r}: `{rule.when}` {problem}")
         return compiled
+
+
+def _trials() -> Iterator[dict[str, float | str | bool]]:
+    """Low and high, since `&&` and `||` hide a mistake on one side when the other decides."""
+    for number, switch in product((1, 10**6), (True, False)):
+        numbers: dict[str, float] = dict.fromkeys(_INTEGERS, number) | dict.fromkeys(_DECIMALS, float(number))
+        yield numbers | dict.fromkeys(_STRINGS, "main") | dict.fromkeys(_SWITCHES, switch)
 
 
 def _environment() -> Any:
@@ -72,5 +84,5 @@ def _explain(message: str, expression: str) -> str:
         return message
     line, column, problem = found.groups()
     place = f"column {column}" if line == "1" else f"line {line}, column {column}"
-    known = f"; the variables are {', '.join(_SAMPLE)}" if "undeclared" in problem else ""
+    known = f"; the variables are {', '.join((*_NUMBERS, *_STRINGS, *_SWITCHES))}" if "undeclared" in problem else ""
     return f"""{problem.removesuffix(" (in container '')")}, at {place} of `{expression}`{known}"""

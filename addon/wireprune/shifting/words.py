@@ -54,6 +54,14 @@ def refused(name: str, status: int) -> str:
     return f"shift target {name!r} failed with status {status}"
 
 
+def unwarmed(name: str, status: int) -> str:
+    return f"shift target {name!r} refused a token count or warm-up (status {status}), so they go unshifted for now"
+
+
+def held(name: str) -> str:
+    return f"a conversation stays with shift target {name!r} whatever happens, since only its host holds the history"
+
+
 def paused(chosen: Author) -> str:
     return f"you chose {chosen.model}, so shift rules rest in this conversation until `wireprune shift reset`"
 
