@@ -1,10 +1,10 @@
-"""Two replies that say the same at one place."""
+"""Two replies that say the same."""
 
 import pytest
 
 from tests.double import Say
 from tests.rig.cast import OPUS, text_on
-from tests.simulated import TARGETS, Agent
+from tests.simulated import TARGETS, Agent, Habits
 
 KIMI = TARGETS["kimi"]
 
@@ -21,3 +21,15 @@ def test_unsigned_reasoning_is_not_taken_for_that_of_a_model_that_signed_its_own
 
     assert not provider.refusals
     assert "Weighing" not in text_on("assistant", wire.sent)
+
+
+def test_a_signed_turn_is_not_taken_for_an_unsigned_one_elsewhere_in_the_session(wire, provider):
+    provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}.")
+    agent = Agent(wire.send, Habits(session_header="x-session-id"))
+    agent.run(KIMI, "Start.")
+    agent.rewind(2)
+    agent.send = provider.send
+    agent.run(OPUS, "Something else.")
+    agent.send = wire.send
+
+    assert agent.run(OPUS, "Go on.")[0].sent == provider.ledger[-1].raw

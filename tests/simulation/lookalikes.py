@@ -8,6 +8,9 @@ from tests.simulation.request import turns_of
 
 ADRIFT = "compaction left too little to know a turn by"
 TWINS = "identical answers at one place"
+STUB = "a reply that the agent cut to a few characters"
+REPEAT = "an unrecorded turn that repeats one of its session"
+_OPENING = 24
 
 
 class _Reply(NamedTuple):
@@ -19,6 +22,8 @@ class Lookalikes:
     def __init__(self):
         self.doubts = {}  # why, by the id() of a turn. Later turns build on a mistake, so a doubt stays.
         self._replies = defaultdict(list)  # by what came before, and what it said
+        self._said = set()  # each session, with what a reply in it said
+        self._texts = {}  # by the id() of a turn: its text, as the model wrote it
         self._starts = {}  # by the id() of a turn: the first entry of the history that it answered
 
     def note_reply(self, request):
@@ -26,9 +31,11 @@ class Lookalikes:
             self._starts[id(request.turn)] = request.history[0]
         if say := request.tries[-1].say:
             said = _content(say.text, [args for _, args in say.calls])
+            self._said.add((_session(request), said))
+            self._texts[id(request.turn)] = say.text
             self._replies[_place(request.history), said].append(_Reply(request.turn, _session(request)))
 
-    def note_history(self, request):
+    def note_history(self, request, recorded):
         turns = turns_of(request)
         for place, turn in enumerate(turns):
             start = self._starts.get(id(turn), request.history[0])
@@ -36,8 +43,13 @@ class Lookalikes:
                 run = [other for other in turns[max(0, place - 1) : place + 2] if self._starts.get(id(other)) is start]
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
+        for turn in (turn for turn in turns if not _is_marked(turn, request)):
+            if self._texts.get(id(turn), turn.text) != turn.text and len(turn.text.replace(" ", "")) < _OPENING:
+                self.doubts[id(turn)] = STUB
+            if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:
+                self.doubts[id(turn)] = REPEAT
         for turn in reversed(turns):  # a later turn that is known settles a tie
-            if _is_marked(turn, request) or not self._has_twin(turn, request):
+            if (id(turn) in recorded and _is_marked(turn, request)) or not self._has_twin(turn, request):
                 break
             self.doubts[id(turn)] = TWINS
 
@@ -62,7 +74,9 @@ def _content_of(turn):
 
 
 def _place(history):
-    return tuple(_content_of(entry) if isinstance(entry, Turn) else entry.text for entry in history)
+    """The last turn and what follows it. Compaction may have changed what came before."""
+    start = max((place for place, entry in enumerate(history) if isinstance(entry, Turn)), default=-1)
+    return tuple(_content_of(entry) if isinstance(entry, Turn) else entry.text for entry in history[start:])
 
 
 def _is_marked(turn, request):

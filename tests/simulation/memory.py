@@ -32,21 +32,30 @@ class Memory:
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
         self._moves = defaultdict(list)  # by author
-        self._climbing, self._given_up = set(), set()
+        self._under_way, self._climbing, self._given_up = [], set(), set()
         self._is_behind, self._waiting = False, []
 
     def depart(self, request, *, disk_works):
         self._clock += 1
         request.departed = self._clock
-        self._lookalikes.note_history(request)
+        self._lookalikes.note_history(request, self.answers)
+        self._under_way.append(request)
         if disk_works:
             self._is_behind, self._waiting = False, []
+
+    def note_rescues_under_way(self, landing):
+        """A cure is stored as its reply begins, which may be before another request ends."""
+        self._under_way.remove(landing)
+        for request in self._under_way:
+            for author in {each.author for each in request.tries}:
+                self._note_rescue(request, author)
 
     def land(self, request):
         if self._is_behind:
             self._waiting.append(request)
         for author in {each.author for each in request.tries}:
-            self._note_tries(request, author, [each for each in request.tries if each.author == author])
+            self._note_rescue(request, author)
+            self._note_tries(request, author)
         self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
         self._lookalikes.note_reply(request)
         if request.turn:
@@ -96,11 +105,15 @@ class Memory:
             return EDIT
         return next(filter(None, map(self._lookalikes.doubts.get, map(id, turns_of(request)))), None)
 
-    def _note_tries(self, request, author, tries):
+    def _note_rescue(self, request, author):
+        tries = [each for each in request.tries if each.author == author]
         why = self.why_any_view(request, author) or (len({each.entry.raw for each in tries}) > 1 and RESCUE)
         if why and tries[-1].entry.status == 200:
             self._unsettle(author, request, why)
-        if any(each.entry.refusal for each in tries) and not (request.turn and tries[-1] is request.tries[-1]):
+
+    def _note_tries(self, request, author):
+        is_refused = any(each.entry.refusal and each.author == author for each in request.tries)
+        if is_refused and not (request.turn and request.tries[-1].author == author):
             self._climbing.add(_place(request, author))
             self._given_up.add((request.asked, repr(request.history)))
         if request.settings["style"] in ("native", "auto"):

@@ -13,7 +13,7 @@ EVERYONE = TARGETS | LOOKALIKES
 MOVES_PER_STORY = 70
 
 # Moves by weight. A story has only some of the rarer kinds, so that one kind's excuses don't hide another's faults.
-ALWAYS = {"step": 55, "switch": 18, "begin": 2}
+ALWAYS = {"step": 35, "switch": 18, "begin": 2}
 SOMETIMES = {
     "fork": 4,
     "rewind": 5,
@@ -75,26 +75,27 @@ class Story:
     shift: Shift | None
     condition: str | None
     processes: int  # that share the session map
+    max_entries: int  # after which an agent begins anew
     moves: tuple[Move, ...]
 
 
 def story_of(seed):
     rng = random.Random(seed)
     cast = rng.sample(list(EVERYONE.values()), rng.choice([2, 2, 3, 4]))
-    shift = rng.choice(SHIFTS) if rng.random() < 0.2 else None
+    shift = rng.choice(SHIFTS) if rng.random() < 0.25 else None
     if shift:
         cast[0] = shift.source
-    elif rng.random() < 0.1:
+    elif rng.random() < 0.15:
         target, name = rng.choice(list(OTHER_NAMES.items()))
         cast[1:] = [target, target._replace(model=name)]
-    weights = ALWAYS | {kind: weight for kind, weight in SOMETIMES.items() if rng.random() < 0.4}
+    density = rng.choice([0.25, 0.5, 0.8])
+    weights = ALWAYS | {kind: weight for kind, weight in SOMETIMES.items() if rng.random() < density}
     disk_fails = "lock" in weights or "failing_write" in weights  # other processes don't see what waits for it
     processes = 2 if rng.random() < 0.25 and not disk_fails else 1
     kinds = rng.choices(list(weights), list(weights.values()), k=MOVES_PER_STORY)
     moves = tuple(Move(kind, rng.getrandbits(32)) for kind in kinds)
-    return Story(
-        seed, tuple(cast), Habits.random(rng), settings_of(rng), shift, rng.choice(CONDITIONS), processes, moves
-    )
+    habits, condition, max_entries = Habits.random(rng), rng.choice(CONDITIONS), rng.choice([6, 8, 10, 10, 24])
+    return Story(seed, tuple(cast), habits, settings_of(rng), shift, condition, processes, max_entries, moves)
 
 
 def settings_of(rng):

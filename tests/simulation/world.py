@@ -15,7 +15,7 @@ from tests.simulation.process import HungUp, Process
 from tests.simulation.request import Request, Witness
 from tests.simulation.story import settings_of
 
-MAX_SEATS, MAX_ENTRIES = 3, 10
+MAX_SEATS = 3
 KEY_VARIABLE, SPARE_KEY = "WIREPRUNE_SIMULATED_KEY", "sk-spare-0123456789"
 
 
@@ -52,7 +52,7 @@ class World:
             if self.rng.random() < 0.2:
                 self.seat = self.rng.choice(self.seats)
             if self.tell:
-                self.tell(move.kind)
+                self.tell(move.kind + " (the disk is failing)" * self.machine.is_faulty)
             if move.kind != "step":
                 self._recent.add(move.kind)
             getattr(self, move.kind)()
@@ -220,7 +220,7 @@ class World:
 
     def _prompt(self, seat):
         agent = seat.agent
-        if len(agent.history) > MAX_ENTRIES:  # short conversations keep a request cheap
+        if len(agent.history) > self.story.max_entries:  # short conversations keep a request cheap
             agent.history, agent.session_id = [], self._new_session()
         if agent.awaits_prompt or self.rng.random() < 0.05:
             agent.prompt(script.user_says(self.rng))

@@ -40,7 +40,8 @@ class Slot:
 
     def signed_apart(self, stored: StoredTurn) -> bool:
         """Agents drop signatures, but never invent them."""
-        return self.keys_tell and self.fingerprint.signed and stored.fingerprint.signed
+        is_known_whole = stored.fingerprint.signed or stored.origin is Origin.REPLY
+        return self.keys_tell and self.fingerprint.signed and is_known_whole
 
     def lacks_signature_of(self, stored: StoredTurn) -> bool:
         """Only prose tells, since agents put a placeholder on calls."""
