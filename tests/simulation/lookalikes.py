@@ -41,6 +41,7 @@ class Lookalikes:
             start = self._starts.get(id(turn), request.history[0])
             if start is not request.history[0] and not _is_marked(turn, request):
                 run = [other for other in turns[max(0, place - 1) : place + 2] if self._starts.get(id(other)) is start]
+                run = [other for other in run if self._says_what_it_said(other, request)]
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
         for turn in (turn for turn in turns if not _is_marked(turn, request)):
@@ -52,6 +53,9 @@ class Lookalikes:
             if (id(turn) in recorded and _is_marked(turn, request)) or not self._has_twin(turn, request):
                 break
             self.doubts[id(turn)] = TWINS
+
+    def _says_what_it_said(self, turn, request):
+        return turn.calls or request.habits.echo(turn, request.asked).text == self._texts[id(turn)]
 
     def _has_twin(self, turn, request):
         before = request.history[: next(i for i, entry in enumerate(request.history) if entry is turn)]
