@@ -82,7 +82,7 @@ def test_other_errors_are_relayed_as_they_came(provider, client):
     agent = Agent(client.send)
     agent.run(GPT, "Errors.")
     agent.prompt("Go on.")
-    for status in (400, 401, 429, 529):
+    for status in (401, 429, 500, 529):
         provider.fail(status, b'{"error":  "not one that wireprune knows"}', {"retry-after": "7"})
         outcome = agent.step(OPUS)
         assert (outcome.status, outcome.headers["retry-after"]) == (status, "7")

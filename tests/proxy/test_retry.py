@@ -72,5 +72,4 @@ def test_the_buffered_retry_climbs_several_rungs(provider, client):
     provider.add_rule(lambda exchange: "[result of" in str(exchange.body), "Nope.")
 
     assert agent.run(OPUS, "Go on.")[-1].ok
-    assert [entry.status for entry in provider.ledger][-4:] == [400, 200, 200, 200]
-    assert len(provider.ledger) > 5
+    assert [entry.status for entry in provider.ledger] == [400, 400, 200, 200, 200]

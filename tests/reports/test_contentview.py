@@ -50,7 +50,8 @@ def test_the_view_shows_narration_as_lines_in_every_dialect(name):
 
     assert shown.view_name == "wireprune"
     assert re.search(
-        r"── user ──\n\[result of read\]\npath: .*\none\ntwo \\x1b\[2J\\u202e\n\[end of result\]", shown.text
+        r"── user ──\n\[result of read\]\npath: .*\nlimit: 5000\none\ntwo \\x1b\[2J\\u202e\n\[end of result\]",
+        shown.text,
     )
     assert shown.text.count("<call read") == 2
 
