@@ -128,6 +128,7 @@ def swapped_keys(parts: list[Part]) -> Iterator[int]:
             yield from sure_keys(Part(Kind.CALL, id=part.item_id), short_ids=False)
 
 
+@lru_cache(256)
 def session_digest(session: str) -> int:
     return digest(session) if session else 0
 

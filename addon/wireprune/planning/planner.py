@@ -18,9 +18,11 @@ from wireprune.wire.parsing import Parsed
 
 
 def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozenset[int], policy: Policy) -> Plan:
-    policy = replace(policy, parted=parted_names(turns, pins, policy))
+    if parted := parted_names(turns, pins, policy):
+        policy = replace(policy, parted=parted)
     gathered = _gather(parsed, turns, pins, policy)
-    policy = replace(policy, lesson=_lesson(parsed, gathered, policy.lesson))
+    if (lesson := _lesson(parsed, gathered, policy.lesson)) != policy.lesson:
+        policy = replace(policy, lesson=lesson)
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
         unreadable = frozenset()

@@ -51,17 +51,17 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
         if _is_forgotten(session_map, commit, receipt):
             return None
         conversation = receipt.conversation or conversation_for(session_map.database, commit.session, commit.inherited)
-        writer, receipt = _Writer(session_map, commit, conversation), receipt._replace(conversation=conversation)
+        writer = _Writer(session_map, commit, conversation)
+        reply, turns, recurs = receipt.reply, receipt.turns, receipt.recurs
         if receipt.reply and commit.reply:
-            receipt = receipt._replace(reply=writer.update(receipt.reply, commit.reply))
+            reply = writer.update(receipt.reply, commit.reply)
         elif commit.answered:
             reply, turns, recurs = writer.save_answer(commit.answered, commit.reply)
-            receipt = receipt._replace(reply=reply, turns=turns, recurs=recurs)
         if commit.request and not receipt.is_logged:
             writer.log(commit.request, commit.recalled)
         if commit.standing:
             shifts.write(session_map.database, conversation, commit.standing)
-    return receipt._replace(is_logged=receipt.is_logged or bool(commit.request))
+    return Receipt(conversation, reply, turns, recurs, is_logged=receipt.is_logged or bool(commit.request))
 
 
 def _is_forgotten(session_map: SessionMap, commit: Commit, receipt: Receipt) -> bool:

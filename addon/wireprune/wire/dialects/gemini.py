@@ -29,6 +29,8 @@ class GeminiReply(ReplyBuilder):
         self._last_call: int | None = None
 
     def take(self, event: Json) -> None:
+        if self._take_plain_text(event):
+            return
         event = as_object(event.get("response") or event)
         if "responseId" in event and not self.id:
             self.id = string(event, "responseId")
@@ -44,6 +46,22 @@ class GeminiReply(ReplyBuilder):
                     self._take_part(part)
             if candidate.get("finishReason"):
                 self.finish()
+
+    def _take_plain_text(self, event: Json) -> bool:
+        """Nearly every event of a long reply is one, and this way costs half as much."""
+        try:
+            (candidate,) = event["candidates"]
+            (part,) = candidate["content"]["parts"]
+            text, usage = part["text"], event.get("usageMetadata", {})
+        except (KeyError, TypeError, ValueError):
+            return False
+        if len(part) > 1 or type(text) is not str or type(usage) is not dict or "error" in event or "response" in event:
+            return False
+        if "finishReason" in candidate or candidate.get("index") or (not self.id and "responseId" in event):
+            return False
+        self._text.append(text)
+        self.raw_usage |= usage
+        return True
 
     def _take_part(self, part: Json) -> None:
         # Vertex can stream a call in pieces; only the first names the tool.
