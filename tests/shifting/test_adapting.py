@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.rig.cast import OPUS, given
+from tests.rig.cast import CHAT, OPUS, given
 from tests.shifting.cast import MID, SPARE, B, D, rule, served, shifting
 from tests.simulated import Habits
 
@@ -108,3 +108,13 @@ def test_a_delta_stays_where_the_agent_is_not_known_to_resend(wire, provider, ca
 
     assert wire.sent["model"] == "gpt-5.5"
     assert "the server holds the history" in caplog.text
+
+
+def test_a_prompt_in_the_middle_of_a_tool_loop_reaches_a_model_with_a_strict_order(wire, provider):
+    mistral = {"model": "mistral-large-latest", "dialect": "chat", "url": "https://api.mistral.ai/v1"}
+    agent = shifting(wire, rule("true", "it"), targets={"it": mistral | {"key_env": SPARE["key_env"]}})
+    agent.run(CHAT, "Start.", max_steps=1)
+
+    assert set(served(provider, agent, CHAT, "Wait, do this first.")) == {mistral["model"]}
+    assert not provider.refusals
+    assert all(b.usage.cache_read >= a.usage.prompt for a, b in pairwise(provider.ledger))

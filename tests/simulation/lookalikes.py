@@ -1,6 +1,7 @@
 """The turns that the wire holds too little to know, as docs/how-it-works.md lists them under Limits."""
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from tests.simulated import Turn
@@ -8,6 +9,7 @@ from tests.simulation.request import turns_of
 
 ADRIFT = "compaction left too little to know a turn by"
 TWINS = "identical answers at one place"
+JOINED = "the prompts before a first turn were joined"
 STUB = "a reply that the agent cut to a few characters"
 REPEAT = "an unrecorded turn that repeats one of its session"
 _OPENING = 24
@@ -44,7 +46,13 @@ class Lookalikes:
                 run = [other for other in run if self._says_what_it_said(other, request)]
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
-        for turn in (turn for turn in turns if not _is_marked(turn, request)):
+        for before, turn in pairwise([None, *turns]):
+            if _is_marked(turn, request):
+                continue
+            if not before and request.history[1] is not turn and turn.author.dialect != request.asked.dialect:
+                self.doubts[id(turn)] = JOINED
+            if why := self.doubts.get(id(before)):  # it is looked for among the replies to that one
+                self.doubts[id(turn)] = why
             if self._texts.get(id(turn), turn.text) != turn.text and len(turn.text.replace(" ", "")) < _OPENING:
                 self.doubts[id(turn)] = STUB
             if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:

@@ -49,6 +49,7 @@ class Memory:
         for request in self._under_way:
             for author in {each.author for each in request.tries}:
                 self._note_rescue(request, author)
+            self._climbing.update(_place(request, each.author) for each in request.tries if each.entry.refusal)
 
     def land(self, request):
         if self._is_behind:

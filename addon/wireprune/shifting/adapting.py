@@ -5,16 +5,17 @@ turns and sessions are recognised from what the agent sent.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from wireprune.catalog import models
 from wireprune.catalog.shifting import CROSSING, AdaptationRow, adaptation_row
-from wireprune.shifting import messages
+from wireprune.shifting import messages, ordering
 from wireprune.shifting.destinations import Destination
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, without
 from wireprune.wire import body as bodies
-from wireprune.wire.body import Body
+from wireprune.wire.body import Body, Slice
 from wireprune.wire.dialects.base import Dialect
 from wireprune.wire.parsing import Incoming, Parsed
 
@@ -37,14 +38,15 @@ def retarget(parsed: Parsed, to: Destination) -> Incoming:
 def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
     """`sent` is the pruned body."""
     row, dialect = _row(to), pruned.incoming.dialect
-    if not row and not to.crosses:
+    is_strict = models.rules_for(to.route.provider, to.author).strict_order
+    if not (row or to.crosses or is_strict):
         return sent
-    start, after = pruned.body.start, len(pruned.body.raw) - pruned.body.end
+    after = len(pruned.body.raw) - pruned.body.end
     body = replace(pruned.body, raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
     if row and messages.needs_folding(sent, row):
-        entries = bodies.read(sent, dialect.history_paths, start).entries
-        raw = body.replace_history([b",".join(messages.folded(entries, row))])
-        body = replace(body, raw=raw, end=len(raw) - after)
+        body = _with_history(body, dialect, lambda entries: messages.folded(entries, row))
+    if is_strict and body.entries:
+        body = _with_history(body, dialect, lambda entries: ordering.bridged(entries, dialect))
 
     def edit(fields: Json) -> Json:
         fields = _anonymous(fields) if to.crosses else fields
@@ -68,6 +70,12 @@ def header_changes(headers: Mapping[str, str], to: Destination) -> dict[str, str
 
 def _row(to: Destination) -> AdaptationRow | None:
     return adaptation_row(to.adaptation, to.author.dialect)
+
+
+def _with_history(body: Body, dialect: Dialect, edit: Callable[[Sequence[Slice]], Iterable[bytes]]) -> Body:
+    entries = bodies.read(body.raw, dialect.history_paths, body.start).entries
+    raw = body.replace_history([b",".join(edit(entries))])
+    return replace(body, raw=raw, end=body.end + len(raw) - len(body.raw))
 
 
 def _edited(body: Body, dialect: Dialect, edit: Callable[[Json], Json]) -> bytes:
