@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from tests.simulated import Habits
 from tests.simulation.machine import Machine
+from tests.simulation.moves import Player
 from tests.simulation.oracle import Broken
-from tests.simulation.world import KEY_VARIABLE, SPARE_KEY, World
+from tests.simulation.world import KEY_VARIABLE, SPARE_KEY
 
 _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
@@ -24,7 +25,7 @@ def play(story, tell=None):
     """`tell` gets each move's kind, and each request as it ends."""
     os.environ[KEY_VARIABLE] = SPARE_KEY
     with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder, (machine := Machine(Path(folder))).running():
-        world, broken = World(story, machine, tell), None
+        world, broken = Player(story, machine, tell), None
         try:
             world.play()
         except Broken as error:
