@@ -10,7 +10,7 @@ from tests.simulation.request import turns_of
 ADRIFT = "compaction left too little to know a turn by"
 TWINS = "identical answers at one place"
 JOINED = "the prompts before a first turn were joined"
-STUB = "a reply that the agent cut to a few characters"
+STUB = "a reply that the agent cut, and left without its opening"
 REPEAT = "an unrecorded turn that repeats one of its session"
 _OPENING = 24
 
@@ -53,7 +53,9 @@ class Lookalikes:
                 self.doubts[id(turn)] = JOINED
             if why := self.doubts.get(id(before)):  # it is looked for among the replies to that one
                 self.doubts[id(turn)] = why
-            if self._texts.get(id(turn), turn.text) != turn.text and len(turn.text.replace(" ", "")) < _OPENING:
+            opens_as_it_did = request.habits.echo(turn, request.asked).text == turn.text
+            is_cut = self._texts.get(id(turn), turn.text) != turn.text
+            if is_cut and not (opens_as_it_did and len(turn.text.replace(" ", "")) >= _OPENING):
                 self.doubts[id(turn)] = STUB
             if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:
                 self.doubts[id(turn)] = REPEAT

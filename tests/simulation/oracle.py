@@ -103,9 +103,8 @@ class Oracle:
             if request.chunks != given:
                 yield WIRE_ONLY, "the reply's chunks were changed or held back", None
         elif request.status and not any(each.entry.host != last.entry.host for each in request.tries):
-            is_relayed = any(
-                (request.status, request.chunks) == (t.answer.status, [t.answer.body]) for t in request.tries
-            )
+            # Identical requests that overlap share a climb, and so its first error.
+            is_relayed = (request.status, b"".join(request.chunks)) in self._provider.errors
             if not is_relayed and last.entry.host == author_of(request.asked)[1]:
                 yield WIRE_ONLY, "the agent got an error that no provider sent", None
         if (

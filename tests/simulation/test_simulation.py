@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -108,15 +109,22 @@ PLANTED = {
 
 
 def first_to_break(promise, kinds=()):
-    """Stories that have these kinds of move are the likeliest, which saves time."""
-    stories = (story for story in map(story_of, range(200)) if set(kinds) <= {move.kind for move in story.moves})
-    return next((story for story in stories if (found := play(story).broken) and found.promise == promise), None)
+    """Each story's rarer moves become those that the fault needs, which saves time."""
+    for story in map(story_of, range(60)):
+        wanted = cycle(kinds or ["step"])
+        moves = (
+            move if move.kind == "switch" or move.seed % 2 else move._replace(kind=next(wanted)) for move in story.moves
+        )
+        story = replace(story, moves=tuple(move for move in moves if move.kind in ("step", "switch", *kinds)))
+        if (found := play(story).broken) and found.promise == promise:
+            return story
+    return None
 
 
 NEEDS = {
     never_climbs: ["unknown_refusal"],
     guesses_authors: ["bypass"],
-    forgets_branches: ["overlap"],
+    forgets_branches: ["overlap", "settings"],
     forgets_pins: ["settings"],
 }
 
