@@ -110,7 +110,7 @@ PLANTED = {
 
 def first_to_break(promise, kinds=()):
     """Each story's rarer moves become those that the fault needs, which saves time."""
-    for story in map(story_of, range(60)):
+    for story in map(story_of, range(30, 90)):
         wanted = cycle(kinds or ["step"])
         moves = (
             move if move.kind == "switch" or move.seed % 2 else move._replace(kind=next(wanted)) for move in story.moves

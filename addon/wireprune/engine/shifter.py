@@ -125,6 +125,7 @@ class Shifter:
         if failed.name and failure.cause == "failure" and refusal and refusal.status:
             chooser.warnings.append(words.refused(failed.name, refusal.status))
         attempts.note(failed, failure, refusal)
+        goes_home = bool(failed.name and attempts.owes_asked_a_try and refusal and refusal.original)
         if others:
             attempts.next = others[0].name, failure.cause
             if concerns_all(failure, refusal):
@@ -132,12 +133,13 @@ class Shifter:
                 chooser.standing = replace(before, cooldowns={**before.cooldowns, failed.author: cooldown})
         else:
             chooser.give_up(attempts.failed)
-            if failed.name and not (refusal and refusal.original):  # too late for the first error to take its place
+            is_too_late = not (refusal and refusal.original)  # for the first error to take this one's place
+            if goes_home or (failed.name and is_too_late):
                 attempts.next = "", failure.cause
             else:
                 del self._failing[occasion.identity]
         attempts.conversation = self._settle(chooser, before, course.conversation, dry=False)
-        if others:
+        if others or goes_home:
             return Retry()
         return GiveUp(attempts.first_error) if attempts.first_error else None
 

@@ -52,6 +52,7 @@ class Attempts:
     failed: set[Author] = field(default_factory=set)
     first_error: Refusal | None = None
     next: tuple[str, Cause] | None = None
+    owes_asked_a_try: bool = False  # its error reached the agent, so it was an earlier request that it failed
 
     def forgives(self, author: Author, failure: Failure) -> bool:
         """What is likely to pass at once goes to the agent the first time."""
@@ -63,6 +64,8 @@ class Attempts:
     def note(self, failed: Destination, failure: Failure, refusal: Refusal | None) -> None:
         """An error that only the agent can mend, by compacting or logging in, must not hide behind a target's."""
         self.failed.add(failed.author)
+        if not failed.name:
+            self.owes_asked_a_try = not (refusal and refusal.original)
         is_for_the_agent = not failed.name and failure.cause in ("context", "failure")
         if refusal and refusal.original and (is_for_the_agent or not self.first_error):
             self.first_error = refusal
