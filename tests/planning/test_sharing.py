@@ -83,8 +83,10 @@ def test_views_that_parted_before_the_names_were_joined_both_stay(first, second,
     agent, views = Faithful(wire.send, first, second), {}
     with monkeypatch.context() as as_released:
         as_released.setattr(names, "_name_of", lambda author: names._Name(author, ""))
+        names.same_model.cache_clear()
         for target in (first, second):
             views[target] = talk(wire, agent, target)
+    names.same_model.cache_clear()
     assert len(provider.ledger[-1].calls) == 2
 
     wire.restart()
