@@ -8,12 +8,12 @@ from collections import Counter, deque
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count, groupby
 
-from tests.simulation.running import play, shrink
+from tests.simulation.running import STORIES_PER_BATCH, play, play_batch, shrink
 from tests.simulation.story import story_of
 from tests.simulation.telling import tell_story
 
 REQUESTS = "requests", "from agents"
-STORIES_PER_BATCH, PROGRESS_EVERY_S = 5, 30
+PROGRESS_EVERY_S = 30
 MAX_FAULTS = 40
 
 
@@ -34,20 +34,6 @@ def replay(seed, bodies):
     story = story_of(seed)
     broken = play(story).broken
     return bool(tell_story(shrink(story, broken.promise) if broken else story, bodies=bodies))
-
-
-def play_batch(first):
-    started, counts, faults = time.process_time(), Counter(), []
-    for seed in range(first, first + STORIES_PER_BATCH):
-        try:
-            played = play(story_of(seed))
-        except Exception as error:
-            faults.append(f"seed {seed}: the simulation itself failed: {error!r}")
-            continue
-        counts += played.counts
-        if played.broken:
-            faults.append(f"seed {seed}: {str(played.broken)[:130]}")
-    return counts, faults, time.process_time() - started
 
 
 def simulate(seed, wanted, jobs):

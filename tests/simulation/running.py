@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections import Counter
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,8 +12,10 @@ from tests.simulated import Habits
 from tests.simulation.machine import Machine
 from tests.simulation.moves import Player
 from tests.simulation.oracle import Broken
+from tests.simulation.story import story_of
 from tests.simulation.world import KEY_VARIABLE, SPARE_KEY
 
+STORIES_PER_BATCH = 5
 _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
@@ -31,6 +34,20 @@ def play(story, tell=None):
         except Broken as error:
             broken = error
     return Played(world.counts + world.oracle.excused, broken)
+
+
+def play_batch(first):
+    started, counts, faults = time.process_time(), Counter(), []
+    for seed in range(first, first + STORIES_PER_BATCH):
+        try:
+            played = play(story_of(seed))
+        except Exception as error:
+            faults.append(f"seed {seed}: the simulation itself failed: {error!r}")
+            continue
+        counts += played.counts
+        if played.broken:
+            faults.append(f"seed {seed}: {str(played.broken)[:130]}")
+    return counts, faults, time.process_time() - started
 
 
 def shrink(story, promise):
