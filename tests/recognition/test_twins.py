@@ -3,8 +3,8 @@
 import pytest
 
 from tests.double import Say
-from tests.rig.cast import OPUS, text_on
-from tests.simulated import TARGETS, Agent, Habits
+from tests.rig.cast import GEMINI, OPUS, text_on
+from tests.simulated import TARGETS, Agent, Habits, Result
 
 KIMI = TARGETS["kimi"]
 
@@ -33,3 +33,22 @@ def test_a_signed_turn_is_not_taken_for_an_unsigned_one_elsewhere_in_the_session
     agent.send = wire.send
 
     assert agent.run(OPUS, "Go on.")[0].sent == provider.ledger[-1].raw
+
+
+@pytest.mark.parametrize("difference", ["prose", "next call"])
+def test_two_calls_in_a_row_that_another_conversation_made_too(difference, wire, provider):
+    def conversation(name, model, send):
+        paths = [f"{name}.py", "README.md", "Makefile", f"{name}.md" if difference == "next call" else "x.md"]
+        prose = f"{name} is what I will look at." * (difference == "prose")
+        says = iter([*(Say(prose, calls=[("read", {"path": path})]) for path in paths), Say(f"{name} is done.")])
+        provider.script = lambda _: next(says, Say("Done."))
+        agent = Agent(send, Habits(ids="drop", skip_signatures="all"))
+        agent.run_tool = lambda _, args: Result(f"{args['path']} of {name}")
+        agent.run(model, f"Start {name}.")
+        return agent
+
+    conversation("first", TARGETS["gemini-flash"], wire.send)
+    unrecorded = conversation("second", GEMINI, provider.send)
+    unrecorded.send = wire.send
+
+    assert unrecorded.run(GEMINI, "Go on.")[0].sent == provider.ledger[-1].raw

@@ -12,6 +12,7 @@ TWINS = "identical answers at one place"
 JOINED = "the prompts before a first turn were joined"
 STUB = "a reply that the agent cut, and left without its opening"
 REPEAT = "an unrecorded turn that repeats one of its session"
+SIBLING = "an unrecorded turn in the place of a reply that called the same tools"
 _OPENING = 24
 
 
@@ -24,6 +25,7 @@ class Lookalikes:
     def __init__(self):
         self.doubts = {}  # why, by the id() of a turn. Later turns build on a mistake, so a doubt stays.
         self._replies = defaultdict(list)  # by what came before, and what it said
+        self._calls_at = defaultdict(list)  # by what came before: each reply's prose, and its tools
         self._said = set()  # each session, with what a reply in it said
         self._texts = {}  # by the id() of a turn: its text, as the model wrote it
         self._starts = {}  # by the id() of a turn: the first entry of the history that it answered
@@ -35,6 +37,7 @@ class Lookalikes:
             said = _content(say.text, [args for _, args in say.calls])
             self._said.add((_session(request), said))
             self._texts[id(request.turn)] = say.text
+            self._calls_at[_place(request.history)].append((say.text, {name for name, _ in say.calls}))
             self._replies[_place(request.history), said].append(_Reply(request.turn, _session(request)))
 
     def note_history(self, request, recorded):
@@ -47,6 +50,8 @@ class Lookalikes:
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
         for before, turn in pairwise([None, *turns]):
+            if id(turn) not in recorded and self._has_sibling(turn, request):
+                self.doubts[id(turn)] = SIBLING
             if _is_marked(turn, request):
                 continue
             if not before and request.history[1] is not turn and turn.author.dialect != request.asked.dialect:
@@ -60,19 +65,26 @@ class Lookalikes:
             if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:
                 self.doubts[id(turn)] = REPEAT
         for turn in reversed(turns):  # a later turn that is known settles a tie
-            if (id(turn) in recorded and _is_marked(turn, request)) or not self._has_twin(turn, request):
+            if (id(turn) in recorded and _is_marked(turn, request)) or not (twins := self._twins(turn, request)):
                 break
-            self.doubts[id(turn)] = TWINS
+            # What is pinned for one that was taken for another holds for that other too.
+            self.doubts.update({id(twin): TWINS for twin in (turn, *twins) if twin})
 
     def _says_what_it_said(self, turn, request):
         return turn.calls or request.habits.echo(turn, request.asked).text == self._texts[id(turn)]
 
-    def _has_twin(self, turn, request):
-        before = request.history[: next(i for i, entry in enumerate(request.history) if entry is turn)]
-        replies, session = self._replies[_place(before), _content_of(turn)], _session(request)
+    def _twins(self, turn, request):
+        replies, session = self._replies[_place_of(turn, request), _content_of(turn)], _session(request)
         others = [reply for reply in replies if reply.turn is not turn]
         is_told_by_session = session and any(reply.turn is turn and reply.session == session for reply in replies)
-        return any(reply.session == session or not is_told_by_session for reply in others)
+        return [reply.turn for reply in others if reply.session == session or not is_told_by_session]
+
+    def _has_sibling(self, turn, request):
+        signature = turn.thought and turn.thought.signature
+        if not turn.calls or (signature and signature.encode() in request.body):
+            return False
+        tools, replies = {call.name for call in turn.calls}, self._calls_at[_place_of(turn, request)]
+        return any(tools <= called or (text and text == turn.text) for text, called in replies)
 
 
 def _session(request):
@@ -91,6 +103,10 @@ def _place(history):
     """The last turn and what follows it. Compaction may have changed what came before."""
     start = max((place for place, entry in enumerate(history) if isinstance(entry, Turn)), default=-1)
     return tuple(_content_of(entry) if isinstance(entry, Turn) else entry.text for entry in history[start:])
+
+
+def _place_of(turn, request):
+    return _place(request.history[: next(i for i, entry in enumerate(request.history) if entry is turn)])
 
 
 def _is_marked(turn, request):

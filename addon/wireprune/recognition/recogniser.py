@@ -7,7 +7,7 @@ An id that was never seen in a reply may be a constant of the agent's, so it nam
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from wireprune.model import fingerprints
 from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting, prompting_of
@@ -103,12 +103,12 @@ class Recogniser:
         frontier, previous = ([after], after.fingerprint) if after else ([], None)
         beyond_filler: list[StoredTurn] = []
         taken: set[int] = set()
-        for slot in slots:
+        for slot, following in zip_longest(slots, slots[1:]):
             parents = frontier + beyond_filler
             misplaced = _offer_unproven(slot, parents, is_first=slot is slots[0]) if slot.unproven else set()
             if not slot.candidates and not self._offer_children(slot, parents):
                 conversations = {stored.conversation for stored in frontier}
-                self._offer_hints(slot, previous, conversations, taken | misplaced if misplaced else taken)
+                self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
             if found := [candidate.stored for candidate in slot.candidates.values()]:
                 beyond_filler = frontier if any(map(_may_be_filler, found)) else []
                 frontier = found
@@ -135,7 +135,9 @@ class Recogniser:
                     slot.offer(stored, _GUESS, "position")
         return fits
 
-    def _offer_hints(self, slot: Slot, previous: Fingerprint | None, conversations: set[int], taken: set[int]) -> None:
+    def _offer_hints(
+        self, slot: Slot, previous: Fingerprint | None, following: Slot | None, conversations: set[int], taken: set[int]
+    ) -> None:
         """A look-alike is only that if it is in another conversation than the earlier turns, or is one of them."""
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
@@ -145,6 +147,8 @@ class Recogniser:
                 is_apart = slot.signed_apart(stored) or (slot.identified_apart(stored) and key != hints.in_session)
                 if is_elsewhere or is_apart or stored.id in taken:
                     continue
+                if key == hints.paired and self._is_chance(stored, slot, following):
+                    continue
                 likeness = slot.likeness(stored)
                 if likeness is Likeness.EXACT or (likeness and not slot.fingerprint.calls):
                     slot.offer(stored, likeness, "content")
@@ -152,6 +156,15 @@ class Recogniser:
                     slot.offer(stored, _GUESS, "position")
             if key == hints.placed and any(c.evidence == Likeness.EXACT for c in slot.candidates.values()):
                 return
+
+    def _is_chance(self, stored: StoredTurn, slot: Slot, following: Slot | None) -> bool:
+        """Many conversations make the same two calls in a row. Those differ in their prose, or in what comes next."""
+        if slot.worded_apart(stored):
+            return True
+        if not following or not following.fingerprint.calls:  # prose may be an agent's filler
+            return False
+        went_on = self._index.children(stored.id)
+        return bool(went_on) and all(following.likeness(turn) is not Likeness.EXACT for turn in (stored, *went_on))
 
     def _look_back(self, slots: list[Slot]) -> None:
         parents: set[int] = set()

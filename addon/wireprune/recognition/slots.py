@@ -53,6 +53,13 @@ class Slot:
         ids_optional = stored.author and facts_of(stored.author.dialect).ids_optional
         return self.keys_tell and both and not (stored.origin is Origin.HISTORY or ids_optional)
 
+    def worded_apart(self, stored: StoredTurn) -> bool:
+        """Agents drop prose or put thinking before it, but don't reword it."""
+        both = self.text and stored.fingerprint.length
+        return bool(both) and not fingerprints.likeness(
+            self.fingerprint._replace(calls=[]), self.text, stored.fingerprint
+        )
+
     def could_be(self, stored: StoredTurn) -> bool:
         """Calls are recorded before they go on, so only prose can be missing from an unfinished reply."""
         only_prose = not (self.fingerprint.calls or self.fingerprint.signed)
