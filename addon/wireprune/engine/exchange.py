@@ -18,6 +18,7 @@ from wireprune.model.moves import LOOK_BACK, confirmed_move
 from wireprune.model.requests import LoggedRequest
 from wireprune.model.turns import Origin
 from wireprune.store.store import Store
+from wireprune.support import jsonio
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.notices import Notices
@@ -40,6 +41,7 @@ class Exchange:
         self._status = 200  # on a WebSocket there is none
         self._reader: ReplyReader | None = None
         self._hearing = Hearing(prepared)
+        self._last_read: tuple[bytes, list[Part]] = b"", []
         self._bytes_left = 0
         self._is_unreadable = self._is_closed = False
 
@@ -156,13 +158,16 @@ class Exchange:
         return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), conduct)
 
     def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:
+        """A stream's last events seldom add anything, and then it isn't read again."""
         try:
-            entries = map(self.reply.call_entry, only_calls) if only_calls else self.reply.entries()
-            parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, entries))
+            entries = list(map(self.reply.call_entry, only_calls)) if only_calls else self.reply.entries()
+            if (spelling := jsonio.dumps(entries)) != self._last_read[0]:
+                parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, entries))
+                self._last_read = spelling, [part for part in parts if part.kind is not Kind.TEXT or part.text]
         except Exception as error:
             self._give_up(error)
             return []
-        return [part for part in parts if part.kind is not Kind.TEXT or part.text]
+        return self._last_read[1]
 
     def _give_up(self, error: Exception) -> None:
         """The turn is still recorded, by its place. Only a bug is logged with its traceback."""

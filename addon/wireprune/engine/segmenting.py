@@ -10,8 +10,8 @@ from wireprune.model.history import Round
 from wireprune.model.requests import Counts
 from wireprune.support.marks import Mark
 
-_FINE_SEGMENTS = 8  # agents move markers and rewind near the end
-_COARSE_BYTES = 2**16  # older segments are joined until they have this size
+_FINE_SEGMENTS = 4  # agents move markers and rewind near the end
+_COARSE_BYTES = 2**18  # older segments are joined until they have this size
 
 
 class _Edge(NamedTuple):

@@ -16,7 +16,7 @@ WIDTH = 4
 VERSION = 2  # in 1, the checksum of the tools and instructions covered stamps and deferred tools
 _MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
 _TEXT_BLOCK = frozenset(("type", "text"))
-_HOLDERS = ("content", "output", "tool_calls", "tools")  # of the lists in which a marker can stand
+_HOLDERS = frozenset(("content", "output", "tool_calls", "tools"))  # of the lists in which a marker can stand
 
 
 def _unmarked(value: Any, depth: int) -> Any:
@@ -35,8 +35,8 @@ def _unmarked(value: Any, depth: int) -> Any:
 def _unmarked_block(block: Json, depth: int) -> Json:
     if not _MARKERS.isdisjoint(block):
         block = jsonio.without(block, *_MARKERS)
-    for key in _HOLDERS if depth else ():
-        if key in block and isinstance(block[key], list):
+    for key in _HOLDERS.intersection(block) if depth else ():
+        if isinstance(block[key], list):
             block = {**block, key: _unmarked(block[key], depth - 1)}
     return block
 

@@ -30,6 +30,10 @@ class Decompressor:
             raise Unreadable(f"its content encoding, {self._encoding[:20]!r}, is unknown")
         self._engine: Any = brotli.Decompressor() if self._encoding == "br" else None
 
+    @property
+    def is_needed(self) -> bool:
+        return self._encoding != "identity"
+
     def feed(self, chunk: bytes) -> bytes:
         try:
             if self._encoding == "br":

@@ -3,6 +3,8 @@
 Nearly all of a stream is text, which nothing waits for. Such events are read in batches, at far less cost.
 """
 
+import re
+from functools import cache
 from typing import Any
 
 from wireprune.wire.compression import Decompressor
@@ -17,9 +19,11 @@ class ReplyReader:
     def __init__(self, reply: ReplyBuilder, content_type: str, encoding: str) -> None:
         self._reply, self._content_type = reply, content_type
         self._decompressor = Decompressor(encoding)
+        self._is_encoded = self._decompressor.is_needed
+        self._urgent_word = _any_of(reply.urgent_words).search
         self._framing: Framing | None = None
         self._unread: list[bytes] = []
-        self._between_events = False
+        self._may_wait = 0  # how many more chunks; none unless the last one ended an event
         self._opens_object, self._events = False, 0
 
     @property
@@ -32,25 +36,33 @@ class ReplyReader:
         return self._opens_object and self._events == 1
 
     def feed(self, chunk: bytes) -> None:
-        chunk = self._decompressor.feed(chunk)
+        if self._is_encoded:
+            chunk = self._decompressor.feed(chunk)
         self._unread.append(chunk)
-        ends_event = chunk.endswith(_EVENT_ENDS)
-        if ends_event and self._between_events and len(self._unread) < _BATCH:
-            for word in self._reply.urgent_words:
-                if word in chunk:
-                    break
-            else:
-                return
-        self.catch_up()
-        self._between_events = ends_event and isinstance(self._framing, ServerSentEvents)
+        if not chunk.endswith(_EVENT_ENDS):
+            self.catch_up()
+            self._may_wait = 0
+        elif self._may_wait and not self._urgent_word(chunk):
+            self._may_wait -= 1
+        else:
+            self.catch_up()
+            self._may_wait = _BATCH if isinstance(self._framing, ServerSentEvents) else 0
 
     def catch_up(self, ending: bytes = b"") -> None:
         unread, self._unread = b"".join((*self._unread, ending)), []
+        if not self._is_encoded:
+            self._decompressor.feed(unread)  # for its limit
         if not self._framing and unread.strip():
             self._framing = framing_for(self._content_type, unread)
             self._opens_object = unread.lstrip().startswith(b"{")
         events: list[Any] = self._framing.feed(unread) if self._framing else []
         self._events += len(events)
+        take = self._reply.take
         for event in events:
-            if isinstance(event, dict):
-                self._reply.take(event)
+            if type(event) is dict:
+                take(event)
+
+
+@cache
+def _any_of(words: tuple[bytes, ...]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(map(re.escape, words)))

@@ -56,16 +56,18 @@ class AnthropicReply(ReplyBuilder):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}
-        self._deltas: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        self._deltas: defaultdict[int, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "content_block_delta":
-                delta, index = as_object(event.get("delta")), event.get("index", 0)
-                kind = delta.get("type")
-                field = _DELTA_FIELDS.get(kind) if isinstance(kind, str) else None
-                if field and isinstance(piece := delta.get(field), str) and isinstance(index, int):
-                    self._deltas[index, field].append(piece)
+                try:
+                    delta = event["delta"]
+                    field = _DELTA_FIELDS[delta["type"]]
+                    if type(piece := delta[field]) is str:
+                        self._deltas[event.get("index", 0)][field].append(piece)
+                except (KeyError, TypeError):  # a kind that tells nothing, or a wrong shape
+                    as_object(event.get("delta"))
             case "content_block_start":
                 self._blocks[number(event, "index")] = child(event, "content_block")
             case "content_block_stop":
@@ -108,8 +110,8 @@ class AnthropicReply(ReplyBuilder):
 
     def _whole(self, index: int) -> Json:
         block = self._blocks.get(index, {})
-        for field in _DELTA_FIELDS.values() if block else ():
-            if (pieces := self._deltas.get((index, field))) and (text := string(block, field) + "".join(pieces)):
+        for field, pieces in self._deltas[index].items() if block else ():
+            if text := string(block, field) + "".join(pieces):
                 block = block | ({"input": parse_arguments(text)} if field == "partial_json" else {field: text})
         return block
 
