@@ -52,7 +52,7 @@ def wrap(monkeypatch, owner, name, alter):
 
 
 def edit_bodies(monkeypatch, edit):
-    wrap(monkeypatch, Engine, "prepare", lambda done, *_: replace(done, body=done.body and edit(done.body)))
+    wrap(monkeypatch, Engine, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
 
 
 def never_climbs(monkeypatch):
@@ -64,7 +64,7 @@ def alters_replies(monkeypatch):
 
 
 def respaces_every_request(monkeypatch):
-    wrap(monkeypatch, Engine, "prepare", lambda done, *_: replace(done, body=done.sent + b" "))
+    wrap(monkeypatch, Engine, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
 
 
 def guesses_authors(monkeypatch):

@@ -6,7 +6,6 @@ import random
 import resource
 import sqlite3
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import pytest
 
@@ -254,7 +253,7 @@ def test_an_id_is_renumbered_in_any_field():
 
     renumbered = backlog.renumbered(commit, {PROVISIONAL[0]: 1, PROVISIONAL[1]: 2})
 
-    assert renumbered == replace(commit, inherited=1, recalled=({"turn": 2}, PROVISIONAL[2], 7))
+    assert renumbered == commit._replace(inherited=1, recalled=({"turn": 2}, PROVISIONAL[2], 7))
 
 
 def test_what_waits_is_written_with_no_further_request(wire, monkeypatch):

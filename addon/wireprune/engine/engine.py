@@ -1,7 +1,6 @@
 """The product as the proxy sees it: prepare a request, follow its reply, and recover from its refusal."""
 
 from contextlib import suppress
-from dataclasses import replace
 from math import inf
 
 from wireprune.catalog.routes import Router
@@ -56,11 +55,11 @@ class Engine:
         """
         if envelope := envelope_of(incoming):
             inner = self.prepare(envelope.inner, untouchable=untouchable)
-            return replace(inner, body=inner.body and envelope.around(inner.body))
+            return inner._replace(body=inner.body and envelope.around(inner.body))
         if not incoming.route.endpoint.counts_tokens:
             self.store.catch_up(self.settings.expire_days)
         if untouchable:
-            prepared = replace(self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False), body=None)
+            prepared = self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False)._replace(body=None)
         else:
             prepared = self._prepare_or_take(incoming, apart)
             if rung := self._climbs.rung_for(prepared):
@@ -131,7 +130,7 @@ class Engine:
         except Exception as error:
             # Mode `off` runs little of the rewrite, yet records the reply and can cure misfit thinking.
             self.notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
-            return replace(self._prepare(incoming, self._with(mode="off"), rung, shortcuts=False), pins=False)
+            return self._prepare(incoming, self._with(mode="off"), rung, shortcuts=False)._replace(pins=False)
 
     def _prepare(
         self, incoming: Incoming, settings: Settings, rung: Rung | None, *, shortcuts: bool, most_bytes: float = inf
@@ -140,7 +139,7 @@ class Engine:
         prepared = preparing.prepare(
             incoming, Terms(settings, self._narration, rung), self.store, checkpoints, most_bytes
         )
-        return prepared if shortcuts else replace(prepared, is_repeatable=False)
+        return prepared if shortcuts else prepared._replace(is_repeatable=False)
 
     def _with(self, **changes: object) -> Settings:
         return self.settings.model_copy(update=changes)

@@ -1,5 +1,7 @@
 """A reply as the turn that is stored, each time that it has grown. Pure."""
 
+from operator import attrgetter
+
 from wireprune.engine.learning import ReplySoFar, reply_turn
 from wireprune.engine.prepared import Prepared
 from wireprune.model.commits import NewTurn
@@ -7,6 +9,7 @@ from wireprune.model.history import Part
 from wireprune.model.turns import Origin
 
 MANY_CALLS = 8  # from here on a reply is not read again for each call, but only once more at its end
+_WHAT_IT_SAYS = attrgetter("text", "id", "name", "arguments", "signatures", "item_id")
 
 
 class Hearing:
@@ -23,7 +26,7 @@ class Hearing:
 
     def hear(self, reply: ReplySoFar) -> bool:
         """Returns whether that is news. That it has finished is none: it can wait for the request's own row."""
-        said = reply.id, [(p.text, p.id, p.name, p.arguments, p.signatures, p.item_id) for p in reply.parts]
+        said = reply.id, list(map(_WHAT_IT_SAYS, reply.parts))
         is_news, self._said = said != self._said, said
         if self.turn and self.turn.hints and not is_news and reply.origin is not Origin.UNFINISHED_REPLY:
             self.turn = self.turn._replace(origin=reply.origin)

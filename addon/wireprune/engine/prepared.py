@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wireprune.engine.checkpoints import Resumption
 from wireprune.engine.tracing import Tracing
@@ -10,8 +10,7 @@ from wireprune.planning.policy import Policy
 from wireprune.wire.parsing import Parsed
 
 
-@dataclass(frozen=True, slots=True)
-class Prepared:
+class Prepared(NamedTuple):
     """A request that is ready to go, with what each step made of it. After a checkpoint, that is of its end alone."""
 
     resumed: Resumption

@@ -64,7 +64,7 @@ class Shifter:
 
         begins = any(shift.state == "pending" and shift.target == chosen.author for shift in chooser.standing.shifts)
         home, begins = chooser.places.home, begins and occasion.kind != "warm-up"
-        course = Course(occasion, conversation, dry, home, replace(incoming, conversation=conversation), begins=begins)
+        course = Course(occasion, conversation, dry, home, incoming._replace(conversation=conversation), begins=begins)
         if dry:
             return course
         if chosen.author in chooser.standing.cooldowns and occasion.kind != "warm-up":
@@ -73,7 +73,7 @@ class Shifter:
             return replace(course, destination=chosen, needs_whole=True)
         if not chosen.name:
             return course
-        adapted = replace(adapting.retarget(parsed, chosen), conversation=conversation)
+        adapted = adapting.retarget(parsed, chosen)._replace(conversation=conversation)
         return replace(course, destination=chosen, incoming=adapted)
 
     def announce(self, course: Course, prepared: Prepared) -> None:

@@ -1,6 +1,5 @@
 """What an exchange has taught so far, as data for the store. It holds digests, never a body."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from wireprune.model.decisions import Decision
@@ -36,8 +35,7 @@ class Pin(NamedTuple):
     also_for: tuple[Author, ...] = ()  # other names of the target, whose pins it replaces
 
 
-@dataclass(frozen=True, slots=True)
-class Answered:
+class Answered(NamedTuple):
     """The view that a reply answers."""
 
     after: int | None  # the turn before the first
@@ -51,8 +49,7 @@ class Answered:
     ciphertext: tuple[tuple[int, bool], ...] = ()  # after a cure: the key of each piece, and whether it was left out
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(NamedTuple):
     target: Author
     session: str
     inherited: int | None  # the conversation of the last recognised turn

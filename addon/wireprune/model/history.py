@@ -99,8 +99,7 @@ class Round:
     call_results: list[CallResult] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class History:
+class History(NamedTuple):
     rounds: list[Round]  # the first is what precedes any reply, so nothing is said in it
     has_orphans: bool  # results whose call isn't visible
 
@@ -125,9 +124,13 @@ def assemble(entries: Iterable[Entry]) -> History:
 
 def _pair(round_: Round, earlier: dict[str, Part]) -> bool:
     """Fills in the call results, and says whether a result was left over. Ids repeat, so the nearest call wins."""
-    parts = parts_of((*round_.said, *round_.heard))
-    calls = [part for part in parts_of(round_.said) if part.kind is Kind.CALL]
-    results = [part for part in parts if part.kind is Kind.RESULT]
+    calls = [part for entry in round_.said for part in entry.parts if part.kind is Kind.CALL]
+    results = [part for entry in round_.said + round_.heard for part in entry.parts if part.kind is Kind.RESULT]
+    ids = [call.id for call in calls]
+    if ids == [result.id for result in results] and all(ids):  # as is usual
+        earlier.update(zip(ids, calls, strict=True))
+        round_.call_results = list(map(CallResult, calls, results))
+        return False
     waiting: dict[str, list[Part]] = {}
     for call in reversed(calls):
         waiting.setdefault(call.id, []).append(call)

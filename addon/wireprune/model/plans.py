@@ -1,7 +1,6 @@
 """A plan gives each turn its fate, and a view is a plan carried out."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,13 +51,12 @@ class PlannedTurn(NamedTuple):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     turns: tuple[PlannedTurn, ...]
     reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
     automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
-    lesson: Lesson = field(default_factory=Lesson)
+    lesson: Lesson = Lesson()
     unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
 
 
@@ -70,8 +68,7 @@ class Boundary(NamedTuple):
     counts: Counts  # of all that is before it
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     entries: list[Entry]
     counts: Counts
     boundaries: list[Boundary]

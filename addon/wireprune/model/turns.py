@@ -37,8 +37,7 @@ class Turn:
     recognised_by: str
 
 
-@dataclass(frozen=True, slots=True)
-class Attribution:
+class Attribution(NamedTuple):
     turns: tuple[Turn, ...]
     after: StoredTurn | None  # the turn that a delta continues
     seen_by: Author | None  # the model whose view the request must repeat

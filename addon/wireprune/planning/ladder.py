@@ -39,13 +39,13 @@ class Rung:
         return any(REMEDIES[name].is_lossy for name in self.remedies)
 
     def applied_to(self, plan: Plan, policy: Policy) -> Plan:
-        case = Case(replace(policy, lesson=plan.lesson), self.misfits)
+        case = Case(policy._replace(lesson=plan.lesson), self.misfits)
         for name in self.remedies:
             plan = REMEDIES[name].apply(plan, case)
-        return replace(plan, lesson=plan.lesson.after(turn.decision for turn in plan.turns)) if self.remedies else plan
+        return plan._replace(lesson=plan.lesson.after(turn.decision for turn in plan.turns)) if self.remedies else plan
 
     def without_idle_remedies(self, plan: Plan, policy: Policy) -> "Rung":
-        case, busy = Case(replace(policy, lesson=plan.lesson), self.misfits), []
+        case, busy = Case(policy._replace(lesson=plan.lesson), self.misfits), []
         for name in self.remedies:
             if (changed := REMEDIES[name].apply(plan, case)) != plan:
                 busy.append(name)

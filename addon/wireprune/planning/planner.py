@@ -4,7 +4,6 @@ Pins outrank every rule here: that is what keeps a target's view from changing.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
 from wireprune.model.decisions import VERBATIM, Decision, Foreign, Lesson, Unsigned
@@ -19,10 +18,10 @@ from wireprune.wire.parsing import Parsed
 
 def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozenset[int], policy: Policy) -> Plan:
     if parted := parted_names(turns, pins, policy):
-        policy = replace(policy, parted=parted)
+        policy = policy._replace(parted=parted)
     gathered = _gather(parsed, turns, pins, policy)
     if (lesson := _lesson(parsed, gathered, policy.lesson)) != policy.lesson:
-        policy = replace(policy, lesson=lesson)
+        policy = policy._replace(lesson=lesson)
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
         unreadable = frozenset()

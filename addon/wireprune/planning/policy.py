@@ -1,6 +1,6 @@
 """What the settings and the catalogue mean for one target."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wireprune.catalog import agents, models
 from wireprune.catalog.names import same_model
@@ -11,8 +11,7 @@ from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     target: Author  # whose view is wanted: the request's target, unless it must repeat another model's
     rules: Provider
     settings: Settings

@@ -30,7 +30,7 @@ class Remedy(NamedTuple):
 
 def _each(plan: Plan, change: Callable[[PlannedTurn], PlannedTurn], is_chosen: _Chooser) -> Plan:
     turns = (change(turn) if is_chosen(turn) and not turn.out_of_reach else turn for turn in plan.turns)
-    return replace(plan, turns=tuple(turns))
+    return plan._replace(turns=tuple(turns))
 
 
 def _is_foreign(turn: PlannedTurn) -> bool:
@@ -72,7 +72,7 @@ def _other_style(plan: Plan, case: Case) -> Plan:
             restyled = plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules))
             run = [_as_cure(turn, keeps_rules=old.rules_are_cure) for turn in restyled]
         turns += run
-    return replace(plan, turns=tuple(turns))
+    return plan._replace(turns=tuple(turns))
 
 
 def _as_cure(turn: PlannedTurn, *, keeps_rules: bool) -> PlannedTurn:
@@ -89,7 +89,7 @@ def _unanswered_as_sent(plan: Plan, case: Case) -> Plan:
 
 
 def _all_as_sent(plan: Plan, case: Case) -> Plan:
-    return replace(plan, turns=tuple(turn.given(VERBATIM) for turn in plan.turns), unreadable=frozenset())
+    return plan._replace(turns=tuple(turn.given(VERBATIM) for turn in plan.turns), unreadable=frozenset())
 
 
 def _narrate(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
@@ -100,9 +100,9 @@ def _narrate(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
         if chosen:
             run, prefix_moved = plan_stretch(run, case.policy), True
         elif prefix_moved and case.policy.binds_thinking:
-            run = list(_remove_reasoning(replace(plan, turns=tuple(run)), case).turns)
+            run = list(_remove_reasoning(plan._replace(turns=tuple(run)), case).turns)
         turns += run
-    return replace(plan, turns=tuple(turns))
+    return plan._replace(turns=tuple(turns))
 
 
 def _narrate_unrecorded(plan: Plan, case: Case) -> Plan:
@@ -141,7 +141,7 @@ def _remove_reasoning(plan: Plan, case: Case) -> Plan:
 
 
 def _note_ciphertext(plan: Plan, case: Case) -> Plan:
-    return replace(plan, unreadable=case.policy.parsed.ciphertext_keys())
+    return plan._replace(unreadable=case.policy.parsed.ciphertext_keys())
 
 
 def _lose_compaction(plan: Plan, case: Case) -> Plan:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary, proxy
 
@@ -211,9 +210,15 @@ class _Tap:
 
 def _copy(request: http.Request) -> http.Request:
     """mitmproxy's own checks the type of each field again, at a tenth of the cost of a whole rewrite."""
-    twin = copy(request)
-    twin.data = copy(request.data)
-    twin.headers = copy(request.headers)  # its fields are a tuple
+    twin = _shallow_copy(request)
+    twin.data = _shallow_copy(request.data)
+    twin.headers = _shallow_copy(request.headers)  # its fields are a tuple
+    return twin
+
+
+def _shallow_copy[T](value: T) -> T:
+    twin = object.__new__(type(value))
+    vars(twin).update(vars(value))
     return twin
 
 

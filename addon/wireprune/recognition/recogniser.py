@@ -66,7 +66,7 @@ class Recogniser:
             if not (named := by_part[part]):
                 groups[-1][0].append(part)
                 continue
-            keys_tell &= all(len(hits) <= _MAX_SHARED for hits in named)
+            keys_tell &= max(map(len, named)) <= _MAX_SHARED
             hits = [hit for hits in named if len(hits) <= _MAX_SHARED for hit in hits]
             if hits and groups[-1][1] and not any(hit.id in groups[-1][1] for hit in hits):
                 groups.append(([], {}))

@@ -6,7 +6,6 @@ turns and sessions are recognised from what the agent sent.
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from wireprune.catalog import models
 from wireprune.catalog.shifting import CROSSING, AdaptationRow, adaptation_row
@@ -32,7 +31,7 @@ def retarget(parsed: Parsed, to: Destination) -> Incoming:
         fields = incoming.dialect.with_output_limit(fields, limit) if limit else fields
         return messages.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
 
-    return replace(incoming, route=to.route, raw=_edited(parsed.body, incoming.dialect, edit))
+    return incoming._replace(route=to.route, raw=_edited(parsed.body, incoming.dialect, edit))
 
 
 def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
@@ -42,7 +41,7 @@ def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
     if not (row or to.crosses or is_strict):
         return sent
     after = len(pruned.body.raw) - pruned.body.end
-    body = replace(pruned.body, raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
+    body = pruned.body._replace(raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
     if row and messages.needs_folding(sent, row):
         body = _with_history(body, dialect, lambda entries: messages.folded(entries, row))
     if is_strict and body.entries:
@@ -75,7 +74,7 @@ def _row(to: Destination) -> AdaptationRow | None:
 def _with_history(body: Body, dialect: Dialect, edit: Callable[[Sequence[Slice]], Iterable[bytes]]) -> Body:
     entries = bodies.read(body.raw, dialect.history_paths, body.start).entries
     raw = body.replace_history([b",".join(edit(entries))])
-    return replace(body, raw=raw, end=body.end + len(raw) - len(body.raw))
+    return body._replace(raw=raw, end=body.end + len(raw) - len(body.raw))
 
 
 def _edited(body: Body, dialect: Dialect, edit: Callable[[Json], Json]) -> bytes:

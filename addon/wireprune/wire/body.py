@@ -7,8 +7,8 @@ Reading can start at any entry, so a history that was seen one request earlier i
 import json
 import re
 from collections.abc import Buffer, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ type Path = tuple[str, ...]
 _DECODER = json.JSONDecoder()  # unlike orjson, it is exact and says where a value ends
 _AFTER_ENTRY = re.compile(r"[ \t\r\n]*(?:(?=\])|,[ \t\r\n]*(?!\]))")
 _MAX_LOOKALIKES = 64
+_MAX_REMEMBERED = 2**18
 _PIECE = 2**20
 
 
@@ -31,8 +32,7 @@ class Slice(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(NamedTuple):
     raw: bytes
     start: int  # of the first entry
     end: int  # of the closing bracket
@@ -49,18 +49,25 @@ def _opening(key: str) -> re.Pattern[bytes]:
     return re.compile(rb'"%s"\s*:\s*\[\s*' % key.encode())
 
 
-def locate(raw: bytes, paths: Sequence[Path]) -> int | None:
+def locate(raw: bytes, paths: tuple[Path, ...]) -> int | None:
     """Where the first entry starts: after the first look-alike key that closes into a document with that path."""
     for match in islice(_opening(paths[0][-1]).finditer(raw), _MAX_LOOKALIKES):
         head = raw[: match.end()]
-        _most_values(head, len(head) // 2)
-        for path in paths:
-            try:
-                if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
-                    return match.end()
-            except (ValueError, RecursionError):
-                continue
+        if (_opens_history if len(head) > _MAX_REMEMBERED else _remembered)(head, paths):
+            return match.end()
     return None
+
+
+def _opens_history(head: bytes, paths: tuple[Path, ...]) -> bool:
+    _most_values(head, len(head) // 2)
+    for path in paths:
+        with suppress(ValueError, RecursionError):
+            if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
+                return True
+    return False
+
+
+_remembered = lru_cache(16)(_opens_history)  # tools and instructions seldom change between requests
 
 
 def read(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Buffer, Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wireprune.catalog import agents
 from wireprune.catalog.routes import Route
@@ -18,8 +18,7 @@ from wireprune.wire.dialects.base import Dialect, RequestFields
 _PRINTABLE = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,512}")
 
 
-@dataclass(frozen=True, slots=True)
-class Incoming:
+class Incoming(NamedTuple):
     route: Route
     headers: Mapping[str, str]  # by lower-case name
     raw: bytes
@@ -34,8 +33,7 @@ class Incoming:
         return bodies.locate(self.raw, self.dialect.history_paths)
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(NamedTuple):
     incoming: Incoming
     body: Body
     fields: RequestFields

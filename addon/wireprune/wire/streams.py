@@ -33,8 +33,10 @@ class ServerSentEvents:
 
     def feed(self, chunk: bytes) -> list[Any]:
         if not self._partial and not self._data and chunk.endswith(b"\n"):
-            with suppress(orjson.JSONDecodeError):  # nearly always, each data line is a whole event
+            try:  # nearly always, each data line is a whole event
                 return list(map(orjson.loads, _DATA_LINES.findall(b"\n" + chunk)))
+            except orjson.JSONDecodeError:
+                pass
         *lines, rest = chunk.split(b"\n")
         if lines and self._partial:
             lines[0], self._partial = b"".join((*self._partial, lines[0])), []
