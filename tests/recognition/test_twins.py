@@ -3,7 +3,7 @@
 import pytest
 
 from tests.double import Say
-from tests.rig.cast import GEMINI, OPUS, text_on
+from tests.rig.cast import CHAT, GEMINI, OPUS, text_on
 from tests.simulated import TARGETS, Agent, Habits, Result
 
 KIMI = TARGETS["kimi"]
@@ -52,3 +52,14 @@ def test_two_calls_in_a_row_that_another_conversation_made_too(difference, wire,
     unrecorded.send = wire.send
 
     assert unrecorded.run(GEMINI, "Go on.")[0].sent == provider.ledger[-1].raw
+
+
+def test_a_first_answer_is_not_taken_for_a_later_one_to_the_same_prompt(wire, provider):
+    provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}." if "kimi" in seen.model else None)
+    agent = Agent(wire.send, Habits(session_header="x-session-id"))
+    agent.run(KIMI, "Go on.")
+    branch = agent.fork(agent.session_id)
+    agent.run(CHAT, "Go on.")
+    branch.run(CHAT, "Something else.")
+
+    assert "Weighing" not in str(wire.sent)

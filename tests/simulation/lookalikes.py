@@ -74,9 +74,12 @@ class Lookalikes:
         return turn.calls or request.habits.echo(turn, request.asked).text == self._texts[id(turn)]
 
     def _twins(self, turn, request):
-        replies, session = self._replies[_place_of(turn, request), _content_of(turn)], _session(request)
+        place, session = _place_of(turn, request), _session(request)
+        replies = self._replies[place, _content_of(turn)]
         others = [reply for reply in replies if reply.turn is not turn]
         is_told_by_session = session and any(reply.turn is turn and reply.session == session for reply in replies)
+        if len(place) > 2:  # some dialects join two prompts, and the twin's may then fit better than its own
+            is_told_by_session = False
         return [reply.turn for reply in others if reply.session == session or not is_told_by_session]
 
     def _has_sibling(self, turn, request):

@@ -16,6 +16,7 @@ from wireprune.recognition.slots import Candidate, Slot
 
 # A link to the next turn outweighs all circumstances together.
 _LINK, _SAME_CUE, _SAME_SESSION, _SAME_PROMPTING = 9, 3, 3, 2
+_OPENS_BOTH = 2  # it is the first turn here and in its conversation, after the same prompt
 
 
 class _Score(NamedTuple):
@@ -59,6 +60,8 @@ class Scales:
         before, link = max(options, key=_rank)
         score = before.score if before else _Score()
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, stored)
+        if not before and not stored.parent and stored.prompting.cue == slot.prompting.cue:
+            evidence += _OPENS_BOTH
         if is_last and len(slot.candidates) > 1:
             evidence -= self._went_another_way(stored)
         own_turns = score.own_turns
