@@ -73,10 +73,10 @@ class Machine(logging.Handler):
         if sql.startswith("BEGIN"):
             connection.has_written = False
 
-    def _connect(self, path, _timeout=None, *, timeout=None, **options):
+    def _connect(self, path, *, timeout=None, **options):
         if path == ":memory:":
             return _connect(path, **options)
-        connection = _connect(path, 0, factory=_Connection, **options)
+        connection = _connect(path, timeout=0, factory=_Connection, **options)
         connection.machine = self
         self.connections.append(connection)
         return connection

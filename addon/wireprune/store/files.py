@@ -72,7 +72,8 @@ def is_locked(path: Path, wait_s: float) -> bool:
 
 
 def _connect(path: Path, access: str, wait_s: float) -> sqlite3.Connection:
-    connection = sqlite3.connect(f"{path.absolute().as_uri()}?{access}", wait_s, isolation_level=None, uri=True)
+    uri = f"{path.absolute().as_uri()}?{access}"
+    connection = sqlite3.connect(uri, timeout=wait_s, isolation_level=None, uri=True)
     connection.setconfig(sqlite3.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE)
     return connection
 
