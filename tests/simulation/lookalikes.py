@@ -13,6 +13,7 @@ JOINED = "the prompts before a first turn were joined"
 STUB = "a reply that the agent cut, and left without its opening"
 REPEAT = "an unrecorded turn that repeats one of its session"
 SIBLING = "an unrecorded turn in the place of a reply that called the same tools"
+REWORDED = "the turn before it is unrecorded prose that the agent rewrites for each model"
 _OPENING = 24
 
 
@@ -29,10 +30,12 @@ class Lookalikes:
         self._said = set()  # each session, with what a reply in it said
         self._texts = {}  # by the id() of a turn: its text, as the model wrote it
         self._starts = {}  # by the id() of a turn: the first entry of the history that it answered
+        self._asked = {}  # by the id() of a turn: the model that the agent asked for it
 
     def note_reply(self, request):
         if request.turn:
             self._starts[id(request.turn)] = request.history[0]
+            self._asked[id(request.turn)] = request.asked
         if say := request.tries[-1].say:
             said = _content(say.text, [args for _, args in say.calls])
             self._said.add((_session(request), said))
@@ -56,6 +59,8 @@ class Lookalikes:
                 continue
             if not before and request.history[1] is not turn and turn.author.dialect != request.asked.dialect:
                 self.doubts[id(turn)] = JOINED
+            if before and id(before) not in recorded and self._is_reworded(before, turn, request):
+                self.doubts[id(turn)] = REWORDED
             if why := self.doubts.get(id(before)):  # it is looked for among the replies to that one
                 self.doubts[id(turn)] = why
             opens_as_it_did = request.habits.echo(turn, request.asked).text == turn.text
@@ -64,21 +69,34 @@ class Lookalikes:
                 self.doubts[id(turn)] = STUB
             if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:
                 self.doubts[id(turn)] = REPEAT
+        self._note_twins(turns, request, recorded)
+
+    def _note_twins(self, turns, request, recorded):
+        is_misled = False  # by an unrecorded repeat, which may be taken for a reply to the twin
         for turn in reversed(turns):  # a later turn that is known settles a tie
-            if (id(turn) in recorded and _is_marked(turn, request)) or not (twins := self._twins(turn, request)):
+            if id(turn) in recorded and _is_marked(turn, request):
                 break
-            # What is pinned for one that was taken for another holds for that other too.
-            self.doubts.update({id(twin): TWINS for twin in (turn, *twins) if twin})
+            if twins := self._twins(turn, request, is_misled):
+                # What is pinned for one that was taken for another holds for that other too.
+                self.doubts.update({id(twin): TWINS for twin in (turn, *twins) if twin})
+            elif self.doubts.get(id(turn)) == REPEAT:
+                is_misled = True
+            else:
+                break
 
     def _says_what_it_said(self, turn, request):
         return turn.calls or request.habits.echo(turn, request.asked).text == self._texts[id(turn)]
 
-    def _twins(self, turn, request):
+    def _is_reworded(self, before, turn, request):
+        then, echo = self._asked.get(id(turn), request.asked), request.habits.echo
+        return not before.calls and echo(before, then).text != echo(before, request.asked).text
+
+    def _twins(self, turn, request, is_misled):
         place, session = _place_of(turn, request), _session(request)
         replies = self._replies[place, _content_of(turn)]
         others = [reply for reply in replies if reply.turn is not turn]
         is_told_by_session = session and any(reply.turn is turn and reply.session == session for reply in replies)
-        if len(place) > 2:  # some dialects join two prompts, and the twin's may then fit better than its own
+        if is_misled or len(place) > 2:  # some dialects join two prompts, and the twin's may then fit better
             is_told_by_session = False
         return [reply.turn for reply in others if reply.session == session or not is_told_by_session]
 
