@@ -1,10 +1,11 @@
 import json
 from dataclasses import replace
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import pytest
 
-from tests.rig.cast import CHAT, OPUS, given
+from tests.double import Say
+from tests.rig.cast import CHAT, GPT, OPUS, given
 from tests.shifting.cast import MID, SPARE, B, D, rule, served, shifting
 from tests.simulated import Habits
 
@@ -117,4 +118,27 @@ def test_a_prompt_in_the_middle_of_a_tool_loop_reaches_a_model_with_a_strict_ord
 
     assert set(served(provider, agent, CHAT, "Wait, do this first.")) == {mistral["model"]}
     assert not provider.refusals
+    assert all(b.usage.cache_read >= a.usage.prompt for a, b in pairwise(provider.ledger))
+
+
+@pytest.mark.parametrize(
+    ("asked", "model", "url"),
+    [
+        (OPUS, "deepseek-v4-pro", "https://api.deepseek.com/anthropic"),
+        (OPUS, "kimi-k2.5", "https://api.moonshot.ai/anthropic"),
+        (CHAT, "deepseek-v4-pro", "https://api.deepseek.com/v1"),
+        (CHAT, "kimi-k2.5", "https://api.moonshot.ai/v1"),
+        (GPT, "deepseek-v4-flash", "https://api.deepseek.com/v1"),
+    ],
+)
+def test_a_target_that_wants_its_reasoning_back_goes_on_when_the_agent_has_none(asked, model, url, wire, provider):
+    replies = cycle([Say("Looking.", None, [("read", {"path": "a"})]), Say("Done.")])
+    provider.script = lambda seen: next(replies)
+    target = {"model": model, "dialect": asked.dialect, "url": url, "key_env": SPARE["key_env"]}
+    agent = shifting(wire, rule("true", "it"), targets={"it": target})
+    agent.run(asked, "Start.")
+    agent.run(asked, "Again.")
+
+    assert [(entry.model, entry.status) for entry in provider.ledger] == [(model, 200)] * 4
+    assert len(provider.ledger[-1].calls) == 2
     assert all(b.usage.cache_read >= a.usage.prompt for a, b in pairwise(provider.ledger))

@@ -29,7 +29,7 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
     else:
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
-            decided += plan_stretch(stretch, policy) if is_foreign else stretch
+            decided += plan_stretch(stretch, policy) if is_foreign else (_kept(turn, policy) for turn in stretch)
     restores = policy.settings.keep_whole if policy.compacts else None
     marker = parsed.fields.automatic_marker
     return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.lesson, unreadable)
@@ -74,6 +74,14 @@ def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
     if turn.out_of_reach:
         return False
     return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
+
+
+def _kept(turn: PlannedTurn, policy: Policy) -> PlannedTurn:
+    """Some models want reasoning on every turn. An agent sees to that only if it knows whom it asks."""
+    if not policy.parsed.incoming.is_shifted or turn.pinned or turn.out_of_reach:
+        return turn
+    needs_filler = policy.format().reasoning_field in ("empty", "filler") and not turn.has(Kind.REASONING)
+    return turn.given(Unsigned()) if needs_filler else turn
 
 
 def _when_off(pinned: Decision | None) -> Decision:

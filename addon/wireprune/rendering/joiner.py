@@ -45,9 +45,23 @@ class EntryJoiner:
         self.entries += self._fitted(entry, format_, follows_assistant=previous.role is Role.ASSISTANT, fills=not joins)
         self._foreign, self._gap, self._owes_user, self._server_call_open = self.entries[-1], None, False, False
         if format_.is_fitted:
-            self.stand_in_for_reasoning()
+            self._stand_in_for_reasoning()
 
-    def stand_in_for_reasoning(self) -> None:
+    def add_unsigned(self, entry: Entry, reasoning_field: ReasoningField, *, server_call_open: bool) -> None:
+        """An entry that keeps its calls, and has no reasoning."""
+        if reasoning_field == "empty" and _has(entry, Kind.CALL):  # that will do only on a message with no calls
+            reasoning_field = "filler"
+        self.close_user_side()
+        entries = [self._dialect.fit(entry)]
+        if reasoning_field == "filler":
+            follows_assistant = bool(self.entries) and self.entries[-1].role is Role.ASSISTANT
+            entries = self._dialect.with_filler(entries[0], follows_assistant=follows_assistant)
+        for each in entries:
+            self.add(each, server_call_open=server_call_open)
+        self.stripped[entries[-1]] = reasoning_field
+        self._stand_in_for_reasoning()
+
+    def _stand_in_for_reasoning(self) -> None:
         """The last entry lost its reasoning. If it can't do without, its turn opens with the dialect's stand-in."""
         if stand_in := self._dialect.stand_in_reasoning(self.entries[-1]):
             start = len(self.entries) - 1

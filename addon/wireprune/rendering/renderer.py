@@ -96,12 +96,12 @@ class _Renderer:
             self._joiner.add_foreign(kept, formats[0])
         else:
             is_fitted = all(isinstance(decision, Unsigned) and decision.is_fitted for decision in decisions)
-            kept = self._dialect.fit(kept) if is_fitted else kept
-            self._joiner.add(kept, server_call_open=server_call_open)
             if is_fitted:
-                self._joiner.stand_in_for_reasoning()
-            if not any(part.kind in AUTHOR_BOUND for part in kept.parts):
-                self._joiner.stripped[kept] = reasoning_field
+                self._joiner.add_unsigned(kept, reasoning_field, server_call_open=server_call_open)
+            else:
+                self._joiner.add(kept, server_call_open=server_call_open)
+                if not any(part.kind in AUTHOR_BOUND for part in kept.parts):
+                    self._joiner.stripped[kept] = reasoning_field
         return any(part.marker and not new for part, new in zip(entry.parts, edited, strict=True))
 
     def _edit(self, part: Part, decision: Decision, told: list[Part]) -> Part | None:

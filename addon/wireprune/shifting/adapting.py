@@ -31,7 +31,7 @@ def retarget(parsed: Parsed, to: Destination) -> Incoming:
         fields = incoming.dialect.with_output_limit(fields, limit) if limit else fields
         return messages.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
 
-    return incoming._replace(route=to.route, raw=_edited(parsed.body, incoming.dialect, edit))
+    return incoming._replace(route=to.route, raw=_edited(parsed.body, incoming.dialect, edit), is_shifted=True)
 
 
 def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:

@@ -24,6 +24,7 @@ class Incoming(NamedTuple):
     raw: bytes
     conversation: int | None = None  # one that was begun for it, since it has no turn to be known by
     age: float = 0.0  # in seconds, for a request from a capture
+    is_shifted: bool = False  # the agent wrote it for another model
 
     @property
     def dialect(self) -> Dialect:
