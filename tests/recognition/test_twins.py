@@ -6,7 +6,7 @@ from tests.double import Say
 from tests.rig.cast import CHAT, GEMINI, OPUS, text_on
 from tests.simulated import TARGETS, Agent, Habits, Result
 
-KIMI = TARGETS["kimi"]
+KIMI, MISTRAL = TARGETS["kimi"], TARGETS["mistral"]
 
 
 @pytest.mark.parametrize("order", [(OPUS, KIMI), (KIMI, OPUS)])
@@ -63,3 +63,17 @@ def test_a_first_answer_is_not_taken_for_a_later_one_to_the_same_prompt(wire, pr
     branch.run(CHAT, "Something else.")
 
     assert "Weighing" not in str(wire.sent)
+
+
+@pytest.mark.parametrize(("kept", "asked"), [(MISTRAL, KIMI), (KIMI, MISTRAL)])
+def test_twins_with_and_without_an_agents_filler_are_told_by_their_prompts(kept, asked, wire, provider):
+    provider.script = lambda seen: Say("", None, [("read", {"path": "a"})])
+    agent = Agent(wire.send)
+    agent.run(OPUS, "Start.", max_steps=1)
+    provider.script = lambda seen: Say("Done.", "Weighing." if seen.model == KIMI.model else None)
+    branch = agent.fork(agent.session_id)
+    agent.run(kept, "Stop there.")
+    branch.run(asked, "Never mind.")
+    agent.run(asked, "Go on.")
+
+    assert not provider.refusals

@@ -53,8 +53,11 @@ class Lookalikes:
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
         for before, turn in pairwise([None, *turns]):
-            if id(turn) not in recorded and self._has_sibling(turn, request):
-                self.doubts[id(turn)] = SIBLING
+            if id(turn) not in recorded and not _is_signed(turn, request):
+                if self._has_sibling(turn, request):
+                    self.doubts[id(turn)] = SIBLING
+                if _session(request) and (_session(request), _content_of(turn)) in self._said:
+                    self.doubts[id(turn)] = REPEAT
             if _is_marked(turn, request):
                 continue
             if not before and request.history[1] is not turn and turn.author.dialect != request.asked.dialect:
@@ -62,13 +65,11 @@ class Lookalikes:
             if before and id(before) not in recorded and self._is_reworded(before, turn, request):
                 self.doubts[id(turn)] = REWORDED
             if why := self.doubts.get(id(before)):  # it is looked for among the replies to that one
-                self.doubts[id(turn)] = why
+                self.doubts.setdefault(id(turn), why)
             opens_as_it_did = request.habits.echo(turn, request.asked).text == turn.text
             is_cut = self._texts.get(id(turn), turn.text) != turn.text
             if is_cut and not (opens_as_it_did and len(turn.text.replace(" ", "")) >= _OPENING):
                 self.doubts[id(turn)] = STUB
-            if id(turn) not in recorded and _session(request) and (_session(request), _content_of(turn)) in self._said:
-                self.doubts[id(turn)] = REPEAT
         self._note_twins(turns, request, recorded)
 
     def _note_twins(self, turns, request, recorded):
@@ -81,7 +82,7 @@ class Lookalikes:
                 self.doubts.update({id(twin): TWINS for twin in (turn, *twins) if twin})
             elif self.doubts.get(id(turn)) == REPEAT:
                 is_misled = True
-            else:
+            elif id(turn) in recorded:
                 break
 
     def _says_what_it_said(self, turn, request):
@@ -101,8 +102,7 @@ class Lookalikes:
         return [reply.turn for reply in others if reply.session == session or not is_told_by_session]
 
     def _has_sibling(self, turn, request):
-        signature = turn.thought and turn.thought.signature
-        if not turn.calls or (signature and signature.encode() in request.body):
+        if not turn.calls:
             return False
         tools, replies = {call.name for call in turn.calls}, self._calls_at[_place_of(turn, request)]
         return any(tools <= called or (text and text == turn.text) for text, called in replies)
@@ -128,6 +128,11 @@ def _place(history):
 
 def _place_of(turn, request):
     return _place(request.history[: next(i for i, entry in enumerate(request.history) if entry is turn)])
+
+
+def _is_signed(turn, request):
+    signature = turn.thought and turn.thought.signature
+    return bool(signature) and signature.encode() in request.body
 
 
 def _is_marked(turn, request):

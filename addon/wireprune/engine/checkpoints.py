@@ -101,7 +101,8 @@ class Resumption(NamedTuple):
         if not self.checkpoint:
             return
         turns = [turn.stored for turn in attribution.turns]
-        starts_here = turns and turns[0] and turns[0].id == self.first_turn
+        # What follows a filler may be a reply to the turn before it, which was skipped.
+        starts_here = turns and turns[0] and turns[0].id == self.first_turn and not turns[0].may_be_filler
         is_unbroken = all(a and b and a.id in (b.parent, b.id) for a, b in pairwise(turns))
         if not (starts_here and is_unbroken) or needs_all or parsed.history.has_orphans or parsed.fields.repeats_body:
             raise Misfit

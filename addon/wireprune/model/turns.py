@@ -26,6 +26,11 @@ class StoredTurn(NamedTuple):
     prompting: Prompting
     fingerprint: Fingerprint
 
+    @property
+    def may_be_filler(self) -> bool:
+        """Agents make up a line of prose for destinations that need one, so it is in only some histories."""
+        return self.origin is Origin.HISTORY and not self.fingerprint.calls and not self.fingerprint.signed
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Turn:

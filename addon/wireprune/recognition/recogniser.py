@@ -110,7 +110,7 @@ class Recogniser:
                 conversations = {stored.conversation for stored in frontier}
                 self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
             if found := [candidate.stored for candidate in slot.candidates.values()]:
-                beyond_filler = frontier if any(map(_may_be_filler, found)) else []
+                beyond_filler = frontier if any(stored.may_be_filler for stored in found) else []
                 frontier = found
             if len(found) == 1:
                 taken.update(slot.candidates)
@@ -124,7 +124,7 @@ class Recogniser:
             if has_fewer_calls and slot.likeness(parent) is Likeness.EXACT:
                 slot.offer(parent, Likeness.LOOSE, "content")  # some agents put each call next to its result
             children = self._index.children(parent.id)
-            for filler in list(filter(_may_be_filler, children)):
+            for filler in [child for child in children if child.may_be_filler]:
                 children = children + self._index.children(filler.id)
             for stored in children:
                 likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
@@ -188,8 +188,3 @@ def _offer_unproven(slot: Slot, parents: list[StoredTurn], *, is_first: bool) ->
         elif parents:
             ruled_out.add(stored.id)
     return ruled_out
-
-
-def _may_be_filler(stored: StoredTurn) -> bool:
-    """Agents make up a line of prose for destinations that need one, so it is in some histories and not in others."""
-    return stored.origin is Origin.HISTORY and not stored.fingerprint.calls and not stored.fingerprint.signed

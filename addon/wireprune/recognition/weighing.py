@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wireprune.catalog.names import same_model
-from wireprune.model.fingerprints import Prompting
-from wireprune.model.history import Author
+from wireprune.model.fingerprints import Prompting, prompting_of
+from wireprune.model.history import Author, Entry, Kind
 from wireprune.model.turns import StoredTurn, TurnIndex
 from wireprune.recognition.slots import Candidate, Slot
 
@@ -57,9 +57,10 @@ class Scales:
         # One reply's calls can be spread over several turns, but its prose stands once.
         linked = (stored.parent, candidate.follows, stored.id if slot.fingerprint.calls else None)
         options = [(best, 0), *((paths[turn], _LINK) for turn in linked if turn and turn in paths)]
+        options += ((path, _LINK) for path in paths.values() if _is_filler_before(path, stored))
         before, link = max(options, key=_rank)
         score = before.score if before else _Score()
-        evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, stored)
+        evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, candidate, before)
         if not before and not stored.parent and stored.prompting.cue == slot.prompting.cue:
             evidence += _OPENS_BOTH
         if is_last and len(slot.candidates) > 1:
@@ -69,17 +70,34 @@ class Scales:
             own_turns += -1 if slot.lacks_signature_of(stored) else 1
         return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
 
-    def _circumstances(self, slot: Slot, stored: StoredTurn) -> int:
+    def _circumstances(self, slot: Slot, candidate: Candidate, before: _Path | None) -> int:
+        stored, prompting = candidate.stored, _prompting(slot, candidate, before)
         return (
             _SAME_SESSION * (bool(stored.session) and stored.session == self.session)
-            + _SAME_CUE * (stored.prompting.cue == slot.prompting.cue)
-            + _SAME_PROMPTING * (stored.prompting == slot.prompting)
+            + _SAME_CUE * (stored.prompting.cue == prompting.cue)
+            + _SAME_PROMPTING * (stored.prompting == prompting)
         )
 
     def _went_another_way(self, stored: StoredTurn) -> bool:
         """A twin in another conversation, which went on from other results."""
         cues = {child.prompting.cue for child in self.index.children(stored.id)}
         return bool(cues) and self.heard_last.cue not in cues
+
+
+def _is_filler_before(path: _Path, stored: StoredTurn) -> bool:
+    """The path ends in an agent's filler that `stored` was answered without."""
+    last = path.candidate.stored
+    return bool(last.parent) and last.parent == stored.parent and last.id != stored.id and last.may_be_filler
+
+
+def _prompting(slot: Slot, candidate: Candidate, before: _Path | None) -> Prompting:
+    """A filler parts results from a prompt. This is the slot's prompting with the filler as the candidate had it."""
+    if before and candidate.follows != candidate.stored.parent:
+        heard = before.slot.round.heard
+        return prompting_of([Entry(each.role, [p for p in each.parts if p.kind is Kind.TEXT]) for each in heard])
+    if before and before.before and _is_filler_before(before, candidate.stored):
+        return prompting_of([*before.before.slot.round.heard, *before.slot.round.heard])
+    return slot.prompting
 
 
 def _best(paths: dict[int, _Path]) -> _Path | None:
