@@ -49,7 +49,7 @@ class Lookalikes:
             start = self._starts.get(id(turn), request.history[0])
             if start is not request.history[0] and not _is_marked(turn, request):
                 run = [other for other in turns[max(0, place - 1) : place + 2] if self._starts.get(id(other)) is start]
-                run = [other for other in run if self._says_what_it_said(other, request)]
+                run = [other for other in run if id(other) in recorded and self._says_what_it_said(other, request)]
                 if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
                     self.doubts[id(turn)] = ADRIFT
         for before, turn in pairwise([None, *turns]):
@@ -73,14 +73,14 @@ class Lookalikes:
         self._note_twins(turns, request, recorded)
 
     def _note_twins(self, turns, request, recorded):
-        is_misled = False  # by an unrecorded repeat, which may be taken for a reply to the twin
+        is_misled = False  # by an unrecorded look-alike, which may be taken for a reply to the twin
         for turn in reversed(turns):  # a later turn that is known settles a tie
             if id(turn) in recorded and _is_marked(turn, request):
                 break
             if twins := self._twins(turn, request, is_misled):
                 # What is pinned for one that was taken for another holds for that other too.
                 self.doubts.update({id(twin): TWINS for twin in (turn, *twins) if twin})
-            elif self.doubts.get(id(turn)) == REPEAT:
+            elif id(turn) not in recorded and id(turn) in self.doubts:
                 is_misled = True
             elif id(turn) in recorded:
                 break
@@ -137,5 +137,6 @@ def _is_signed(turn, request):
 
 def _is_marked(turn, request):
     """Whether it goes out with a signature, or with a long id that its provider gave it."""
-    marks = [turn.thought and turn.thought.signature, turn.item_id, *(call.id and call.id[-16:] for call in turn.calls)]
+    ids = (call.id[-16:] for call in turn.calls if call.id and not call.id.startswith("functions."))
+    marks = [turn.thought and turn.thought.signature, turn.item_id, *ids]
     return any(mark and len(mark) >= 16 and mark.encode() in request.body for mark in marks)

@@ -7,10 +7,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tests.simulation.lookalikes import Lookalikes
-from tests.simulation.request import Request, Try, turns_of
+from tests.simulation.request import Request, Try, author_of, turns_of
 
 RESCUE, OFF, LOST = "a rescue", "mode off", "the process died with a backlog"
-EDIT = "the agent's own edit"
+EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
 
 
 class Answered(NamedTuple):
@@ -49,6 +49,7 @@ class Memory:
         for request in self._under_way:
             for author in {each.author for each in request.tries}:
                 self._note_rescue(request, author)
+                self._note_forms(request, author)
             self._climbing.update(_place(request, each.author) for each in request.tries if each.entry.refusal)
 
     def land(self, request):
@@ -57,6 +58,7 @@ class Memory:
         for author in {each.author for each in request.tries}:
             self._note_rescue(request, author)
             self._note_tries(request, author)
+            self._note_forms(request, author)
         self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
         self._lookalikes.note_reply(request)
         if request.turn:
@@ -117,8 +119,14 @@ class Memory:
         if is_refused and not (request.turn and request.tries[-1].author == author):
             self._climbing.add(_place(request, author))
             self._given_up.add((request.asked, repr(request.history)))
+
+    def _note_forms(self, request, author):
         if request.settings["style"] in ("native", "auto"):
             self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
+        if author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
+            for turn in turns_of(request):
+                if self.author(turn) in (author, None) and not request.habits.echo(turn, request.asked).thought:
+                    self._unsettled.setdefault((author, id(turn)), FILLED)
 
     def _unsettle(self, author, request, why):
         turns = set(map(id, turns_of(request)))

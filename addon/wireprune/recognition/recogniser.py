@@ -110,7 +110,8 @@ class Recogniser:
                 conversations = {stored.conversation for stored in frontier}
                 self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
             if found := [candidate.stored for candidate in slot.candidates.values()]:
-                beyond_filler = frontier if any(stored.may_be_filler for stored in found) else []
+                may_be_filler = any(c.stored.may_be_filler or c.evidence == _GUESS for c in slot.candidates.values())
+                beyond_filler = frontier if may_be_filler else []
                 frontier = found
             if len(found) == 1:
                 taken.update(slot.candidates)
@@ -118,7 +119,7 @@ class Recogniser:
 
     def _offer_children(self, slot: Slot, parents: list[StoredTurn]) -> bool:
         """Whether one of them fits so well that there is no need to look further."""
-        fits = False
+        fits, near_misses = False, []
         for parent in parents:
             has_fewer_calls = 0 < len(slot.fingerprint.calls) < len(parent.fingerprint.calls)
             if has_fewer_calls and slot.likeness(parent) is Likeness.EXACT:
@@ -128,11 +129,16 @@ class Recogniser:
                 children = children + self._index.children(filler.id)
             for stored in children:
                 likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
-                if likeness is Likeness.EXACT or (likeness and same_cue and not slot.signed_apart(stored)):
+                if likeness is Likeness.EXACT:
                     slot.offer(stored, likeness, "content", parent.id)
-                    fits |= likeness is Likeness.EXACT and same_cue
+                    fits |= same_cue
+                elif likeness and same_cue and not slot.signed_apart(stored):
+                    near_misses.append((stored, parent.id))
                 elif same_cue and slot.could_be(stored):
                     slot.offer(stored, _GUESS, "position")
+        if not (fits and slot.fingerprint.calls):  # a reply that made these very calls leaves no room for its siblings
+            for stored, follows in near_misses:
+                slot.offer(stored, Likeness.LOOSE, "content", follows)
         return fits
 
     def _offer_hints(
@@ -145,7 +151,8 @@ class Recogniser:
             for stored in self._hinted.unique(key) if must_be_unique else self._hinted.turns(key, slot, conversations):
                 is_elsewhere = conversations and stored.conversation not in conversations
                 is_apart = slot.signed_apart(stored) or (slot.identified_apart(stored) and key != hints.in_session)
-                if is_elsewhere or is_apart or stored.id in taken:
+                is_stock_phrase = conversations and key == hints.in_session and stored.may_be_filler
+                if is_elsewhere or is_apart or is_stock_phrase or stored.id in taken:
                     continue
                 if key == hints.paired and self._is_chance(stored, slot, following):
                     continue
