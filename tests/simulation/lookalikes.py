@@ -20,14 +20,16 @@ _OPENING = 24
 class _Reply(NamedTuple):
     turn: Turn | None  # None if no agent kept it
     session: str | None
+    text: str
+    tools: set
 
 
 class Lookalikes:
     def __init__(self):
         self.doubts = {}  # why, by the id() of a turn. Later turns build on a mistake, so a doubt stays.
-        self._replies = defaultdict(list)  # by what came before, and what it said
-        self._calls_at = defaultdict(list)  # by what came before: each reply's prose, and its tools
-        self._said = set()  # each session, with what a reply in it said
+        self._replies = defaultdict(dict)  # by what came before and what it said, then by its request
+        self._replies_at = defaultdict(dict)  # by what came before, then by its request
+        self._said = defaultdict(dict)  # by session and what a reply in it said, then by its request
         self._texts = {}  # by the id() of a turn: its text, as the model wrote it
         self._starts = {}  # by the id() of a turn: the first entry of the history that it answered
         self._asked = {}  # by the id() of a turn: the model that the agent asked for it
@@ -38,10 +40,10 @@ class Lookalikes:
             self._asked[id(request.turn)] = request.asked
         if say := request.tries[-1].say:
             said = _content(say.text, [args for _, args in say.calls])
-            self._said.add((_session(request), said))
+            self._said[_session(request), said][request.departed] = request.turn
             self._texts[id(request.turn)] = say.text
-            self._calls_at[_place(request.history)].append((say.text, {name for name, _ in say.calls}))
-            self._replies[_place(request.history), said].append(_Reply(request.turn, _session(request)))
+            place, reply = _place(request.history), _Reply(request.turn, _session(request), say.text, _tools(say))
+            self._replies_at[place][request.departed] = self._replies[place, said][request.departed] = reply
 
     def note_history(self, request, recorded):
         turns = turns_of(request)
@@ -50,13 +52,14 @@ class Lookalikes:
             if start is not request.history[0] and not _is_marked(turn, request):
                 run = [other for other in turns[max(0, place - 1) : place + 2] if self._starts.get(id(other)) is start]
                 run = [other for other in run if id(other) in recorded and self._says_what_it_said(other, request)]
-                if len(run) < 2 or not any(other.calls or "tok" in other.text for other in run):
+                is_unique = any(other.calls or "tok" in other.text for other in run)
+                if len(run) < 2 or not is_unique or (not place and self._is_repeated(turn, request)):
                     self.doubts[id(turn)] = ADRIFT
         for before, turn in pairwise([None, *turns]):
             if id(turn) not in recorded and not _is_signed(turn, request):
-                if self._has_sibling(turn, request):
+                if self._siblings(turn, request):
                     self.doubts[id(turn)] = SIBLING
-                if _session(request) and (_session(request), _content_of(turn)) in self._said:
+                if self._is_repeated(turn, request):
                     self.doubts[id(turn)] = REPEAT
             if _is_marked(turn, request):
                 continue
@@ -70,6 +73,10 @@ class Lookalikes:
             is_cut = self._texts.get(id(turn), turn.text) != turn.text
             if is_cut and not (opens_as_it_did and len(turn.text.replace(" ", "")) >= _OPENING):
                 self.doubts[id(turn)] = STUB
+        for turn in turns:  # what is pinned for one that was taken for its sibling holds for that sibling too
+            if id(turn) in self.doubts and not _is_signed(turn, request):
+                for sibling in filter(None, self._siblings(turn, request)):
+                    self.doubts.setdefault(id(sibling), SIBLING)
         self._note_twins(turns, request, recorded)
 
     def _note_twins(self, turns, request, recorded):
@@ -88,24 +95,34 @@ class Lookalikes:
     def _says_what_it_said(self, turn, request):
         return turn.calls or request.habits.echo(turn, request.asked).text == self._texts[id(turn)]
 
+    def _is_repeated(self, turn, request):
+        session = _session(request)
+        return session and any(other is not turn for other in self._said[session, _content_of(turn)].values())
+
     def _is_reworded(self, before, turn, request):
         then, echo = self._asked.get(id(turn), request.asked), request.habits.echo
         return not before.calls and echo(before, then).text != echo(before, request.asked).text
 
     def _twins(self, turn, request, is_misled):
-        place, session = _place_of(turn, request), _session(request)
-        replies = self._replies[place, _content_of(turn)]
+        place, session, content = _place_of(turn, request), _session(request), _content_of(turn)
+        replies = self._replies[place, content].values()
         others = [reply for reply in replies if reply.turn is not turn]
         is_told_by_session = session and any(reply.turn is turn and reply.session == session for reply in replies)
         if is_misled or len(place) > 2:  # some dialects join two prompts, and the twin's may then fit better
             is_told_by_session = False
+            alike = (each for (at, said), each in self._replies.items() if (at[:1], said) == (place[:1], content))
+            others = [reply for each in alike for reply in each.values() if reply.turn is not turn]
         return [reply.turn for reply in others if reply.session == session or not is_told_by_session]
 
-    def _has_sibling(self, turn, request):
+    def _siblings(self, turn, request):
         if not turn.calls:
-            return False
-        tools, replies = {call.name for call in turn.calls}, self._calls_at[_place_of(turn, request)]
-        return any(tools <= called or (text and text == turn.text) for text, called in replies)
+            return []
+        tools, replies = {call.name for call in turn.calls}, self._replies_at[_place_of(turn, request)].values()
+        return [reply.turn for reply in replies if tools <= reply.tools or (reply.text and reply.text == turn.text)]
+
+
+def _tools(say):
+    return {name for name, _ in say.calls}
 
 
 def _session(request):

@@ -43,14 +43,17 @@ class Memory:
         if disk_works:
             self._is_behind, self._waiting = False, []
 
-    def note_rescues_under_way(self, landing):
-        """A cure is stored as its reply begins, which may be before another request ends."""
+    def note_others_under_way(self, landing):
+        """A view or a cure is stored as its reply begins, which may be before another request ends."""
         self._under_way.remove(landing)
         for request in self._under_way:
             for author in {each.author for each in request.tries}:
                 self._note_rescue(request, author)
                 self._note_forms(request, author)
             self._climbing.update(_place(request, each.author) for each in request.tries if each.entry.refusal)
+            if request.tries:
+                self._lookalikes.note_reply(request)
+        self._lookalikes.note_history(landing, self.answers)
 
     def land(self, request):
         if self._is_behind:

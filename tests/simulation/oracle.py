@@ -55,7 +55,7 @@ class Oracle:
 
     def land(self, request):
         """Raises Broken."""
-        self._memory.note_rescues_under_way(request)
+        self._memory.note_others_under_way(request)
         for promise, detail, excuse in self._findings(request):
             if not excuse:
                 raise Broken(promise, detail)

@@ -17,9 +17,11 @@ from wireprune.rendering import renderer
 from wireprune.store.session_map import SessionMap
 
 SEEDS = range(16)
+# Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
+RARE_SEEDS = (5559, 6415, 6925, 8030, 9287)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS])
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
 

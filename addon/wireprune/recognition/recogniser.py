@@ -103,21 +103,22 @@ class Recogniser:
         frontier, previous = ([after], after.fingerprint) if after else ([], None)
         beyond_filler: list[StoredTurn] = []
         taken: set[int] = set()
+        filler: Slot | None = None
         for slot, following in zip_longest(slots, slots[1:]):
             parents = frontier + beyond_filler
             misplaced = _offer_unproven(slot, parents, is_first=slot is slots[0]) if slot.unproven else set()
-            if not slot.candidates and not self._offer_children(slot, parents):
+            if not slot.candidates and not self._offer_children(slot, parents, filler):
                 conversations = {stored.conversation for stored in frontier}
                 self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
+            filler = slot if _may_be_filler(slot) else None
             if found := [candidate.stored for candidate in slot.candidates.values()]:
-                may_be_filler = any(c.stored.may_be_filler or c.evidence == _GUESS for c in slot.candidates.values())
-                beyond_filler = frontier if may_be_filler else []
+                beyond_filler = frontier if filler else []
                 frontier = found
             if len(found) == 1:
                 taken.update(slot.candidates)
             previous = slot.fingerprint
 
-    def _offer_children(self, slot: Slot, parents: list[StoredTurn]) -> bool:
+    def _offer_children(self, slot: Slot, parents: list[StoredTurn], after_filler: Slot | None) -> bool:
         """Whether one of them fits so well that there is no need to look further."""
         fits, near_misses = False, []
         for parent in parents:
@@ -125,14 +126,16 @@ class Recogniser:
             if has_fewer_calls and slot.likeness(parent) is Likeness.EXACT:
                 slot.offer(parent, Likeness.LOOSE, "content")  # some agents put each call next to its result
             children = self._index.children(parent.id)
-            for filler in [child for child in children if child.may_be_filler]:
-                children = children + self._index.children(filler.id)
+            fillers = {child.id: child for child in children if child.may_be_filler}
+            children = children + [child for filler in fillers for child in self._index.children(filler)]
             for stored in children:
                 likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
+                if likeness is Likeness.LOOSE and slot.signed_apart(stored):
+                    likeness = Likeness.NONE
                 if likeness is Likeness.EXACT:
                     slot.offer(stored, likeness, "content", parent.id)
                     fits |= same_cue
-                elif likeness and same_cue and not slot.signed_apart(stored):
+                elif likeness and (same_cue or _cued_but_for_filler(slot, after_filler, stored, fillers)):
                     near_misses.append((stored, parent.id))
                 elif same_cue and slot.could_be(stored):
                     slot.offer(stored, _GUESS, "position")
@@ -195,3 +198,15 @@ def _offer_unproven(slot: Slot, parents: list[StoredTurn], *, is_first: bool) ->
         elif parents:
             ruled_out.add(stored.id)
     return ruled_out
+
+
+def _may_be_filler(slot: Slot) -> bool:
+    if not slot.candidates:
+        return not (slot.fingerprint.calls or slot.fingerprint.signed)
+    return any(each.stored.may_be_filler or each.evidence == _GUESS for each in slot.candidates.values())
+
+
+def _cued_but_for_filler(slot: Slot, filler: Slot | None, stored: StoredTurn, fillers: dict[int, StoredTurn]) -> bool:
+    """A filler in only one of two histories takes the cue of the turn after it. Calls are too often alike to go by."""
+    seen, recorded = filler or slot, fillers.get(stored.parent or 0, stored)
+    return not slot.fingerprint.calls and seen.prompting.cue == recorded.prompting.cue
