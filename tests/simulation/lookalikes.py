@@ -43,7 +43,7 @@ class Lookalikes:
             self._said[_session(request), said][request.departed] = request.turn
             self._texts[id(request.turn)] = say.text
             place, reply = _place(request.history), _Reply(request.turn, _session(request), say.text, _tools(say))
-            self._replies_at[place][request.departed] = self._replies[place, said][request.departed] = reply
+            self._replies_at[_cue(place)][request.departed] = self._replies[place, said][request.departed] = reply
 
     def note_history(self, request, recorded):
         turns = turns_of(request)
@@ -117,7 +117,7 @@ class Lookalikes:
     def _siblings(self, turn, request):
         if not turn.calls:
             return []
-        tools, replies = {call.name for call in turn.calls}, self._replies_at[_place_of(turn, request)].values()
+        tools, replies = {call.name for call in turn.calls}, self._replies_at[_cue(_place_of(turn, request))].values()
         return [reply.turn for reply in replies if tools <= reply.tools or (reply.text and reply.text == turn.text)]
 
 
@@ -141,6 +141,11 @@ def _place(history):
     """The last turn and what follows it. Compaction may have changed what came before."""
     start = max((place for place, entry in enumerate(history) if isinstance(entry, Turn)), default=-1)
     return tuple(_content_of(entry) if isinstance(entry, Turn) else entry.text for entry in history[start:])
+
+
+def _cue(place):
+    """After results, a prompt makes no other place: agents add text of their own there."""
+    return place[:1] if place and isinstance(place[0], tuple) else place
 
 
 def _place_of(turn, request):
