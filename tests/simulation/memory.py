@@ -124,7 +124,8 @@ class Memory:
             self._given_up.add((request.asked, repr(request.history)))
 
     def _note_forms(self, request, author):
-        if request.settings["style"] in ("native", "auto"):
+        was_cured = any(self._unsettled.get((author, id(turn))) == RESCUE for turn in turns_of(request))
+        if request.settings["style"] in ("native", "auto") or was_cured:  # later turns get the style that cured it
             self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
         if author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
             for turn in turns_of(request):
