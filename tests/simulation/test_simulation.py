@@ -18,7 +18,7 @@ from wireprune.store.session_map import SessionMap
 
 SEEDS = range(16)
 # Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
-RARE_SEEDS = (5559, 6415, 6925, 8030, 9287)
+RARE_SEEDS = (1506, 1908, 5559, 6415, 6925, 8030, 9287)
 
 
 @pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS])

@@ -103,22 +103,22 @@ class Recogniser:
         frontier, previous = ([after], after.fingerprint) if after else ([], None)
         beyond_filler: list[StoredTurn] = []
         taken: set[int] = set()
-        filler: Slot | None = None
         for slot, following in zip_longest(slots, slots[1:]):
             parents = frontier + beyond_filler
             misplaced = _offer_unproven(slot, parents, is_first=slot is slots[0]) if slot.unproven else set()
-            if not slot.candidates and not self._offer_children(slot, parents, filler):
+            if not slot.candidates and not self._offer_children(slot, parents):
                 conversations = {stored.conversation for stored in frontier}
                 self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
-            filler = slot if _may_be_filler(slot) else None
+            if (may_be_filler := _may_be_filler(slot)) and following:
+                following.filler = slot
             if found := [candidate.stored for candidate in slot.candidates.values()]:
-                beyond_filler = frontier if filler else []
+                beyond_filler = frontier if may_be_filler else []
                 frontier = found
             if len(found) == 1:
                 taken.update(slot.candidates)
             previous = slot.fingerprint
 
-    def _offer_children(self, slot: Slot, parents: list[StoredTurn], after_filler: Slot | None) -> bool:
+    def _offer_children(self, slot: Slot, parents: list[StoredTurn]) -> bool:
         """Whether one of them fits so well that there is no need to look further."""
         fits, near_misses = False, []
         for parent in parents:
@@ -130,12 +130,13 @@ class Recogniser:
             children = children + [child for filler in fillers for child in self._index.children(filler)]
             for stored in children:
                 likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
-                if likeness is Likeness.LOOSE and slot.signed_apart(stored):
+                is_perfect = likeness is Likeness.EXACT and stored.prompting == slot.prompting
+                if slot.signed_apart(stored) and not is_perfect:
                     likeness = Likeness.NONE
                 if likeness is Likeness.EXACT:
                     slot.offer(stored, likeness, "content", parent.id)
                     fits |= same_cue
-                elif likeness and (same_cue or _cued_but_for_filler(slot, after_filler, stored, fillers)):
+                elif likeness and (same_cue or _cued_but_for_filler(slot, stored, fillers)):
                     near_misses.append((stored, parent.id))
                 elif same_cue and slot.could_be(stored):
                     slot.offer(stored, _GUESS, "position")
@@ -206,7 +207,7 @@ def _may_be_filler(slot: Slot) -> bool:
     return any(each.stored.may_be_filler or each.evidence == _GUESS for each in slot.candidates.values())
 
 
-def _cued_but_for_filler(slot: Slot, filler: Slot | None, stored: StoredTurn, fillers: dict[int, StoredTurn]) -> bool:
+def _cued_but_for_filler(slot: Slot, stored: StoredTurn, fillers: dict[int, StoredTurn]) -> bool:
     """A filler in only one of two histories takes the cue of the turn after it. Calls are too often alike to go by."""
-    seen, recorded = filler or slot, fillers.get(stored.parent or 0, stored)
+    seen, recorded = slot.filler or slot, fillers.get(stored.parent or 0, stored)
     return not slot.fingerprint.calls and seen.prompting.cue == recorded.prompting.cue

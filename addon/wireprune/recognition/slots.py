@@ -27,6 +27,7 @@ class Slot:
     keys_tell: bool  # its ids and signatures are not constants, so it means something that they led nowhere
     candidates: dict[int, Candidate] = field(default_factory=dict)
     unproven: list[Candidate] = field(default_factory=list)  # named by an id that an agent may have made up
+    filler: "Slot | None" = None  # the slot before it, if the agent may have made that one up
 
     def offer(self, stored: StoredTurn, evidence: int, how: str, follows: int | None = None) -> None:
         if stored.id not in self.candidates or self.candidates[stored.id].evidence < evidence:

@@ -95,8 +95,10 @@ def _prompting(slot: Slot, candidate: Candidate, before: _Path | None) -> Prompt
     if before and candidate.follows != candidate.stored.parent:
         heard = before.slot.round.heard
         return prompting_of([Entry(each.role, [p for p in each.parts if p.kind is Kind.TEXT]) for each in heard])
-    if before and before.before and _is_filler_before(before, candidate.stored):
-        return prompting_of([*before.before.slot.round.heard, *before.slot.round.heard])
+    if before and _is_filler_before(before, candidate.stored):
+        before = before.before
+    if before and slot.filler and before.slot.fingerprint.calls:
+        return prompting_of([*before.slot.round.heard, *slot.filler.round.heard])
     return slot.prompting
 
 
