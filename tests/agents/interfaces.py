@@ -73,7 +73,7 @@ CLAUDE_CODE_TYPED = Interface(
     quit="/exit",
 )
 CODEX_TYPED = Interface(
-    CODEX, "codex -m {model}", _codex_files, _switch_codex, ready="default · ", compacted="Context compacted"
+    CODEX, "codex -m {model}", _codex_files, _switch_codex, ready=" · /", compacted="Context compacted"
 )
 PI_TYPED = Interface(
     replace(PI, models=(CLAUDE, GPT)),
