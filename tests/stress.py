@@ -30,7 +30,8 @@ from tests.simulated import TARGETS, Agent, Habits
 
 WORKERS = 4
 USER_AGENTS = ("pi", "unknown")  # One is redirected after an outage, and for the other wireprune asks again.
-MAX_GROWTH = 1.1  # Of resident memory over the second half of the run.
+MAX_GROWTH = 1.1  # Of resident memory over the second half of the run, besides what checkpoints may hold.
+CHECKPOINTS, CHECKPOINTS_MB = 256, 40
 
 # Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
 SHIFTED_EVERY, MAX_REDIRECTS = 5, 10
@@ -189,7 +190,8 @@ def report(run, state, seconds):
     print("Map integrity:", integrity)
     print("Resident MB of the surviving proxy, at each tenth:", *memory)
     complete = counts["answered"] >= run.args.requests and counts["kills"] == run.args.kills
-    flat = complete and max(memory) <= MAX_GROWTH * memory[len(memory) // 2 - 1]
+    kept_mb = min(CHECKPOINTS_MB, CHECKPOINTS * counts["largest"] / 2**20)  # They fill as the histories grow.
+    flat = complete and max(memory) <= MAX_GROWTH * memory[len(memory) // 2 - 1] + kept_mb
     passed = flat and integrity == "ok" and not run.broken and not run.warnings
     print("Passed" if passed else "FAILED" if complete else "FAILED: it did not finish in time")
     return passed
