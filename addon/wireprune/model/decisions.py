@@ -34,6 +34,11 @@ class Format(NamedTuple):
         """Whether the dialect may mend what stays of the turn for its target. Version 1 only took parts away."""
         return self.version >= 2
 
+    @property
+    def wants_reasoning(self) -> bool:
+        """Whether the target refuses a turn that has none."""
+        return self.reasoning_field in ("empty", "filler")
+
 
 class Cut(Enum):
     WHOLE = auto()

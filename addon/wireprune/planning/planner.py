@@ -27,9 +27,14 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
         unreadable = frozenset()
         decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
     else:
+        # An agent sees to a model's want of reasoning only if it knows whom it asks.
+        fills = parsed.incoming.is_shifted and policy.format().wants_reasoning
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
-            decided += plan_stretch(stretch, policy) if is_foreign else (_kept(turn, policy) for turn in stretch)
+            if is_foreign:
+                decided += plan_stretch(stretch, policy)
+            else:
+                decided += map(_filled, stretch) if fills else stretch
     restores = policy.settings.keep_whole if policy.compacts else None
     marker = parsed.fields.automatic_marker
     return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.lesson, unreadable)
@@ -76,12 +81,9 @@ def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
     return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
 
 
-def _kept(turn: PlannedTurn, policy: Policy) -> PlannedTurn:
-    """Some models want reasoning on every turn. An agent sees to that only if it knows whom it asks."""
-    if not policy.parsed.incoming.is_shifted or turn.pinned or turn.out_of_reach:
-        return turn
-    needs_filler = policy.format().reasoning_field in ("empty", "filler") and not turn.has(Kind.REASONING)
-    return turn.given(Unsigned()) if needs_filler else turn
+def _filled(turn: PlannedTurn) -> PlannedTurn:
+    """An unsigned turn gets the target's filler in place of reasoning."""
+    return turn if turn.pinned or turn.out_of_reach or turn.has(Kind.REASONING) else turn.given(Unsigned())
 
 
 def _when_off(pinned: Decision | None) -> Decision:

@@ -86,8 +86,7 @@ def _repairable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: s
     fields, dialect = policy.parsed.fields, policy.parsed.incoming.dialect
     if format_.style != "native" or not format_.is_fitted or policy.settings.mode == "drop" or fields.refuses_calls:
         return frozenset()
-    gets_filler = format_.reasoning_field in ("empty", "filler")
-    if fields.loop_needs_thinking and not gets_filler and turn.pieces[-1].round in open_loop:
+    if fields.loop_needs_thinking and not format_.wants_reasoning and turn.pieces[-1].round in open_loop:
         return frozenset()
     results = Counter(pair.call for pair in turn.call_results)
     return frozenset(

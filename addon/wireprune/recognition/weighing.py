@@ -44,20 +44,29 @@ class Scales:
         for slot in slots:
             if slot.candidates:
                 best, is_last = _best(paths), slot is slots[-1]
-                paths = {id_: self._extend(paths, best, slot, c, is_last) for id_, c in slot.candidates.items()}
+                fillers = [path for path in paths.values() if path.candidate.stored.may_be_filler]
+                paths = {
+                    id_: self._extend(paths, fillers, best, slot, c, is_last) for id_, c in slot.candidates.items()
+                }
         path = _best(paths)
         while path:
             yield path.slot, path.candidate
             path = path.before
 
     def _extend(
-        self, paths: dict[int, _Path], best: _Path | None, slot: Slot, candidate: Candidate, is_last: bool
+        self,
+        paths: dict[int, _Path],
+        fillers: list[_Path],
+        best: _Path | None,
+        slot: Slot,
+        candidate: Candidate,
+        is_last: bool,
     ) -> _Path:
         stored = candidate.stored
         # One reply's calls can be spread over several turns, but its prose stands once.
         linked = (stored.parent, candidate.follows, stored.id if slot.fingerprint.calls else None)
         options = [(best, 0), *((paths[turn], _LINK) for turn in linked if turn and turn in paths)]
-        options += ((path, _LINK) for path in paths.values() if _is_filler_before(path, stored))
+        options += ((path, _LINK) for path in fillers if _is_filler_before(path, stored))
         before, link = max(options, key=_rank)
         score = before.score if before else _Score()
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, candidate, before)
