@@ -107,7 +107,7 @@ def test_no_path_is_lost_from_many_small_edits():
 
 
 def test_paths_that_are_only_mentioned_do_not_undo_the_trim():
-    lines = (f'"node_modules/p{n}": "https://registry.test/p{n}/-/p{n}.tgz",' for n in range(3000))
+    lines = (f'"node_modules/p{n}": "vendor/packages/p{n}/index.js",' for n in range(3000))
     text = told("done", {"content": "\n".join(lines)})
 
     assert "more that it only mentions" in text
