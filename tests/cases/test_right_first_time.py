@@ -10,6 +10,7 @@ from tests.cases.handoff import (
     ANTHROPIC,
     CONVERSE,
     GEMINI,
+    MARKER,
     PROMPT,
     RESPONSES,
     claude,
@@ -112,6 +113,27 @@ def test_an_image_in_a_format_that_is_no_input_becomes_a_note(wire):
     wire.post(RESPONSES, gpt(PROMPT, *responses_turn(wire, drawn), PROMPT))
 
     assert "(an image that this model can't be sent is left out)" in text_on("user", wire.sent)
+
+
+@pytest.mark.parametrize("empty", ["", " \n", [], [text("first"), text("")]])
+def test_a_moved_marker_passes_over_a_result_that_ends_in_no_text(empty, wire):
+    """In Chat it would need a text block of its own, and Claude refuses a marker on an empty one."""
+    url, history = "https://openrouter.ai/api/v1/chat/completions", [PROMPT]
+    wire.configure(mode="drop")
+    steps = {"anthropic/claude-opus-5.6": {"a": "full", "b": empty}, "other": {"c": [text("x", cache_control=MARKER)]}}
+    for model, results in steps.items():
+        ids = [f"call_{letter * 24}" for letter in results]
+        calls = [{"id": id_, "type": "function", "function": {"name": "read", "arguments": "{}"}} for id_ in ids]
+        turn = {"role": "assistant", "content": None, "tool_calls": calls}
+        wire.teach(url, {"model": model, "messages": history}, {"choices": [{"message": turn}]})
+        heard = zip(ids, results.values(), strict=True)
+        history = [*history, turn, *({"role": "tool", "tool_call_id": id_, "content": said} for id_, said in heard)]
+    wire.post(url, {"model": "anthropic/claude-opus-5.6", "messages": history})
+
+    assert [message["content"] for message in wire.sent["messages"][2:]] == [
+        [text("full", cache_control=MARKER)],
+        empty,
+    ]
 
 
 def test_a_moved_marker_yields_to_automatic_caching(wire):

@@ -19,9 +19,10 @@ from wireprune.store.session_map import SessionMap
 SEEDS = range(16)
 # Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
 RARE_SEEDS = (1506, 1908, 5559, 6415, 6925, 8030, 9287)
+EMPTY_RESULT_SEEDS = (505623, 511417)  # a cache marker loses its block, and the one before is an empty result
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS])
+@pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS, *EMPTY_RESULT_SEEDS])
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
 

@@ -178,7 +178,9 @@ class Dialect(ABC):
         return fields
 
     def can_mark(self, entry: Entry, part: Part) -> bool:
-        return part.kind in (Kind.TEXT, Kind.RESULT, Kind.IMAGE, Kind.DOCUMENT)
+        if part.kind is Kind.TEXT:
+            return bool(part.text.strip())  # Claude refuses a marker on empty text
+        return part.kind in (Kind.RESULT, Kind.IMAGE, Kind.DOCUMENT)
 
     def overtaken(self, system: Entry) -> Entry | None:
         """A system entry as it must be once the user message that followed it comes first."""

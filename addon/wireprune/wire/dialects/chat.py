@@ -186,6 +186,11 @@ class Chat(Dialect):
             node["tool_calls"] = calls
         return _without_reasoning(node, reasoning_field) if reasoning_field else node
 
+    def can_mark(self, entry: Entry, part: Part) -> bool:
+        """A result's marker goes on its last block."""
+        blocks = _content(part.node) if part.kind is Kind.RESULT else [part]
+        return bool(blocks) and super().can_mark(entry, blocks[-1])
+
     def can_repair(self, call: Part) -> bool:
         return bool(child(call.node, "function")) and super().can_repair(call)
 
