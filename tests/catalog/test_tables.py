@@ -2,8 +2,8 @@ import pydantic
 import pytest
 
 from wireprune.catalog.endpoints import ENDPOINTS, facts_of
+from wireprune.catalog.errors import FAILURES, REFUSALS, failure_kind, known_refusal
 from wireprune.catalog.providers import Provider
-from wireprune.catalog.refusals import FAILURES, REFUSALS, failure_kind, known_refusal
 from wireprune.wire.dialects import DIALECTS
 
 

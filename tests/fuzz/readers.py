@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import cache
 
 from wireprune.catalog.routes import Router
-from wireprune.engine import Exchange
-from wireprune.engine.checkpoints import CheckpointCache
-from wireprune.engine.preparing import Terms, prepare
-from wireprune.engine.watching import Watcher
 from wireprune.model.decisions import NEWEST_NARRATION
+from wireprune.pruning.checkpoints import CheckpointCache
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.handoffs import Watcher
+from wireprune.pruning.preparing import Terms, prepare
 from wireprune.settings import Settings
 from wireprune.store.store import Store
 from wireprune.support.errors import Unreadable

@@ -7,7 +7,7 @@ from genai_prices.data_snapshot import get_snapshot
 from wireprune.catalog.providers import PROVIDERS
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, Usage
-from wireprune.reports import words
+from wireprune.reports import phrases
 from wireprune.reports.summary import Summary
 from wireprune.settings import prices
 from wireprune.support.errors import UserError
@@ -128,4 +128,4 @@ def test_tokens_removed_follow_the_requests_own_ratio_where_it_is_plausible():
 
 
 def test_a_loss_is_written_as_one():
-    assert [words.dollars(amount) for amount in (-0.0123, 1234.5, None)] == ["-$0.0123", "$1,234.50", "no price"]
+    assert [phrases.dollars(amount) for amount in (-0.0123, 1234.5, None)] == ["-$0.0123", "$1,234.50", "no price"]

@@ -9,7 +9,7 @@ from tests.rig import ROOT, SCRIPTS, bare_environment, wireprune_serve
 
 def assert_lean(log):
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
-    assert "wireprune.engine" in imported
+    assert "wireprune.gateway" in imported
     assert not imported & {"wireprune.reports", "wireprune.evaluation", "genai_prices"}
 
 

@@ -118,5 +118,5 @@ def test_as_a_process_on_a_released_map_with_a_silent_pipe(home, tmp_path):
     assert ran.returncode == 0
     assert re.fullmatch(r"wireprune: \S+, .*switch.*\n", ran.stdout)
     assert "wireprune.reports.status" in imported
-    assert not imported & {"mitmproxy", "genai_prices", "jinja2", "wireprune.engine"}
+    assert not imported & {"mitmproxy", "genai_prices", "jinja2", "wireprune.gateway"}
     assert (snapshot(state), list(home.iterdir())) == (before, [])

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from mitmproxy import connection, flow, http
 
 from tests.double.exchange import Answer
-from wireprune.engine import Engine
+from wireprune.gateway.gateway import Engine
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings

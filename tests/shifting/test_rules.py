@@ -8,7 +8,7 @@ from tests.shifting.cast import MID, A, B, C, let_pass, rule, served, shifting
 from tests.simulated import Agent
 from wireprune.cli import main
 from wireprune.settings.prices import Rates
-from wireprune.shifting.figures import break_even
+from wireprune.shifting.variables import break_even
 from wireprune.support.errors import UserError
 
 HAIKU = OPUS._replace(model=C)

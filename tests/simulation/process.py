@@ -6,7 +6,7 @@ from mitmproxy import connection, flow, http
 from mitmproxy.net.http import url as urls
 
 from tests.rig.wire import FOLLOWS_307, HOSTS
-from wireprune.engine import Engine
+from wireprune.gateway.gateway import Engine
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings

@@ -10,10 +10,10 @@ import pytest
 from tests.simulation import oracle
 from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
-from wireprune.engine import Engine
-from wireprune.planning import planner
+from wireprune.gateway.gateway import Engine
 from wireprune.proxy import relay
-from wireprune.rendering import renderer
+from wireprune.pruning.planning import planner
+from wireprune.pruning.rendering import renderer
 from wireprune.store.session_map import SessionMap
 
 SEEDS = range(16)

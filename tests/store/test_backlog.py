@@ -15,8 +15,8 @@ from tests.rig.promises import Judge
 from tests.simulated import Agent, Habits
 from wireprune.model.commits import Commit
 from wireprune.proxy import runtime
-from wireprune.store import backlog, ledger, schema, store, writing
-from wireprune.store.stand_in import PROVISIONAL
+from wireprune.store import ledger, pending, schema, store, writing
+from wireprune.store.memory_map import PROVISIONAL
 
 
 @pytest.fixture(autouse=True)
@@ -200,7 +200,7 @@ def test_past_the_bound_the_longest_idle_conversations_go_whole(wire, monkeypatc
     with lock(wire.state):
         busy.run(GEMINI)
         waiting = wire.runtime.engine.store._backlog
-        monkeypatch.setattr(backlog, "MAX_BYTES", bound := 4 * waiting.stand_in.size())
+        monkeypatch.setattr(pending, "MAX_BYTES", bound := 4 * waiting.stand_in.size())
         while "lose their waiting turns" not in caplog.text:
             for _ in range(8):
                 Talk(wire).run(GEMINI)
@@ -251,7 +251,7 @@ def test_a_commit_that_can_never_be_written_holds_up_no_other(wire, monkeypatch,
 def test_an_id_is_renumbered_in_any_field():
     commit = Commit(OPUS.model, "", PROVISIONAL[0], recalled=({"turn": PROVISIONAL[1]}, PROVISIONAL[2], 7))
 
-    renumbered = backlog.renumbered(commit, {PROVISIONAL[0]: 1, PROVISIONAL[1]: 2})
+    renumbered = pending.renumbered(commit, {PROVISIONAL[0]: 1, PROVISIONAL[1]: 2})
 
     assert renumbered == commit._replace(inherited=1, recalled=({"turn": 2}, PROVISIONAL[2], 7))
 

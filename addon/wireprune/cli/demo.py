@@ -2,7 +2,7 @@ import argparse
 import textwrap
 from itertools import groupby
 
-from wireprune.reports import words
+from wireprune.reports import phrases
 from wireprune.reports.demo.shifts import ASKED, BUDGET, walk_with_shifts
 from wireprune.reports.demo.story import CLAUDE, GPT
 from wireprune.reports.demo.walk import Stop, walk
@@ -30,7 +30,10 @@ def main(args: argparse.Namespace) -> int:
     checked = [stop.prefix_held for stop in stops if stop.prefix_held is not None]
     before, after = sum(stop.before for stop in stops), sum(stop.after for stop in stops)
     show()
-    show(Inked(f"{words.size(before)} became {words.size(after)}.", Ink.BOLD), " Each model kept its own calls whole.")
+    show(
+        Inked(f"{phrases.size(before)} became {phrases.size(after)}.", Ink.BOLD),
+        " Each model kept its own calls whole.",
+    )
     show(
         Inked(f"The prefix held {sum(checked)} times of {len(checked)}:", Ink.BOLD),
         " the request began with all of that model's",
@@ -64,9 +67,10 @@ def _show_request(number: int, stop: Stop) -> None:
     if beat.prompt:
         show(Inked(beat.model, _INKS[beat.model]), Inked(f'  "{beat.prompt}"', Ink.DIM))
     change = f"{stop.after / stop.before - 1:+.0%}" if stop.after != stop.before else ""
-    done = words.changes(stop.counts) or "nothing foreign, nothing changed"
+    done = phrases.changes(stop.counts) or "nothing foreign, nothing changed"
     show(
-        _ROW.format(number, done, words.size(stop.before), words.size(stop.after), change), _PREFIXES[stop.prefix_held]
+        _ROW.format(number, done, phrases.size(stop.before), phrases.size(stop.after), change),
+        _PREFIXES[stop.prefix_held],
     )
 
 

@@ -12,8 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from wireprune.cli import common
-from wireprune.engine import Engine
-from wireprune.launch import network, presence
+from wireprune.gateway.gateway import Engine
+from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
 from wireprune.settings import Settings
 from wireprune.store import upkeep
@@ -94,7 +94,7 @@ def _authority(trust: Trust) -> str:
 
 
 def _port(settings: Settings, port: int) -> str:
-    if presence.gateways_at(settings.state_folder, port) is not None:
+    if discovery.gateways_at(settings.state_folder, port) is not None:
         return f"`wireprune serve` is running on {port}"
     try:
         socket.create_server(("127.0.0.1", port)).close()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from wireprune.catalog.routes import Router, parse_host
 from wireprune.cli import common
-from wireprune.launch import network, presence
+from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import printable
@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     except OSError as error:
         raise UserError(f"can't keep a CA in {trust.folder}: {error.strerror}") from None
     served, wanted = (
-        presence.gateways_at(settings.state_folder, args.port),
+        discovery.gateways_at(settings.state_folder, args.port),
         [*settings.hosts, *network.gateways(os.environ)],
     )
     for warning in _mismatches(served, wanted, args.port):

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from wireprune.cli import common
-from wireprune.reports import page, words
+from wireprune.reports import page, phrases
 from wireprune.reports.capture import Capture
 from wireprune.reports.changes import Block
 from wireprune.reports.replay import Played, Replay
@@ -32,9 +32,7 @@ class _Progress:
         if time.monotonic() >= self._due:
             self._drawn = sys.stderr.isatty()
             self._due = time.monotonic() + (0.1 if self._drawn else 5)
-            line = (
-                f"Replaying: {self._replay.capture.progress:.0%}, {words.count(len(self._replay.requests), 'request')}"
-            )
+            line = f"Replaying: {self._replay.capture.progress:.0%}, {phrases.count(len(self._replay.requests), 'request')}"
             print(line, end="\r" if self._drawn else "\n", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
@@ -53,7 +51,9 @@ def main(args: argparse.Namespace) -> int:
     finally:
         progress.clear()
     if not replay.requests:
-        empty = f"{args.capture} holds no model request that can be read, in {words.count(replay.other_flows, 'flow')}"
+        empty = (
+            f"{args.capture} holds no model request that can be read, in {phrases.count(replay.other_flows, 'flow')}"
+        )
         raise UserError("; ".join((capture.fault or empty, *replay.notes)))
     if args.html:
         page.save(args.html, page.of_replay(replay))  # first, since `| head` ends the printing early
@@ -69,12 +69,12 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _show_request(request: Played, *, diff: bool) -> None:
-    heading = Inked(f"{request.number}. {words.author(request.target)}", Ink.BOLD)
+    heading = Inked(f"{request.number}. {phrases.author(request.target)}", Ink.BOLD)
     show(heading, f"  {request.sizes}, {request.done}")
     if request.remarks:
         show("    ", Inked("; ".join(request.remarks), Ink.YELLOW))
     if earlier := request.turn_count - len(request.verdicts):
-        show("    ", Inked(f"{words.count(earlier, 'turn')} as before", Ink.DIM))
+        show("    ", Inked(f"{phrases.count(earlier, 'turn')} as before", Ink.DIM))
     rows = [
         [
             f"turn {turn.number}",
@@ -92,7 +92,7 @@ def _show_request(request: Played, *, diff: bool) -> None:
 
 def _show_block(block: Block) -> None:
     if block.skipped:
-        show("    ", Inked(f"@@ {words.count(block.skipped, 'line')} the same @@", Ink.CYAN))
+        show("    ", Inked(f"@@ {phrases.count(block.skipped, 'line')} the same @@", Ink.CYAN))
     sides = [("-", block.before, Ink.RED), ("+", block.after, Ink.GREEN)]
     for sign, lines, ink in sides if block.changed else [(" ", block.before, Ink.PLAIN)]:
         for line in lines:
@@ -100,9 +100,9 @@ def _show_block(block: Block) -> None:
 
 
 def _show_totals(replay: Replay) -> None:
-    requests = words.count(len(replay.requests), "model request")
-    sizes = f"{words.size(replay.bytes_given)} → {words.size(replay.bytes_sent)}"
-    others = f" {words.count(replay.other_flows, 'other flow')} passed untouched." if replay.other_flows else ""
+    requests = phrases.count(len(replay.requests), "model request")
+    sizes = f"{phrases.size(replay.bytes_given)} → {phrases.size(replay.bytes_sent)}"
+    others = f" {phrases.count(replay.other_flows, 'other flow')} passed untouched." if replay.other_flows else ""
     show()
     show(Inked(f"{requests}, {replay.rewritten:,} rewritten: {sizes}.", Ink.BOLD), others)
     for note in replay.notes:

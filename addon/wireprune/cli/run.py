@@ -9,8 +9,8 @@ from typing import Any
 
 from wireprune.cli import common
 from wireprune.launch import daemons, supervisor
-from wireprune.launch.heirs import Heirs
-from wireprune.launch.keeper import Keeper
+from wireprune.launch.descendants import Heirs
+from wireprune.launch.restarter import Keeper
 from wireprune.reports import run_summary
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import one_line, printable

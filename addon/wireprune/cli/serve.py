@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from wireprune.catalog.routes import LOOPBACK
 from wireprune.cli import common
-from wireprune.launch import presence
+from wireprune.launch import discovery
 from wireprune.launch.network import DEFAULT_PORT
 from wireprune.proxy.server import Server
 from wireprune.support.errors import UserError
@@ -47,7 +47,7 @@ def main(args: argparse.Namespace) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())  # asyncio has no signal handlers on Windows
         for _, port in addresses:
-            presence.announce(server.settings.state_folder, port, server.settings.hosts)
+            discovery.announce(server.settings.state_folder, port, server.settings.hosts)
         places = ", ".join(f"{host}:{port}" for host, port in addresses) or "no port"
         logger.info("wireprune: listening on %s (%s)", places, ", ".join(mode.partition(":")[0] for mode in modes))
         if any(host not in LOOPBACK for host, _ in addresses):

@@ -3,8 +3,8 @@ import json
 from contextlib import closing
 
 from wireprune.cli import common
+from wireprune.reports import phrases
 from wireprune.reports import shifts as reports
-from wireprune.reports import words
 from wireprune.store import shifts, upkeep
 from wireprune.store.database import Database
 from wireprune.support.errors import UserError
@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
         session_map = upkeep.existing_map(folder)
         with closing(session_map.database) as database:
             chosen = None if args.conversation is None else upkeep.find(session_map, args.conversation)
-            show(f"Ended {words.count(shifts.reset(database, chosen), 'shift')}. Every rule can fire again.")
+            show(f"Ended {phrases.count(shifts.reset(database, chosen), 'shift')}. Every rule can fire again.")
     elif args.json:
         print(json.dumps(reports.overview_json(shifts.overview(folder, args.conversation))))
     else:

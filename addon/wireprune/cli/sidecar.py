@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wireprune.cli import common
-from wireprune.launch.heirs import Heirs
+from wireprune.launch.descendants import Heirs
 from wireprune.launch.port import HoldingLoop
 from wireprune.reports.run_summary import Traffic
 from wireprune.support import places

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from wireprune.cli import common
-from wireprune.reports import page, tables, words
+from wireprune.reports import page, phrases, tables
 from wireprune.reports.summary import Conversation, Summary
 from wireprune.settings import prices
 from wireprune.settings.loading import PRICES_FILE
@@ -52,12 +52,12 @@ def _prices_file(args: argparse.Namespace) -> Path:
 def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None:
     totals, conversations = summary.totals, summary.conversations
     counts = (
-        words.count(len(conversations), "conversation"),
-        words.count(totals.requests, "request"),
-        words.count(totals.switches, "switch", "switches"),
-        f"{words.count(totals.results_trimmed, 'result')} trimmed",
-        f"{words.count(totals.cures, 'refusal')} cured" if totals.cures else "",
-        words.removal(totals.tokens_removed),
+        phrases.count(len(conversations), "conversation"),
+        phrases.count(totals.requests, "request"),
+        phrases.count(totals.switches, "switch", "switches"),
+        f"{phrases.count(totals.results_trimmed, 'result')} trimmed",
+        f"{phrases.count(totals.cures, 'refusal')} cured" if totals.cures else "",
+        phrases.removal(totals.tokens_removed),
     )
     show(Inked(", ".join(filter(None, counts)), Ink.BOLD))
     _show_table("", tables.conversations(summary)[: _LISTED + 1], left=2)

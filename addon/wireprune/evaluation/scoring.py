@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from wireprune.evaluation.client import Call, Reply
 from wireprune.evaluation.suite import Handoff
 from wireprune.evaluation.tools import ALL_NAMES, command_line
-from wireprune.rendering.formats import holds_frame
-from wireprune.rendering.imitation import holds_call
+from wireprune.pruning.rendering.formats import holds_frame
+from wireprune.pruning.rendering.imitation import holds_call
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
 
 from wireprune.proxy.contentview import NarrationView
-from wireprune.proxy.crossing import check_listeners
+from wireprune.proxy.cross_host import check_listeners
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay

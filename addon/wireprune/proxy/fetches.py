@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
-from wireprune.engine.fetching import Fetch
 from wireprune.proxy.runtime import Runtime
+from wireprune.pruning.fetching import Fetch
 
 
 class FetchRelay:

@@ -10,16 +10,17 @@ from mitmproxy import ctx, http
 from mitmproxy.websocket import WebSocketMessage
 
 from wireprune.catalog.routes import Route
-from wireprune.engine import Exchange, Prepared
-from wireprune.engine.course import Course
-from wireprune.engine.recovery import GiveUp, Retry
+from wireprune.gateway.recovery import GiveUp, Retry
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steered, Steering
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.prepared import Prepared
+from wireprune.shifting.decision import Course
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
-from wireprune.wire.refusals import Refusal, read_refusal
+from wireprune.wire.errors import Refusal, read_refusal
 from wireprune.wire.skimming import top_level_strings
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from mitmproxy import connection, eventsequence, http
 
-from wireprune.engine import Engine
+from wireprune.gateway.gateway import Engine
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay

@@ -8,17 +8,18 @@ from weakref import WeakKeyDictionary, proxy
 from mitmproxy import http
 
 from wireprune.catalog.routes import Route
-from wireprune.engine import Exchange, Prepared
-from wireprune.engine.preparing import TooLong
-from wireprune.engine.recovery import GiveUp, Retry
-from wireprune.proxy import crossing, signing
+from wireprune.gateway.recovery import GiveUp, Retry
+from wireprune.proxy import cross_host, signing
 from wireprune.proxy.retry import Pending, Retries
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steered, Steering
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.prepared import Prepared
+from wireprune.pruning.preparing import TooLong
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.wire.compression import Decompressor
-from wireprune.wire.refusals import Refusal, read_refusal
+from wireprune.wire.errors import Refusal, read_refusal
 
 
 @dataclass(slots=True)
@@ -86,7 +87,7 @@ class HttpRelay:
         steered = None if untouchable else self._steering.steer(flow, route, raw)
         course = steered.course if steered else None
         if course and course.needs_whole:
-            flow.response = crossing.error_response(*course.incoming.dialect.lost_history())
+            flow.response = cross_host.error_response(*course.incoming.dialect.lost_history())
             return
         apart = False if course else apart  # steering stores its choice, so it can't be done twice
         prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course, apart=apart)
@@ -166,13 +167,13 @@ class HttpRelay:
             (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
         match outcome:
             case Retry(needs_whole=True):
-                flow.response = crossing.error_response(*opened.prepared.parsed.incoming.dialect.lost_history())
+                flow.response = cross_host.error_response(*opened.prepared.parsed.incoming.dialect.lost_history())
             case Retry() if opened.given:
                 return self._retries.retry(flow, opened.given)
             case GiveUp(Refusal(original=http.Response() as first)):
                 flow.response = first
             case GiveUp(Refusal(status=status, original=dict() as frame)):  # from the socket that the agent has left
-                flow.response = crossing.error_response(status or 500, frame)
+                flow.response = cross_host.error_response(status or 500, frame)
         return None
 
     def _recover(self, flow: http.HTTPFlow, opened: _Open, refusal: Refusal) -> Retry | GiveUp | None:

@@ -11,14 +11,16 @@ from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.routes import Route
-from wireprune.engine import Engine, Exchange, Prepared
-from wireprune.engine.course import Course
-from wireprune.engine.recovery import GiveUp, Retry
+from wireprune.gateway.gateway import Engine
+from wireprune.gateway.recovery import GiveUp, Retry
 from wireprune.proxy.signing import Signer
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.prepared import Prepared
 from wireprune.settings import Settings
+from wireprune.shifting.decision import Course
 from wireprune.support.errors import Unreadable
+from wireprune.wire.errors import Refusal
 from wireprune.wire.parsing import Incoming
-from wireprune.wire.refusals import Refusal
 
 MARK = ":scissors:"
 RECORDED = "wireprune_recorded"  # in the metadata of a flow that `run --record` saved, whatever its host

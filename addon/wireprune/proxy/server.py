@@ -13,10 +13,10 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 
 from wireprune.catalog.routes import LOOPBACK, parse_host
-from wireprune.launch import network, presence
+from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import suit
-from wireprune.proxy.crossing import check_listeners
+from wireprune.proxy.cross_host import check_listeners
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
@@ -142,7 +142,7 @@ class Server:
 def _is_wireprune(host: str, settings: Settings) -> bool:
     """A base URL may name `wireprune serve`, and two in a row would record everything twice."""
     extra = parse_host(host)
-    return extra.host in LOOPBACK and presence.gateways_at(settings.state_folder, extra.port or 0) is not None
+    return extra.host in LOOPBACK and discovery.gateways_at(settings.state_folder, extra.port or 0) is not None
 
 
 @dataclass

@@ -10,19 +10,20 @@ from mitmproxy.websocket import WebSocketMessage
 from wireprune.catalog.agents import SESSION_HEADERS
 from wireprune.catalog.routes import Route
 from wireprune.catalog.shifting import CROSSING
-from wireprune.engine import Exchange, Prepared
-from wireprune.engine.course import Course
-from wireprune.engine.recovery import GiveUp, Retry
-from wireprune.engine.shifter import Shifter
-from wireprune.proxy import crossing
+from wireprune.gateway.recovery import GiveUp, Retry
+from wireprune.gateway.shifter import Shifter
+from wireprune.proxy import cross_host
 from wireprune.proxy.runtime import Runtime, incoming_of
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.prepared import Prepared
 from wireprune.shifting import adapting
-from wireprune.shifting.occasions import Address
+from wireprune.shifting.context import Address
+from wireprune.shifting.decision import Course
 from wireprune.shifting.outages import Failure
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
-from wireprune.wire.refusals import Refusal, read_refusal
+from wireprune.wire.errors import Refusal, read_refusal
 
 
 class Steered(NamedTuple):
@@ -34,7 +35,7 @@ class Steered(NamedTuple):
         return adapting.finish(prepared.parsed, prepared.sent, self.course.destination)
 
     def request(self, prepared: Prepared) -> http.Request:
-        return crossing.request_to(self.course.destination, self.given, self.body(prepared), self.shifter.keys)
+        return cross_host.request_to(self.course.destination, self.given, self.body(prepared), self.shifter.keys)
 
     def answered(self, exchange: Exchange | None) -> None:
         """A reply that has begun may still fail, and a wrong URL may answer 200. Only the next attempt can gain."""
@@ -96,15 +97,15 @@ class Steering:
         """`flow.request` is what will be sent."""
         self._open[flow] = steered
         if steered.course.destination.crosses:
-            crossing.reconnect(flow)
+            cross_host.reconnect(flow)
 
     def begin_reply(self, flow: http.HTTPFlow) -> bool:
         """Returns whether the reply must be read whole before the agent sees any of it."""
         if not (steered := self._open.get(flow)) or not flow.response:
             return False
         if steered.course.is_shifted:
-            crossing.forget_key(flow.request)
-            crossing.screen_headers(flow.response, steered.course.destination)
+            cross_host.forget_key(flow.request)
+            cross_host.screen_headers(flow.response, steered.course.destination)
         if is_failure := flow.response.status_code >= 300:
             flow.response.stream = False
         return is_failure
@@ -115,15 +116,15 @@ class Steering:
         if steered and steered.course.is_shifted and flow.response and flow.response.status_code >= 300:
             flow.request = steered.given
             if (to := steered.course.destination).crosses:
-                if told := crossing.withheld(flow.response.status_code, to):
+                if told := cross_host.withheld(flow.response.status_code, to):
                     self._runtime.warn(told)
-                flow.response = crossing.screen_error(flow.response, to, steered.shifter.keys)
+                flow.response = cross_host.screen_error(flow.response, to, steered.shifter.keys)
 
     def break_off(self, flow: http.HTTPFlow) -> None:
         """mitmproxy answers for a connection that fails, so only the agent's next attempt can go elsewhere."""
         if not (steered := self._open.pop(flow, None)):
             return
-        crossing.forget_key(flow.request)
+        cross_host.forget_key(flow.request)
         to = steered.course.destination
         if to.crosses and not _agent_has_left(flow):
             is_drop = bool(flow.response or flow.server_conn.address)
@@ -138,7 +139,7 @@ class Steering:
         """A WebSocket can't change host, and 426 sends the agent to HTTP."""
         if self._leaving and "upgrade" in flow.request.headers and _client(flow.request) in self._leaving:
             message = "wireprune: this conversation has shifted to another host, which is reached over HTTP"
-            flow.response = crossing.error_response(426, {"error": {"message": message}})
+            flow.response = cross_host.error_response(426, {"error": {"message": message}})
 
 
 def _agent_has_left(flow: http.HTTPFlow) -> bool:

@@ -14,7 +14,7 @@ from mitmproxy.io.har import request_to_flow
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 from wsproto.frame_protocol import Opcode
 
-from wireprune.reports import words
+from wireprune.reports import phrases
 from wireprune.support.errors import UserError
 
 _NEITHER = "is neither a mitmproxy flow file nor a HAR"
@@ -55,11 +55,11 @@ class Capture:
             # mitmproxy has one message for all of these. It runs off the end of a cut-off file.
             cause = error.__cause__
             if isinstance(cause, IndexError) or (cause and "length prefix" in str(cause) and not file.read(1)):
-                self._fail(f"is cut off after {words.count(whole, 'whole flow')}")
+                self._fail(f"is cut off after {phrases.count(whole, 'whole flow')}")
             elif "version" in str(error):
                 self._fail(f"is in a format that this mitmproxy can't read: {str(error)[:200]}")
             else:
-                self._fail(f"is damaged after {words.count(whole, 'whole flow')}" if whole else _NEITHER)
+                self._fail(f"is damaged after {phrases.count(whole, 'whole flow')}" if whole else _NEITHER)
 
     def _har_flows(self, raw: bytes) -> Iterator[http.HTTPFlow]:
         entries = self._har_entries(raw)
@@ -93,7 +93,7 @@ class Capture:
         if not entries and b'"log"' not in raw[:256]:
             self._fail(_NEITHER)
         elif _ran_off_the_end(error):
-            self._fail(f"is cut off after {words.count(len(entries), 'whole entry', 'whole entries')}")
+            self._fail(f"is cut off after {phrases.count(len(entries), 'whole entry', 'whole entries')}")
         else:
             self._fail(f"is not valid JSON: {error}")
         return entries

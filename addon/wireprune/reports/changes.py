@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from wireprune.reports import words
+from wireprune.reports import phrases
 
 _CONTEXT = 2
 _FOLDED_START, _FOLDED_END, _LONGEST_LINE = 5, 3, 320
@@ -42,7 +42,7 @@ def blocks(before: str, after: str) -> Iterator[Block]:
 def folded(lines: list[str]) -> list[str]:
     """Short enough for a page, with the gaps marked."""
     if (hidden := len(lines) - _FOLDED_START - _FOLDED_END) > 1:
-        lines = [*lines[:_FOLDED_START], f"⋯ {words.count(hidden, 'more line')} ⋯", *lines[-_FOLDED_END:]]
+        lines = [*lines[:_FOLDED_START], f"⋯ {phrases.count(hidden, 'more line')} ⋯", *lines[-_FOLDED_END:]]
     return [
         line if len(line) <= _LONGEST_LINE else f"{line[:200]} ⋯ {len(line) - 280:,} more characters ⋯ {line[-80:]}"
         for line in lines

@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from mitmproxy import http
 
 from wireprune.catalog.routes import Router
-from wireprune.engine import Exchange, Prepared
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.proxy.offline import OfflineProxy
 from wireprune.proxy.runtime import Observer
-from wireprune.reports import changes, turns, words
+from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.prepared import Prepared
+from wireprune.reports import changes, phrases, turns
 from wireprune.reports.capture import Capture
 from wireprune.settings import Settings
 from wireprune.support.notices import logger
@@ -41,11 +42,11 @@ class Played:
 
     @property
     def done(self) -> str:
-        return (words.changes(self.counts) or "rewritten") if self.rewritten else "untouched"
+        return (phrases.changes(self.counts) or "rewritten") if self.rewritten else "untouched"
 
     @property
     def sizes(self) -> str:
-        return words.size(self.bytes_given) + (f" → {words.size(self.bytes_sent)}" if self.rewritten else "")
+        return phrases.size(self.bytes_given) + (f" → {phrases.size(self.bytes_sent)}" if self.rewritten else "")
 
 
 class _Warnings(logging.Handler):
@@ -89,7 +90,7 @@ class Replay:
         finally:
             logger.removeHandler(warnings)
         for host, number in self._unknown_hosts.most_common(5):
-            requests = words.count(number, "likely model request")
+            requests = phrases.count(number, "likely model request")
             self.notes.append(f"skipped {requests} to an unknown host; if it is a gateway, add --host {host}")
 
     def _play(self, proxy: OfflineProxy, flow: http.HTTPFlow, observe: Observer) -> None:

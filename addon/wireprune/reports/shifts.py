@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from wireprune.model.shifts import MAIN, NEVER, SIDE, Shift
-from wireprune.shifting import words
+from wireprune.shifting import phrases
 from wireprune.store.shifts import Overview
 from wireprune.support.jsonio import Json
 
@@ -24,12 +24,12 @@ def as_json(shift: Shift) -> Json:
 
 
 def as_sentence(shift: Shift) -> str:
-    ending = "It holds" if shift.holds else f"It ended: {words.ENDINGS[shift.state]}"
-    return f"{_moment(shift.time).astimezone():%Y-%m-%d %H:%M}: shift from {words.described(shift)}. {ending}."
+    ending = "It holds" if shift.holds else f"It ended: {phrases.ENDINGS[shift.state]}"
+    return f"{_moment(shift.time).astimezone():%Y-%m-%d %H:%M}: shift from {phrases.described(shift)}. {ending}."
 
 
 def in_brief(shift: Shift) -> str:
-    return f"shifted from {shift.source.model} ({words.cause(shift)}; {words.payback(shift)})"
+    return f"shifted from {shift.source.model} ({phrases.cause(shift)}; {phrases.payback(shift)})"
 
 
 def in_force(shifts: Sequence[Shift]) -> Shift | None:
@@ -37,10 +37,10 @@ def in_force(shifts: Sequence[Shift]) -> Shift | None:
 
 
 def overview_lines(overview: Overview) -> list[str]:
-    holding = [f"{name}: shift from {words.described(shift)}" for name, shift in _holding(overview)]
+    holding = [f"{name}: shift from {phrases.described(shift)}" for name, shift in _holding(overview)]
     paused = (f"{name}: rules rest since you chose a model" for name in sorted(overview.paused))
     cooling = (
-        f"{author.model} cools down until {_moment(until).astimezone():%H:%M} ({words.CAUSES[cause]})"
+        f"{author.model} cools down until {_moment(until).astimezone():%H:%M} ({phrases.CAUSES[cause]})"
         for author, (until, cause) in overview.cooldowns.items()
     )
     return [*(holding or ["No shift holds."]), *paused, *cooling, *(["You are away."] if overview.away else [])]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wireprune.model.requests import LoggedRequest
 from wireprune.model.shifts import Shift
-from wireprune.reports import shifts, words
+from wireprune.reports import phrases, shifts
 from wireprune.reports.summary import Conversation, Line, hit_rate
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import tokens_sent
@@ -27,9 +27,9 @@ class Status:
         pieces = (
             latest.request.target.model,
             shifts.in_brief(self._shift) if self._shift else "",
-            words.count(totals.switches, "switch", "switches") if totals.switches else "no switch yet",
-            words.removal(latest.tokens_removed),
-            f"{words.percent(hits)} cached" if hits is not None else "",
+            phrases.count(totals.switches, "switch", "switches") if totals.switches else "no switch yet",
+            phrases.removal(latest.tokens_removed),
+            f"{phrases.percent(hits)} cached" if hits is not None else "",
             f"last seen {_age(idle)} ago" if idle > _IDLE_S else "",
         )
         return ", ".join(filter(None, pieces))
@@ -62,4 +62,4 @@ def _latest_of_the_work(lines: list[Line]) -> Line:
 
 
 def _age(seconds: float) -> str:
-    return next(words.count(int(seconds // length), unit) for length, unit in _UNITS if seconds >= length)
+    return next(phrases.count(int(seconds // length), unit) for length, unit in _UNITS if seconds >= length)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.shifts import Shift
-from wireprune.reports import handoffs, savings, words
+from wireprune.reports import handoffs, phrases, savings
 from wireprune.reports.shifts import as_json as shift_json
 from wireprune.settings.prices import Prices, key_for
 from wireprune.support.jsonio import Json
@@ -65,20 +65,20 @@ class Totals:
 
     def _dollars(self, amount: float | None) -> str:
         if amount is None or not self.is_priced:
-            return words.dollars(None)
-        return words.dollars(amount) + "+" * bool(self.without_price)
+            return phrases.dollars(None)
+        return phrases.dollars(amount) + "+" * bool(self.without_price)
 
     def caveats(self) -> list[str]:
         found = []
         if self.unpriced:
-            names = ", ".join(dict.fromkeys(map(words.author, self.unpriced)))
-            requests = words.count(self.without_price, "request")
+            names = ", ".join(dict.fromkeys(map(phrases.author, self.unpriced)))
+            requests = phrases.count(self.without_price, "request")
             found.append(f"Cost and saving leave out {requests} with no price: {names}.")
         if self.without_usage:
-            replies = words.count(self.without_usage, "reply", "replies")
+            replies = phrases.count(self.without_usage, "reply", "replies")
             found.append(f"Reported tokens, cost and saving leave out {replies} that came with no usage figures.")
         if self.failed:
-            found.append(f"{words.count(self.failed, 'request')} failed or went unanswered.")
+            found.append(f"{phrases.count(self.failed, 'request')} failed or went unanswered.")
         return found
 
     def as_json(self) -> Json:

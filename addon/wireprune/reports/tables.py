@@ -1,7 +1,7 @@
 """The tables of `wireprune stats`, as rows of text that the terminal and the page share. The first row is the head."""
 
 from wireprune.model.handoffs import Deed
-from wireprune.reports import words
+from wireprune.reports import phrases
 from wireprune.reports.shifts import as_sentence
 from wireprune.reports.summary import Conversation, Summary, Totals
 
@@ -19,7 +19,7 @@ _DEED_HEADS = {
 
 def reported(summary: Summary) -> Rows:
     rows = [
-        [name, f"{totals.requests:,}", *(f"{n:,}" for n in totals.reported.values()), words.percent(totals.hit_rate)]
+        [name, f"{totals.requests:,}", *(f"{n:,}" for n in totals.reported.values()), phrases.percent(totals.hit_rate)]
         for name, totals in _by_model(summary)
     ]
     return [["model", "requests", "input", "cache read", "cache write", "output", "cache hits"], *rows]
@@ -36,7 +36,7 @@ def estimated(summary: Summary) -> Rows:
 
 def handoffs(summary: Summary) -> Rows:
     rows = [
-        [words.author(tally.target), tally.style, *(f"{n:,}" for n in counts)]
+        [phrases.author(tally.target), tally.style, *(f"{n:,}" for n in counts)]
         for tally in summary.handoffs
         for counts in [(tally.switches, tally.replies, *(tally.deeds[deed] for deed in _DEED_HEADS))]
     ]
@@ -65,9 +65,9 @@ def conversations(summary: Summary) -> Rows:
 def switches(conversation: Conversation) -> Rows:
     rows = [
         [
-            words.author(switch.first.request.target),
+            phrases.author(switch.first.request.target),
             str(switch.first.number),
-            *map(words.percent, switch.hit_rates),
+            *map(phrases.percent, switch.hit_rates),
             str(len(switch.later)),
         ]
         for switch in conversation.switches
@@ -85,7 +85,7 @@ def moves(conversation: Conversation) -> list[str]:
 
 def _by_model(summary: Summary) -> list[tuple[str, Totals]]:
     """A model that was reached through two APIs is two authors, so those are told apart."""
-    names = [words.author(target) for target in summary.models]
+    names = [phrases.author(target) for target in summary.models]
     rows = [
         (name if names.count(name) == 1 else f"{name[:-1]}, {target.dialect})", totals)
         for name, (target, totals) in zip(names, summary.models.items(), strict=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from wireprune.model.decisions import Cut, Foreign, Narrated, Repaired, Unsigned, Verbatim
 from wireprune.model.history import Author, Kind
 from wireprune.model.plans import PlannedTurn
-from wireprune.rendering.formats import narrator_for
-from wireprune.reports import words
+from wireprune.pruning.rendering.formats import narrator_for
+from wireprune.reports import phrases
 from wireprune.wire.dialects.base import Dialect
 
 
@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
 
     @property
     def writer(self) -> str:
-        return words.author(self.author) if self.author else "unknown"
+        return phrases.author(self.author) if self.author else "unknown"
 
 
 def verdict(number: int, turn: PlannedTurn, dialect: Dialect) -> Verdict:
@@ -41,7 +41,7 @@ def _done(turn: PlannedTurn, dialect: Dialect) -> str:
 def _foreign(turn: PlannedTurn, decision: Foreign, kept: frozenset[int], dialect: Dialect) -> str:
     real = len({pair.call for place, pair in enumerate(turn.call_results) if place in kept})
     calls = sum(part.kind is Kind.CALL for part in turn.parts()) - real
-    removed = [words.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
+    removed = [phrases.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
     fates: Counter[str] = Counter()
     for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
         if cut is Cut.DROPPED:
@@ -49,9 +49,9 @@ def _foreign(turn: PlannedTurn, decision: Foreign, kept: frozenset[int], dialect
         elif pair.result:
             is_trimmed = narrator_for(decision.format, dialect).result(pair, cut).is_trimmed
             fates["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
-    done = [f"{words.count(real, 'call')} repaired"] if real else []
+    done = [f"{phrases.count(real, 'call')} repaired"] if real else []
     done += [f"{' and '.join(removed)} removed"] if removed else []
-    done += (f"{words.count(number, 'result')} {fate}" for fate, number in fates.items() if number)
+    done += (f"{phrases.count(number, 'result')} {fate}" for fate, number in fates.items() if number)
     if decision.format.style == "record" and turn.has(Kind.TEXT):
         done.append("prose moved into the record")
     return ", ".join(done) or "prose kept"

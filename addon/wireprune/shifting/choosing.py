@@ -11,12 +11,12 @@ from dataclasses import replace
 from wireprune.model.history import Author
 from wireprune.model.shifts import MAIN, SIDE, Cause, Shift, Standing, State
 from wireprune.settings.shift import Rule, ShiftSettings
-from wireprune.shifting import words
+from wireprune.shifting import phrases
+from wireprune.shifting.context import Occasion
 from wireprune.shifting.destinations import Destination, Destinations, Unfit
-from wireprune.shifting.figures import Figures
-from wireprune.shifting.occasions import Occasion
 from wireprune.shifting.outages import COOLDOWN_S
 from wireprune.shifting.rules import Conditions, Undecided
+from wireprune.shifting.variables import Figures
 
 _SHRUNK = 0.8  # of the history that was too long
 
@@ -112,7 +112,7 @@ class Chooser:
         self.end_cooldowns({occasion.asked})
         self.standing = replace(self.standing, thread=thread._replace(paused=True))
         if self._settings.rules and not thread.paused:
-            self.news.append(words.paused(occasion.asked))
+            self.news.append(phrases.paused(occasion.asked))
 
     def _is_over(self, shift: Shift) -> bool:
         if shift.name not in ("", *self._settings.targets) or self.places.names_another(shift):
@@ -170,14 +170,14 @@ class Chooser:
                 raise Unfit("the server holds the history, and the agent is not known to send it again")
         except Unfit as reason:
             if name and self.occasion.kind != "warm-up":
-                self.warnings.append(words.unfit(self.occasion.asked, name, str(reason)))
+                self.warnings.append(phrases.unfit(self.occasion.asked, name, str(reason)))
             return None
         return destination
 
     def _has_room(self, destination: Destination) -> bool:
         if destination.name and (window := destination.window) and self.figures.tokens > window:
             reason = f"the conversation is longer than its window of {window:,} tokens"
-            self.warnings.append(words.unfit(self.occasion.asked, destination.name, reason))
+            self.warnings.append(phrases.unfit(self.occasion.asked, destination.name, reason))
             return False
         return True
 
@@ -192,5 +192,5 @@ class Chooser:
             ends = shift.holds and chosen(shift)
             shifts.append(shift._replace(state=state) if ends else shift)
             if ends and shift.state == "active" and state != "replaced":
-                self.news.append(words.ended(shifts[-1]))
+                self.news.append(phrases.ended(shifts[-1]))
         self.standing = replace(self.standing, shifts=tuple(shifts))

@@ -11,7 +11,7 @@ from wireprune.model.history import Author
 from wireprune.model.shifts import Adaptation, Shift
 from wireprune.settings import prices
 from wireprune.settings.shift import Target
-from wireprune.shifting.occasions import Address, Occasion
+from wireprune.shifting.context import Address, Occasion
 
 
 class Unfit(Exception):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wireprune.model.history import Author
 from wireprune.model.shifts import OUTAGES, Cause
 from wireprune.shifting.destinations import Destination
-from wireprune.wire.refusals import Refusal
+from wireprune.wire.errors import Refusal
 
 _SHORT_WAIT_S = 10  # the agent would rather wait that out than lose its cache
 _LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota

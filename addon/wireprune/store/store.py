@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from wireprune.model.commits import Commit
 from wireprune.store import files, upkeep, writing
-from wireprune.store.backlog import Backlog, Ticket, builds_on_file, renumbered
 from wireprune.store.database import WAIT_S, Database
+from wireprune.store.memory_map import StandIn
+from wireprune.store.pending import Backlog, Ticket, builds_on_file, renumbered
 from wireprune.store.session_map import SessionMap
-from wireprune.store.stand_in import StandIn
 from wireprune.store.writing import Receipt
 from wireprune.support import places
 from wireprune.support.errors import CorruptState, StateError

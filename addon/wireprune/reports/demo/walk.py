@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from wireprune.engine import Prepared
 from wireprune.model.history import Kind, parts_of
 from wireprune.model.requests import Counts
 from wireprune.proxy.offline import OfflineProxy, make_flow
+from wireprune.pruning.prepared import Prepared
 from wireprune.reports.demo.story import BEATS, Beat
 from wireprune.reports.demo.wire import APIS
 from wireprune.support import jsonio

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wireprune.model.history import Author
-from wireprune.reports import changes, tables, words
+from wireprune.reports import changes, phrases, tables
 from wireprune.reports.page.chart import Chart, Point
 from wireprune.reports.summary import Line, Summary
 from wireprune.support.errors import UserError
@@ -91,5 +91,5 @@ def _render(template: str, targets: Iterable[Author], **values: Any) -> str:
         lstrip_blocks=True,
     )
     colours = {target: f"m{index % _COLOURS}" for index, target in enumerate(dict.fromkeys(targets))}
-    environment.globals.update(words=words, tables=tables, colours=colours, max_rows=_MAX_ROWS)
+    environment.globals.update(phrases=phrases, tables=tables, colours=colours, max_rows=_MAX_ROWS)
     return environment.get_template(template).render(values)

@@ -1,0 +1,86 @@
+"""What providers' errors say: a refused history, with the remedies that suit it, or a failure that none can mend."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from wireprune.catalog.tables import AnyCase, Row, rows
+
+INVALID = (400, 404, 415, 422)
+
+type RemedyName = Literal[
+    "order_strictly",
+    "fill_reasoning",
+    "clear_reasoning",
+    "other_style",
+    "unanswered_as_sent",
+    "all_as_sent",
+    "narrate_unrecorded",
+    "narrate_adopted",
+    "narrate_unsigned",
+    "narrate_server_calls",
+    "drop_new_media",
+    "drop_media",
+    "unbind_thinking",
+    "remove_reasoning",
+    "note_ciphertext",
+    "lose_compaction",
+]
+type FailureKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
+type IsEcho = Callable[[re.Match[str]], bool]
+
+
+class _Worded(Row):
+    wordings: tuple[AnyCase, ...]
+    statuses: tuple[int, ...] = ()
+    sample: str
+
+    def is_said_in(self, message: str, is_echo: IsEcho) -> bool:
+        return any(not is_echo(match) for wording in self.wordings for match in wording.finditer(message))
+
+    @model_validator(mode="after")
+    def _matches_its_sample(self) -> Self:
+        if not self.is_said_in(self.sample, lambda _: False):
+            raise ValueError("no wording matches the sample")
+        return self
+
+
+class KnownRefusal(_Worded):
+    remedies: tuple[RemedyName, ...]
+    even_when_off: bool = False
+
+
+class Failure(_Worded):
+    kind: FailureKind
+    codes: tuple[str, ...] = ()
+    never_with: tuple[int, ...] = ()
+
+
+class _InStream(Row):
+    codes: AnyCase
+
+
+(_IN_STREAM,) = rows("errors.toml", "invalid_in_stream", _InStream)
+REFUSALS = rows("errors.toml", "refusal", KnownRefusal)
+FAILURES = rows("errors.toml", "failure", Failure)
+
+
+def known_refusal(status: int, message: str, is_echo: IsEcho) -> KnownRefusal | None:
+    """The status is 0 for an error within a stream."""
+    admitted = (row for row in REFUSALS if status in (0, *INVALID, *row.statuses))
+    return next((row for row in admitted if row.is_said_in(message, is_echo)), None)
+
+
+def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEcho) -> FailureKind | None:
+    """By the body, then by the status."""
+    for row in FAILURES:
+        if status not in row.never_with and (codes.intersection(row.codes) or row.is_said_in(message, is_echo)):
+            return row.kind
+    return next((row.kind for row in FAILURES if status in row.statuses), None)
+
+
+def says_invalid(codes: frozenset[str]) -> bool:
+    """For an error within a stream, which has no status."""
+    return any(map(_IN_STREAM.codes.search, codes))

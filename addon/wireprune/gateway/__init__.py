@@ -1,0 +1,1 @@
+"""Carries one request through its attempts. It knows nothing of mitmproxy."""

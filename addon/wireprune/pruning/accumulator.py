@@ -1,0 +1,51 @@
+"""A reply as the turn that is stored, each time that it has grown. Pure."""
+
+from operator import attrgetter
+
+from wireprune.model.commits import NewTurn
+from wireprune.model.history import Part
+from wireprune.model.turns import Origin
+from wireprune.pruning.learning import ReplySoFar, reply_turn
+from wireprune.pruning.prepared import Prepared
+
+MANY_CALLS = 8  # from here on a reply is not read again for each call, but only once more at its end
+_WHAT_IT_SAYS = attrgetter("text", "id", "name", "arguments", "signatures", "item_id")
+
+
+class Hearing:
+    def __init__(self, prepared: Prepared) -> None:
+        turns, after = prepared.attribution.turns, prepared.attribution.after
+        self._previous = turns[-1].fingerprint if turns else after.fingerprint if after else None
+        self._parsed = prepared.parsed
+        self._said: object = None
+        self.turn: NewTurn | None = None
+
+    @property
+    def is_long(self) -> bool:
+        return self.turn is not None and len(self.turn.fingerprint.calls) >= MANY_CALLS
+
+    def hear(self, reply: ReplySoFar) -> bool:
+        """Returns whether that is news. That it has finished is none: it can wait for the request's own row."""
+        said = reply.id, list(map(_WHAT_IT_SAYS, reply.parts))
+        is_news, self._said = said != self._said, said
+        if self.turn and self.turn.hints and not is_news and reply.origin is not Origin.UNFINISHED_REPLY:
+            self.turn = self.turn._replace(origin=reply.origin)
+        else:
+            prompting = self.turn.prompting if self.turn else self._parsed.prompting()
+            self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session)
+        return is_news
+
+    def add_calls(self, parts: list[Part]) -> None:
+        """One that was heard before may count twice until the end, which makes it no less recognisable."""
+        assert self.turn
+        turn, said = self.turn, self.turn.fingerprint
+        added = reply_turn(ReplySoFar("", parts, turn.origin), turn.prompting, None, "")
+        said = said._replace(
+            calls=said.calls + added.fingerprint.calls,
+            names=said.names + added.fingerprint.names,
+            signed=said.signed or added.fingerprint.signed,
+            identified=said.identified or added.fingerprint.identified,
+        )
+        # Its hints would each be a digest of all its calls. The store keeps the earlier keys.
+        self.turn = turn._replace(fingerprint=said, keys=added.keys, later_keys=added.later_keys)
+        self._said = None

@@ -1,0 +1,179 @@
+"""The way of a reply: it is followed as it streams, and what it teaches is committed before it goes on."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+
+from wireprune.model.commits import Answered
+from wireprune.model.handoffs import Deed, advice_on_frames
+from wireprune.model.history import Kind, Part, parts_of
+from wireprune.model.moves import LOOK_BACK, confirmed_move
+from wireprune.model.requests import LoggedRequest
+from wireprune.model.turns import Origin
+from wireprune.pruning import log_lines
+from wireprune.pruning.accumulator import Hearing
+from wireprune.pruning.checkpoints import CheckpointCache
+from wireprune.pruning.handoffs import Watcher
+from wireprune.pruning.learning import Ending, ReplySoFar, answered_view, learn
+from wireprune.pruning.prepared import Prepared
+from wireprune.pruning.segmenting import checkpoint_of
+from wireprune.store.store import Store
+from wireprune.support import jsonio
+from wireprune.support.errors import StateError, Unreadable
+from wireprune.support.jsonio import Json
+from wireprune.support.notices import Notices
+from wireprune.wire.reading import ReplyReader
+
+_MALFORMED = (Unreadable, RecursionError)
+
+
+class Exchange:
+    def __init__(
+        self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, watcher: Watcher, notices: Notices
+    ) -> None:
+        self.prepared, self.ticket = prepared, store.ticket()
+        self.reply = prepared.parsed.incoming.dialect.reply()
+        self.move = prepared.tracing.move  # until the reply's usage contradicts it
+        self._store, self._notices = store, notices
+        self._watcher, self._watch = watcher, watcher.watch(prepared)
+        self._adopts = prepared.pins
+        self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
+        self._status = 200  # on a WebSocket there is none
+        self._reader: ReplyReader | None = None
+        self._hearing = Hearing(prepared)
+        self._last_read: tuple[bytes, list[Part]] = b"", []
+        self._bytes_left = 0
+        self._is_unreadable = self._is_closed = False
+
+    def begin_reply(self, status: int, content_type: str = "", encoding: str = "", length: str = "") -> None:
+        self._status, self._bytes_left = status, int(length) if length.isdecimal() else 0
+        try:
+            self._reader = ReplyReader(self.reply, content_type, encoding) if 200 <= status < 300 else None
+        except Unreadable as error:
+            self._give_up(error)
+
+    def feed(self, chunk: bytes) -> None:
+        """Once this returns, the chunk may go on."""
+        if reader := self._reader:
+            self._bytes_left -= len(chunk)
+            try:
+                reader.feed(chunk)
+            except Exception as error:
+                self._give_up(error)
+            if not self.reply.due:
+                return
+            if self.reply.finished and (reader.is_one_object or not self._bytes_left):
+                self.close()  # nothing can follow, so one commit does for the turn and the request
+            else:
+                self._commit()
+
+    def take(self, event: Json) -> None:
+        """As `feed`, for a WebSocket's frame."""
+        try:
+            self.reply.take(event)
+        except Exception as error:
+            self._give_up(error)
+        if self.reply.due:
+            self._commit()
+
+    def close(self, *, interrupted: bool = False) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
+        if (reader := self._reader) and reader.has_begun:
+            try:
+                reader.catch_up(b"" if interrupted else b"\n")  # ends a last line that has no line break
+            except Exception as error:
+                self._give_up(error)
+            reply = self.reply
+            self._is_unreadable |= not (interrupted or reply.finished or reply.error or reply.id or self._parts())
+        self._commit()
+
+    def abandon(self) -> None:
+        """It was refused and will be tried again, so the agent never sees it and nothing is kept of it."""
+        self._is_closed = True
+
+    @property
+    def is_answered(self) -> bool:
+        return self._hearing.turn is not None
+
+    def _commit(self) -> None:
+        """Read what there is, learn from it, store that, and keep a checkpoint."""
+        reply, hearing, ending = self.reply, self._hearing, None
+        ended_calls, reply.ended_calls, reply.due = dict.fromkeys(reply.ended_calls), [], False
+        if ended_calls and hearing.is_long and not (reply.finished or self._is_closed):
+            hearing.add_calls(self._parts(ended_calls))
+            turn = hearing.turn
+        else:
+            so_far = self._so_far()
+            if not (so_far and hearing.hear(so_far)) and not self._is_closed:
+                return
+            turn, ending = hearing.turn if so_far else None, self._ending(so_far) if self._is_closed else None
+        commit = learn(self.prepared, self._answered if turn else None, turn, ending)
+        self._store.apply(commit, self.ticket)
+        if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
+            self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
+            self._checkpoints = None
+        if self._watch and (saved := self.ticket.receipt.reply):
+            self._watcher.hand_on(self._watch, saved.id, self.prepared.target)
+        if commit.request:
+            self._tell(commit.request)
+
+    def _tell(self, request: LoggedRequest) -> None:
+        source, recent = self.prepared.switched_from if request.answered else None, []
+        if source or self.move:
+            with suppress(StateError):
+                recent = self._store.map.latest_requests(self.ticket.receipt.conversation, LOOK_BACK + 1)
+        earlier = [other for other in recent if other.time != request.time]
+        self.move = confirmed_move(request, earlier)
+        if source:
+            log_lines.tell_switch(request, source, earlier)
+        if self.move:
+            log_lines.tell_move(request, self.move)
+        conduct = request.conduct
+        if (
+            conduct
+            and Deed.FRAME in conduct.deeds
+            and (advice := advice_on_frames(request.target.model, conduct.style))
+        ):
+            self._notices.warn(advice)
+
+    @cached_property
+    def _answered(self) -> Answered:
+        return answered_view(self.prepared, self.prepared.plan.turns if self.prepared.pins else (), adopts=self._adopts)
+
+    def _so_far(self) -> ReplySoFar | None:
+        parts = self._parts()
+        if self.reply.finished:
+            return ReplySoFar(self.reply.id, parts, Origin.REPLY)
+        if self._is_unreadable or (self.reply.in_background and not self.reply.error):
+            return ReplySoFar(self.reply.id, parts, Origin.UNREADABLE_REPLY)
+        return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
+
+    def _ending(self, so_far: ReplySoFar | None) -> Ending:
+        reply, conduct = self.reply, None
+        if self._watch and so_far and reply.finished and not (reply.error or self._is_unreadable):
+            conduct = self._watch.conduct(self.prepared, so_far.parts)
+        status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
+        return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), conduct)
+
+    def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:
+        """A stream's last events seldom add anything, and then it isn't read again."""
+        try:
+            entries = list(map(self.reply.call_entry, only_calls)) if only_calls else self.reply.entries()
+            if (spelling := jsonio.dumps(entries)) != self._last_read[0]:
+                parts = parts_of(map(self.prepared.parsed.incoming.dialect.read, entries))
+                self._last_read = spelling, [part for part in parts if part.kind is not Kind.TEXT or part.text]
+        except Exception as error:
+            self._give_up(error)
+            return []
+        return self._last_read[1]
+
+    def _give_up(self, error: Exception) -> None:
+        """The turn is still recorded, by its place. Only a bug is logged with its traceback."""
+        self._is_unreadable, self._reader = True, None
+        unread = f"a reply from {self.prepared.target.model} went on unread"
+        if isinstance(error, _MALFORMED):
+            self._notices.warn(f"{unread}: {error if isinstance(error, Unreadable) else 'it is nested too deep'}")
+        else:
+            self._notices.warn(f"{unread} after an internal {type(error).__name__}", error=error)

@@ -1,0 +1,108 @@
+"""Watches a model's first replies after a switch.
+
+After a checkpoint the foreign turns may no longer be read, so a watch is handed on in memory from each reply to the
+request that follows it. A new process has no checkpoints, and finds the watch in the history.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from cachetools import FIFOCache
+
+from wireprune.model.decisions import Unsigned, Verbatim
+from wireprune.model.fingerprints import fingerprint_of
+from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, Conduct, Deed
+from wireprune.model.history import Author, Kind, Part
+from wireprune.model.plans import PlannedTurn
+from wireprune.model.turns import Turn
+from wireprune.pruning.planning.policy import Policy
+from wireprune.pruning.prepared import Prepared
+from wireprune.pruning.rendering.formats import holds_frame
+from wireprune.pruning.rendering.imitation import holds_call
+
+_MAX_WATCHES = 256
+_TOOL_DEPTH = 5  # of a tool's name among the tools, in the dialect that nests it most
+
+
+class Watch(NamedTuple):
+    style: str
+    place: int
+    finished: frozenset[int]  # digests of the calls that succeeded in the stretch before the switch
+    tools: frozenset[str]  # that the stretch called
+
+    def conduct(self, prepared: Prepared, reply: list[Part]) -> Conduct:
+        text = "\n".join(part.text for part in reply if part.kind is Kind.TEXT)
+        calls = fingerprint_of(reply, "").calls
+        tools = self.tools.union(_names(prepared.parsed.fields.preamble, _TOOL_DEPTH))
+        did = {
+            Deed.REAL_CALL: bool(calls),
+            Deed.FRAME: holds_frame(text),
+            Deed.CALL_AS_TEXT: holds_call(text, tools),
+            Deed.REPEATED_CALL: not self.finished.isdisjoint(calls),
+        }
+        did[Deed.TEXT_ANSWER] = bool(text.strip()) and not any(did.values())
+        return Conduct(self.style, self.place, frozenset(deed for deed in did if did[deed]))
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._after = FIFOCache[tuple[int, Author], Watch](_MAX_WATCHES)  # by the last turn of a history
+
+    def watch(self, prepared: Prepared) -> Watch | None:
+        """None for almost every request, at the cost of one look-up and a glance at its last turns."""
+        turns = prepared.plan.turns
+        last = turns[-1].stored if turns else prepared.attribution.after
+        handed_on = self._after.get((last.id, prepared.target)) if last else None
+        seen = _in_history(turns, prepared.policy)
+        if seen and handed_on:
+            seen = seen._replace(finished=seen.finished | handed_on.finished, tools=seen.tools | handed_on.tools)
+        if seen and last:
+            self._after[last.id, prepared.target] = seen  # a retry may start from a checkpoint
+        watch = seen or handed_on
+        return watch if watch and _is_work(prepared) else None
+
+    def hand_on(self, watch: Watch, reply: int, target: Author) -> None:
+        if watch.place < WATCHED_REPLIES:
+            self._after[reply, target] = watch._replace(place=watch.place + 1)
+
+
+def _is_work(prepared: Prepared) -> bool:
+    """A summary is rightly text, and may quote frames."""
+    return not (prepared.parsed.fields.warms_up or prepared.parsed.declares_compaction or prepared.policy.compacts)
+
+
+def _in_history(turns: Sequence[PlannedTurn], policy: Policy) -> Watch | None:
+    def is_foreign(turn: PlannedTurn) -> bool:
+        return not policy.is_own(turn.author) if turn.author else _style(turn) != UNTOUCHED
+
+    place = next((n for n, turn in enumerate(reversed(turns[-WATCHED_REPLIES:]), 1) if is_foreign(turn)), 0)
+    if not place:
+        return None
+    stretch = list(takewhile(is_foreign, turns[-place::-1]))
+    pairs = [pair for turn in stretch for pair in turn.call_results]
+    succeeded = {pair.call for pair in pairs if pair.result and not pair.result.failed}
+    finished = [digest for turn in stretch for piece in turn.pieces for digest in _digests(piece, succeeded)]
+    return Watch(_style(stretch[0]), place, frozenset(finished), frozenset(pair.call.name for pair in pairs))
+
+
+def _digests(turn: Turn, among: set[Part]) -> list[int]:
+    calls = [part for part in turn.parts if part.kind is Kind.CALL]
+    if among.issuperset(calls) and len(calls) == len(turn.fingerprint.calls):
+        return turn.fingerprint.calls
+    return fingerprint_of([call for call in calls if call in among], "").calls
+
+
+def _style(turn: PlannedTurn) -> str:
+    return UNTOUCHED if isinstance(turn.decision, Verbatim | Unsigned) else turn.decision.format.style
+
+
+def _names(value: Any, depth: int) -> Iterator[str]:
+    if isinstance(value, dict):
+        if isinstance(name := value.get("name"), str):
+            yield name
+            return
+        value = list(value.values())
+    if depth and isinstance(value, list | tuple):
+        for item in value:
+            yield from _names(item, depth - 1)

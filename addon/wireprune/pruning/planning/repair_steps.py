@@ -1,0 +1,197 @@
+"""Ways to change a plan whose view was refused. `ladder` puts them in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from wireprune.catalog.errors import RemedyName
+from wireprune.model.decisions import VERBATIM, Foreign, Narrated, Repaired, Style, Unsigned
+from wireprune.model.history import Kind
+from wireprune.model.plans import Plan, PlannedTurn
+from wireprune.model.turns import Origin
+from wireprune.pruning.planning.policy import Policy
+from wireprune.pruning.planning.stretches import plan_stretch
+
+type _Chooser = Callable[[PlannedTurn], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    policy: Policy
+    misfits: frozenset[str]  # signatures from the place that the error names on
+
+
+class Remedy(NamedTuple):
+    apply: Callable[[Plan, Case], Plan]
+    told: str  # what it did, and what that loses
+    is_lossy: bool = True
+
+
+def _each(plan: Plan, change: Callable[[PlannedTurn], PlannedTurn], is_chosen: _Chooser) -> Plan:
+    turns = (change(turn) if is_chosen(turn) and not turn.out_of_reach else turn for turn in plan.turns)
+    return plan._replace(turns=tuple(turns))
+
+
+def _is_foreign(turn: PlannedTurn) -> bool:
+    return isinstance(turn.decision, Foreign)
+
+
+def _is_new(turn: PlannedTurn) -> bool:
+    return _is_foreign(turn) and not isinstance(turn.pinned, Foreign)
+
+
+def _has_media(turn: PlannedTurn) -> bool:
+    pieces = (piece for pair in turn.call_results if pair.result for piece in pair.result.content)
+    return _is_foreign(turn) and any(piece.kind in (Kind.IMAGE, Kind.DOCUMENT, Kind.CLIP) for piece in pieces)
+
+
+def _reformat(is_chosen: _Chooser, *, is_lesson: bool, needs_newest: bool, **rule: Any) -> Callable[[Plan, Case], Plan]:
+    def apply(plan: Plan, case: Case) -> Plan:
+        def change(turn: PlannedTurn) -> PlannedTurn:
+            decision = turn.decision
+            assert isinstance(decision, Narrated | Repaired)
+            format_ = decision.format._replace(**rule)
+            format_ = format_._replace(version=case.policy.narration) if needs_newest else format_
+            return turn.given(replace(decision, format=format_, rules_are_cure=decision.rules_are_cure or is_lesson))
+
+        return _each(plan, change, is_chosen)
+
+    return apply
+
+
+def _other_style(plan: Plan, case: Case) -> Plan:
+    """For the turns that the target has not answered, or if there are none, for all."""
+    is_chosen = _is_new if any(map(_is_new, plan.turns)) else _is_foreign
+    style: Style = "inline" if any(isinstance(t.decision, Repaired) for t in plan.turns if is_chosen(t)) else "native"
+    turns: list[PlannedTurn] = []
+    for chosen, group in groupby(plan.turns, is_chosen):
+        run = list(group)
+        if chosen and isinstance(old := run[-1].decision, Foreign):
+            rules = {name: getattr(old.format, name) for name in ("reasoning_field", "strict_order", "media")}
+            restyled = plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules))
+            run = [_as_cure(turn, keeps_rules=old.rules_are_cure) for turn in restyled]
+        turns += run
+    return plan._replace(turns=tuple(turns))
+
+
+def _as_cure(turn: PlannedTurn, *, keeps_rules: bool) -> PlannedTurn:
+    decision = turn.decision
+    return (
+        turn.given(replace(decision, style_is_cure=True, rules_are_cure=keeps_rules))
+        if isinstance(decision, Narrated | Repaired)
+        else turn
+    )
+
+
+def _unanswered_as_sent(plan: Plan, case: Case) -> Plan:
+    return _each(plan, lambda turn: turn.given(VERBATIM), lambda turn: not turn.pinned)
+
+
+def _all_as_sent(plan: Plan, case: Case) -> Plan:
+    return plan._replace(turns=tuple(turn.given(VERBATIM) for turn in plan.turns), unreadable=frozenset())
+
+
+def _narrate(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
+    turns: list[PlannedTurn] = []
+    prefix_moved = False
+    for chosen, group in groupby(plan.turns, lambda t: not _is_foreign(t) and not t.out_of_reach and is_chosen(t)):
+        run = list(group)
+        if chosen:
+            run, prefix_moved = plan_stretch(run, case.policy), True
+        elif prefix_moved and case.policy.binds_thinking:
+            run = list(_remove_reasoning(plan._replace(turns=tuple(run)), case).turns)
+        turns += run
+    return plan._replace(turns=tuple(turns))
+
+
+def _narrate_unrecorded(plan: Plan, case: Case) -> Plan:
+    return _narrate(plan, case, lambda turn: not case.policy.is_own(turn.author))
+
+
+def _narrate_adopted(plan: Plan, case: Case) -> Plan:
+    """Also those that the target has since answered as its own."""
+    return _narrate(plan, case, lambda turn: not turn.stored or turn.stored.origin is Origin.HISTORY)
+
+
+def _narrate_unsigned(plan: Plan, case: Case) -> Plan:
+    return _narrate(plan, case, lambda turn: isinstance(turn.decision, Unsigned))
+
+
+def _narrate_server_calls(plan: Plan, case: Case) -> Plan:
+    """Their ids and ciphertext can't go without them."""
+    return _narrate(plan, case, lambda t: isinstance(t.decision, Unsigned) and any(p.server_side for p in t.parts()))
+
+
+def _unsign(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
+    def unsigned(turn: PlannedTurn) -> PlannedTurn:
+        was_when_off = isinstance(turn.decision, Unsigned) and turn.decision.even_when_off
+        return turn.given(Unsigned(even_when_off=was_when_off or case.policy.settings.mode == "off"))
+
+    return _each(plan, unsigned, lambda turn: not _is_foreign(turn) and is_chosen(turn))
+
+
+def _unbind_thinking(plan: Plan, case: Case) -> Plan:
+    """From the block that the error names on, since all later thinking is bound to that block too."""
+    return _unsign(plan, case, lambda turn: any(case.misfits.intersection(p.signatures) for p in turn.parts()))
+
+
+def _remove_reasoning(plan: Plan, case: Case) -> Plan:
+    return _unsign(plan, case, lambda turn: any(map(case.policy.parsed.incoming.dialect.is_bound, turn.parts())))
+
+
+def _note_ciphertext(plan: Plan, case: Case) -> Plan:
+    return plan._replace(unreadable=case.policy.parsed.ciphertext_keys())
+
+
+def _lose_compaction(plan: Plan, case: Case) -> Plan:
+    def lost(turn: PlannedTurn) -> PlannedTurn:
+        decision = turn.decision
+        return (
+            turn.given(replace(decision, compaction_lost=True)) if isinstance(decision, Narrated | Repaired) else turn
+        )
+
+    def has_compaction(turn: PlannedTurn) -> bool:
+        return turn.has(Kind.COMPACTION)
+
+    return _each(_narrate(plan, case, has_compaction), lost, has_compaction)
+
+
+_ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
+_NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
+REMEDIES: dict[RemedyName, Remedy] = {
+    "order_strictly": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=False, strict_order=True),
+        "kept the user's side apart from tool results",
+        is_lossy=False,
+    ),
+    "fill_reasoning": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=True, reasoning_field="filler"),
+        "gave foreign turns a filler for their reasoning",
+        is_lossy=False,
+    ),
+    "clear_reasoning": Remedy(
+        _reformat(_is_foreign, is_lesson=True, needs_newest=False, reasoning_field="absent"),
+        "removed the reasoning field from foreign turns",
+        is_lossy=False,
+    ),
+    "other_style": Remedy(_other_style, "changed between narrating foreign calls and keeping them", is_lossy=False),
+    "unanswered_as_sent": Remedy(_unanswered_as_sent, "sent the newest turns unpruned", is_lossy=False),
+    "all_as_sent": Remedy(_all_as_sent, "sent the whole history unpruned, as the agent had it", is_lossy=False),
+    "narrate_unrecorded": Remedy(_narrate_unrecorded, _ADOPTED),
+    "narrate_adopted": Remedy(_narrate_adopted, _ADOPTED),
+    "narrate_unsigned": Remedy(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
+    "narrate_server_calls": Remedy(_narrate_server_calls, "narrated the model's own server-side calls"),
+    "drop_new_media": Remedy(
+        _reformat(lambda turn: _is_new(turn) and _has_media(turn), is_lesson=False, needs_newest=True, media=False),
+        _NO_MEDIA,
+    ),
+    "drop_media": Remedy(_reformat(_has_media, is_lesson=False, needs_newest=True, media=False), _NO_MEDIA),
+    "unbind_thinking": Remedy(_unbind_thinking, "removed thinking that was bound to another prefix"),
+    "remove_reasoning": Remedy(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
+    "note_ciphertext": Remedy(_note_ciphertext, "put a note in place of encrypted messages, so their content is lost"),
+    "lose_compaction": Remedy(
+        _lose_compaction,
+        "replaced a compaction item that the provider can't read, so the context before it is lost to this model",
+    ),
+}

@@ -1,0 +1,56 @@
+from typing import NamedTuple
+
+from wireprune.model.history import Author
+from wireprune.model.plans import Plan, View
+from wireprune.model.turns import Attribution
+from wireprune.pruning.checkpoints import Resumption
+from wireprune.pruning.planning.policy import Policy
+from wireprune.pruning.planning.repairs import Rung
+from wireprune.pruning.tracing import Tracing
+from wireprune.wire.parsing import Parsed
+
+
+class Prepared(NamedTuple):
+    """A request that is ready to go, with what each step made of it. After a checkpoint, that is of its end alone."""
+
+    resumed: Resumption
+    parsed: Parsed
+    attribution: Attribution
+    policy: Policy
+    plan: Plan
+    view: View
+    body: bytes | None  # None: send the original bytes
+    tracing: Tracing
+    rung: Rung | None = None  # it was refused before, and this is another try
+    is_on_branch: bool = False  # its history holds a reply with pins of its own
+    pins: bool = True  # an answer pins its view
+    is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
+
+    @property
+    def target(self) -> Author:
+        return self.parsed.target
+
+    @property
+    def given(self) -> bytes:
+        return self.parsed.incoming.raw
+
+    @property
+    def sent(self) -> bytes:
+        return self.body or self.given
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.parsed.incoming.route.endpoint.counts_tokens
+
+    @property
+    def switched_from(self) -> Author | None:
+        author = self.plan.turns[-1].author if self.plan.turns else None
+        return None if self.policy.is_own(author) else author
+
+    @property
+    def cure(self) -> str:
+        return ",".join(dict.fromkeys(self.rung.remedies)) if self.rung else ""
+
+    def comment(self) -> str:
+        sizes, move = f"{len(self.given):,} to {len(self.sent):,} bytes", self.tracing.move
+        return f"{self.view.counts}; {sizes}" + (f"; {move}" if move else "")
