@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.rig import ROOT
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 
 MODULES = ROOT / ".agents/node_modules"
 CATALOGUES = {
@@ -42,7 +42,7 @@ def endpoints(agent):
 
 
 def is_decrypted(host):
-    return any(re.search(pattern, f"{host}:443") for pattern in Router([]).host_patterns())
+    return any(re.search(pattern, f"{host}:443") for pattern in RouteTable([]).host_patterns())
 
 
 @pytest.mark.parametrize("agent", CATALOGUES)
@@ -57,7 +57,7 @@ def test_each_path_leads_to_its_dialect(agent):
     for url, api in endpoints(agent):
         if api in PATHS and url.hostname not in LEFT_OUT:
             dialect, ending = PATHS[api]
-            route = Router([]).route(url.hostname, 443, url.path if "Predict" in url.path else url.path + ending)
+            route = RouteTable([]).route(url.hostname, 443, url.path if "Predict" in url.path else url.path + ending)
             assert route and route.endpoint.dialect == dialect, url.geturl()
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ from wireprune.catalog.routes import Router
 )
 def test_model_requests(url, provider, dialect, model):
     host, slash, path = url.partition("/")
-    router = Router(["https://gateway.test/llm"])
+    router = RouteTable(["https://gateway.test/llm"])
     route = router.route(host, 443, slash + path)
 
     assert (route.provider.name, route.endpoint.dialect, route.model) == (provider, dialect, model)
@@ -55,11 +55,11 @@ def test_model_requests(url, provider, dialect, model):
 def test_other_requests(url):
     host, slash, path = url.partition("/")
 
-    assert Router(["gateway.test:4000"]).route(host, 443, slash + path) is None
+    assert RouteTable(["gateway.test:4000"]).route(host, 443, slash + path) is None
 
 
 def test_a_gateway_can_take_a_providers_rules():
-    route = Router(["localhost:8000=mistral"]).route("127.0.0.1", 8000, "/v1/chat/completions")
+    route = RouteTable(["localhost:8000=mistral"]).route("127.0.0.1", 8000, "/v1/chat/completions")
 
     assert (route.provider.name, route.provider.strict_order) == ("localhost", True)
 
@@ -81,10 +81,10 @@ def test_a_gateway_can_take_a_providers_rules():
 def test_a_host_that_once_needed_naming_is_known_and_keeps_its_own_name(url):
     host, slash, path = url.partition("/")
 
-    assert Router([]).route(host, 443, slash + path).provider.name == host
-    assert any(re.search(pattern, f"{host}:443") for pattern in Router([]).host_patterns())
+    assert RouteTable([]).route(host, 443, slash + path).provider.name == host
+    assert any(re.search(pattern, f"{host}:443") for pattern in RouteTable([]).host_patterns())
 
 
 @pytest.mark.parametrize("host", ["api.cloudflare.com", "acme.ghe.com", "gitlab.com", "bucket.oss.aliyuncs.com"])
 def test_a_host_with_other_business_is_not_decrypted(host):
-    assert not any(re.search(pattern, f"{host}:443") for pattern in Router([]).host_patterns())
+    assert not any(re.search(pattern, f"{host}:443") for pattern in RouteTable([]).host_patterns())

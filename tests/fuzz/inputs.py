@@ -11,7 +11,7 @@ from tests.fuzz.readers import PATHS
 from tests.rig import ROOT
 from tests.rig.cast import BY_DIALECT
 from tests.simulated import Agent, Habits
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 
 ODD_VALUES = [None, True, 0, -1, 1.5, 2**70, "", " ", "\ud800", [], {}, [None], [[]], [{}], {"": {}}]
 
@@ -31,7 +31,7 @@ def captured_samples(reader):
         with path.open("rb") as file:
             flows = [flow for flow in io.FlowReader(file).stream() if flow.response and flow.request.content]
         for flow in flows[2::3]:
-            if route := Router([]).route("any", 443, flow.request.path, any_host=True):
+            if route := RouteTable([]).route("any", 443, flow.request.path, any_host=True):
                 body = (flow.request if reader == "request" else flow.response).content
                 short = re.sub(rb'("(?:[^"\\]|\\.){0,40}+)(?:[^"\\]|\\.)*+"', rb'\1"', body)
                 yield bytes([list(PATHS).index(route.endpoint.dialect)]) + short

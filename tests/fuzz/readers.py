@@ -7,12 +7,12 @@ import json
 from contextlib import suppress
 from functools import cache
 
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.pruning.checkpoints import CheckpointCache
 from wireprune.pruning.exchange import Exchange
-from wireprune.pruning.handoffs import Watcher
-from wireprune.pruning.preparing import Terms, prepare
+from wireprune.pruning.handoffs import HandoffMonitor
+from wireprune.pruning.preparing import PruneOptions, prepare
 from wireprune.settings import Settings
 from wireprune.store.store import Store
 from wireprune.support.errors import Unreadable
@@ -28,7 +28,7 @@ PATHS = {
     "ollama": "/api/chat",
     "interactions": "/v1beta/interactions",
 }
-ROUTES = [Router([]).route("gateway.test", 443, path, any_host=True) for path in PATHS.values()]
+ROUTES = [RouteTable([]).route("gateway.test", 443, path, any_host=True) for path in PATHS.values()]
 # With `adopt` every turn is foreign, so that the writers run too.
 SETTINGS = [
     Settings(adopt=True, threshold=9, head=3, tail=3, mode=mode, style=style)
@@ -54,7 +54,7 @@ def _choose(data):
 
 
 def _prepare(route, settings, body):
-    return prepare(Incoming(route, {}, body), Terms(settings, NEWEST_NARRATION), _empty_store(), None)
+    return prepare(Incoming(route, {}, body), PruneOptions(settings, NEWEST_NARRATION), _empty_store(), None)
 
 
 def request(data):
@@ -66,7 +66,9 @@ def stream(data):
     route, settings, body = _choose(data)
     content_type = "application/vnd.amazon.eventstream" if body.startswith(b"\0") else ""
     store = _empty_store()
-    exchange = Exchange(_prepare(route, settings, b'{"model": "m"}'), store, CheckpointCache(), Watcher(), _Strict())
+    exchange = Exchange(
+        _prepare(route, settings, b'{"model": "m"}'), store, CheckpointCache(), HandoffMonitor(), _Strict()
+    )
     exchange.begin_reply(200, content_type)
     try:
         exchange.feed(body[: len(body) // 2])

@@ -83,7 +83,7 @@ def test_a_recording_holds_the_polls_that_a_replay_needs(provider, server, tmp_p
     with OfflineProxy() as offline, capture.open("rb") as file:
         for flow in io.FlowReader(file).stream():
             offline.play(flow)
-        assert offline.runtime.engine.store.map.database.rows("SELECT origin FROM turns") == [(0,)]
+        assert offline.runtime.gateway.store.map.database.rows("SELECT origin FROM turns") == [(0,)]
 
 
 def fetch(offline, url, reply):
@@ -105,6 +105,6 @@ def test_only_its_own_provider_completes_a_reply_and_a_late_poll_changes_nothing
         offline.exchange(RESPONSES, gpt(PROMPT, model="slow"), {"id": "resp_1", "status": "queued", "output": []})
         fetch(offline, f"{url}/resp_1", {"id": "resp_1", "status": "completed", "output": [CALL]})
         fetch(offline, f"{url}/resp_1", {"id": "resp_1", "status": "in_progress", "output": [{"type": "reasoning"}]})
-        ((said,),) = offline.runtime.engine.store.map.database.rows("SELECT print FROM turns")
+        ((said,),) = offline.runtime.gateway.store.map.database.rows("SELECT print FROM turns")
 
     assert bool(json.loads(said)[0]) == recorded

@@ -128,7 +128,7 @@ def test_each_of_many_calls_is_committed_before_the_reply_ends(target, provider,
     provider.script = lambda _: Say(calls=[("read", {"path": f"{n}.py"}) for n in range(20)])
     agent = Agent((wire := Wire(provider)).send)
     agent.prompt("Start.")
-    store, seen = wire.runtime.engine.store, []
+    store, seen = wire.runtime.gateway.store, []
     apply = store.apply
     monkeypatch.setattr(store, "apply", lambda *given: (apply(*given), seen.append(set(calls_stored(wire)))))
     agent.step(target)
@@ -140,11 +140,11 @@ def test_each_of_many_calls_is_committed_before_the_reply_ends(target, provider,
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch):
-    store, commits = wire.runtime.engine.store, []
+    store, commits = wire.runtime.gateway.store, []
     apply = store.apply
     monkeypatch.setattr(store, "apply", lambda *given: (commits.append(given), apply(*given)))
     body = chat_event({"content": "Done."}, "stop") if streamed else b'{"choices":[{"message":{"content":"Done."}}]}'
-    exchange = wire.runtime.engine.follow(prepared_for(wire))
+    exchange = wire.runtime.gateway.follow(prepared_for(wire))
     exchange.begin_reply(200, length=str(len(body)) if streamed else "")
     exchange.feed(body)
     assert wire.rows("SELECT count(*) FROM turns, requests") == [(1,)]
@@ -154,7 +154,7 @@ def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch
 
 
 def prepared_for(wire):
-    pruner = wire.runtime.engine
+    pruner = wire.runtime.gateway
     return pruner.prepare(Incoming(pruner.router.route("api.openai.com", 443, CHAT), {}, ASK))
 
 
@@ -217,7 +217,7 @@ def test_a_checkpoint_holds_no_entry_that_went_as_it_came(wire, provider):
     agent = Agent(wire.send, run_tool=lambda *_: "x" * 5000)
     agent.send = lambda *request: wire.send(*request[:3], jsonio.dumps(json.loads(request[3])))
     agent.run(OPUS, "Start.", max_steps=50)
-    (checkpoint,) = [kept for kept in wire.runtime.engine._checkpoints._kept if len(kept.turns) > 30]
+    (checkpoint,) = [kept for kept in wire.runtime.gateway._checkpoints._kept if len(kept.turns) > 30]
 
     assert not any(segment.sent for segment in checkpoint.segments)
     assert len(checkpoint.segments) < 24
@@ -235,7 +235,7 @@ def test_an_edit_that_keeps_a_history_s_length_is_seen(wire, provider):
 def test_forgetting_a_conversation_costs_the_others_nothing(wire, provider):
     provider.script = work_then_answer(steps=4, text="Looking.")
     forgotten, kept = switched(wire), switched(wire)
-    upkeep.forget(wire.runtime.engine.store.map, 1)
+    upkeep.forget(wire.runtime.gateway.store.map, 1)
     read = turns_read(wire)
     kept.run(OPUS, "And on.")
     assert max(read) <= 3
@@ -255,7 +255,7 @@ def test_a_long_history_is_read_in_a_thread(map_changes_meanwhile, wire, provide
     def wait_for(flow):
         pending = request(flow)
         if map_changes_meanwhile:
-            wire.runtime.engine.store.map.next_epoch()
+            wire.runtime.gateway.store.map.next_epoch()
         asyncio.run(pending)
 
     monkeypatch.setattr(gateway, "MOST_AT_ONCE", 100)
@@ -275,7 +275,7 @@ def test_a_switch_looks_up_few_turns(wire, provider):
         if restarts:
             wire.restart()
         statements = []
-        wire.runtime.engine.store.map.database._connection.set_trace_callback(statements.append)
+        wire.runtime.gateway.store.map.database._connection.set_trace_callback(statements.append)
         agent.step(OPUS)
 
         assert sum(sql.startswith("SELECT") for sql in statements) < 25
@@ -288,7 +288,7 @@ def test_old_conversations_expire_a_few_at_a_time(wire):
     wire.restart()
     left = []
     for _ in range(3):
-        wire.runtime.engine.store.catch_up(expire_days=1)
+        wire.runtime.gateway.store.catch_up(expire_days=1)
         left += wire.rows("SELECT count(*) FROM conversations")
 
     assert left == [(24,), (8,), (0,)]

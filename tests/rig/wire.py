@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from mitmproxy import connection, flow, http
 
 from tests.double.exchange import Answer
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
@@ -25,7 +25,7 @@ class Wire:
     def restart(self, **changes):
         self.close()
         self.settings |= changes
-        self.runtime = Runtime(Engine(Settings(**self.settings), in_memory=not self.state, shortcuts=self.shortcuts))
+        self.runtime = Runtime(Gateway(Settings(**self.settings), in_memory=not self.state, shortcuts=self.shortcuts))
         self.relay = HttpRelay(self.runtime)
 
     def configure(self, **changes):
@@ -42,7 +42,7 @@ class Wire:
         return json.loads(self.flows[-1].request.content)
 
     def rows(self, sql):
-        return self.runtime.engine.store.map.database.rows(sql)
+        return self.runtime.gateway.store.map.database.rows(sql)
 
     def send(self, method, url, headers, body):
         """In the shape a simulated agent takes. Like a real one, it follows a 307."""

@@ -28,7 +28,7 @@ def configured(*assignments):
         context.options.set(*assignments, defer=True)
         context.master.addons.register(addon)
         addon.configure({"wireprune_mode"})
-        return addon.runtime.engine.settings, context.options
+        return addon.runtime.gateway.settings, context.options
 
 
 def test_every_setting_is_an_option_with_its_default():

@@ -25,7 +25,7 @@ def test_prompts_and_sub_agents_are_counted(capture, main_prompts, sub_agents):
     with OfflineProxy(shift=SHIFT) as proxy:
         for flow in Capture(ROOT / f"flows/{capture}.flows").flows():
             proxy.play(flow)
-        threads = proxy.runtime.engine.store.map.database.rows("SELECT thread, prompts FROM threads")
+        threads = proxy.runtime.gateway.store.map.database.rows("SELECT thread, prompts FROM threads")
 
     assert sum(prompts for thread, prompts in threads if not thread) == main_prompts
     assert len([thread for thread, _ in threads if thread]) == sub_agents

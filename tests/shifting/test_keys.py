@@ -79,7 +79,7 @@ def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status):
         luring = {"location": "https://api.deepseek.com/x", "set-cookie": "a=b", "www-authenticate": "Bearer"}
         return Answer(status, luring, [f"Wrong key: {SPARE_KEY}".encode()])
 
-    wire.runtime.engine.shifter.failed = lambda *_: None  # as when the agent's own model has failed too
+    wire.runtime.gateway.shifter.failed = lambda *_: None  # as when the agent's own model has failed too
     while (response := wire.exchange(url, headers, body, upstream)).status_code == 307:  # wireprune's own retry
         assert response.headers["location"] == "/v1/messages"
 

@@ -74,7 +74,7 @@ def test_its_rows_go_with_their_conversation(shifted, wire, command, monkeypatch
     else:
         let_pass(monkeypatch, 100 * 24 * 60)
         wire.restart()
-        wire.runtime.engine.store.catch_up(90)
+        wire.runtime.gateway.store.catch_up(90)
     assert wire.rows("SELECT * FROM shifts") + wire.rows("SELECT * FROM threads") == []
 
 
@@ -104,7 +104,7 @@ def test_a_shift_holds_while_the_map_is_locked(wire, provider):
 
 def test_with_no_shift_configured_nothing_is_stored_or_loaded(wire, provider):
     served(provider, Agent(wire.send))
-    assert wire.runtime.engine.shifter is None
+    assert wire.runtime.gateway.shifter is None
     assert wire.rows("SELECT * FROM threads") == []
 
 

@@ -6,7 +6,7 @@ from mitmproxy import connection, flow, http
 from mitmproxy.net.http import url as urls
 
 from tests.rig.wire import FOLLOWS_307, HOSTS
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
@@ -24,7 +24,7 @@ class Process:
     def __init__(self, folder, settings):
         self._fixed = {"hosts": HOSTS, "state": str(folder)}
         self.settings = settings
-        self._runtime = Runtime(Engine(Settings(**self._fixed, **settings)))
+        self._runtime = Runtime(Gateway(Settings(**self._fixed, **settings)))
         self._relay = HttpRelay(self._runtime)
 
     def configure(self, settings):

@@ -10,7 +10,7 @@ import pytest
 from tests.simulation import oracle
 from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.proxy import relay
 from wireprune.pruning.planning import planner
 from wireprune.pruning.rendering import renderer
@@ -55,11 +55,11 @@ def wrap(monkeypatch, owner, name, alter):
 
 
 def edit_bodies(monkeypatch, edit):
-    wrap(monkeypatch, Engine, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
+    wrap(monkeypatch, Gateway, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
 
 
 def never_climbs(monkeypatch):
-    monkeypatch.setattr(Engine, "recover", lambda *_, **__: None)
+    monkeypatch.setattr(Gateway, "recover", lambda *_, **__: None)
 
 
 def alters_replies(monkeypatch):
@@ -67,7 +67,7 @@ def alters_replies(monkeypatch):
 
 
 def respaces_every_request(monkeypatch):
-    wrap(monkeypatch, Engine, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
+    wrap(monkeypatch, Gateway, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
 
 
 def guesses_authors(monkeypatch):
@@ -91,7 +91,7 @@ def leaves_results_without_calls(monkeypatch):
 
 
 def stores_text(monkeypatch):
-    wrap(monkeypatch, Engine, "follow", lambda exchange, engine, prepared: _leak(engine, prepared) or exchange)
+    wrap(monkeypatch, Gateway, "follow", lambda exchange, engine, prepared: _leak(engine, prepared) or exchange)
 
 
 def _leak(engine, prepared):

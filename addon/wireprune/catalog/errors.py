@@ -10,7 +10,7 @@ from wireprune.catalog.tables import AnyCase, Row, rows
 
 INVALID = (400, 404, 415, 422)
 
-type RemedyName = Literal[
+type StepName = Literal[
     "order_strictly",
     "fill_reasoning",
     "clear_reasoning",
@@ -28,7 +28,7 @@ type RemedyName = Literal[
     "note_ciphertext",
     "lose_compaction",
 ]
-type FailureKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
+type ErrorKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
 type IsEcho = Callable[[re.Match[str]], bool]
 
 
@@ -47,13 +47,13 @@ class _Worded(Row):
         return self
 
 
-class KnownRefusal(_Worded):
-    remedies: tuple[RemedyName, ...]
+class ErrorRule(_Worded):
+    steps: tuple[StepName, ...]
     even_when_off: bool = False
 
 
 class Failure(_Worded):
-    kind: FailureKind
+    kind: ErrorKind
     codes: tuple[str, ...] = ()
     never_with: tuple[int, ...] = ()
 
@@ -63,17 +63,17 @@ class _InStream(Row):
 
 
 (_IN_STREAM,) = rows("errors.toml", "invalid_in_stream", _InStream)
-REFUSALS = rows("errors.toml", "refusal", KnownRefusal)
+REFUSALS = rows("errors.toml", "refusal", ErrorRule)
 FAILURES = rows("errors.toml", "failure", Failure)
 
 
-def known_refusal(status: int, message: str, is_echo: IsEcho) -> KnownRefusal | None:
+def known_refusal(status: int, message: str, is_echo: IsEcho) -> ErrorRule | None:
     """The status is 0 for an error within a stream."""
     admitted = (row for row in REFUSALS if status in (0, *INVALID, *row.statuses))
     return next((row for row in admitted if row.is_said_in(message, is_echo)), None)
 
 
-def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEcho) -> FailureKind | None:
+def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEcho) -> ErrorKind | None:
     """By the body, then by the status."""
     for row in FAILURES:
         if status not in row.never_with and (codes.intersection(row.codes) or row.is_said_in(message, is_echo)):

@@ -35,7 +35,7 @@ def parse_host(entry: str) -> ExtraHost:
     return ExtraHost(url.hostname, url.port, PROVIDERS.get(name))
 
 
-class Router:
+class RouteTable:
     def __init__(self, extra_hosts: Sequence[str]) -> None:
         self._extras = [parse_host(entry) for entry in extra_hosts]
         self._cached_route = lru_cache(256)(self._route)

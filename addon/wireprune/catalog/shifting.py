@@ -38,7 +38,7 @@ class Move(Row):
     keeps_query: tuple[str, ...] = ()
 
 
-class Crossing(Row):
+class CrossHostRules(Row):
     request_headers: tuple[str, ...]
     reply_headers: tuple[str, ...]
     private_betas: re.Pattern[str]
@@ -63,7 +63,7 @@ class AdaptationRow(Row):
 
 
 MARKS = rows("shifting.toml", "agent", AgentMarks)
-(CROSSING,) = rows("shifting.toml", "crossing", Crossing)
+(CROSS_HOST,) = rows("shifting.toml", "cross_host", CrossHostRules)
 MARK_HEADERS = tuple(
     mark for row in MARKS if not row.metadata for mark in (row.kind, row.thread, row.prompt, *row.sub_agent) if mark
 )

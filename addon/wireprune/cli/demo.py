@@ -6,10 +6,10 @@ from wireprune.reports import phrases
 from wireprune.reports.demo.shifts import ASKED, BUDGET, walk_with_shifts
 from wireprune.reports.demo.story import CLAUDE, GPT
 from wireprune.reports.demo.walk import Stop, walk
-from wireprune.support.terminal import Ink, Inked, show
+from wireprune.support.terminal import Style, Styled, show
 
-_INKS = {CLAUDE: Ink.YELLOW, GPT: Ink.CYAN}
-_PREFIXES = {None: Inked("first", Ink.DIM), True: Inked("held", Ink.GREEN), False: Inked("MOVED", Ink.RED)}
+_INKS = {CLAUDE: Style.YELLOW, GPT: Style.CYAN}
+_PREFIXES = {None: Styled("first", Style.DIM), True: Styled("held", Style.GREEN), False: Styled("MOVED", Style.RED)}
 _ROW = "{:>4}  {:<36}{:>9}{:>10}{:>7}   "
 _WIDTH = 76
 
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     stops = walk()
-    show(Inked("One conversation, from Claude to GPT and back, through wireprune.", Ink.BOLD))
+    show(Styled("One conversation, from Claude to GPT and back, through wireprune.", Style.BOLD))
     show("The replies are scripted, and the addon is the real one. Nothing is sent.")
     show()
-    show(Inked(_ROW.format("#", "what wireprune did", "before", "after", "size") + "prefix", Ink.DIM))
+    show(Styled(_ROW.format("#", "what wireprune did", "before", "after", "size") + "prefix", Style.DIM))
     for number, stop in enumerate(stops, 1):
         _show_request(number, stop)
     _show_narration(next(stop for stop in stops if stop.counts.results_trimmed))
@@ -31,24 +31,24 @@ def main(args: argparse.Namespace) -> int:
     before, after = sum(stop.before for stop in stops), sum(stop.after for stop in stops)
     show()
     show(
-        Inked(f"{phrases.size(before)} became {phrases.size(after)}.", Ink.BOLD),
+        Styled(f"{phrases.size(before)} became {phrases.size(after)}.", Style.BOLD),
         " Each model kept its own calls whole.",
     )
     show(
-        Inked(f"The prefix held {sum(checked)} times of {len(checked)}:", Ink.BOLD),
+        Styled(f"The prefix held {sum(checked)} times of {len(checked)}:", Style.BOLD),
         " the request began with all of that model's",
     )
     show("last one, which is what a provider's prompt cache needs.")
     _show_shifts()
     show()
-    show("Now with your own agent:  ", Inked("wireprune run -- claude", Ink.BOLD))
+    show("Now with your own agent:  ", Styled("wireprune run -- claude", Style.BOLD))
     return 0 if all(checked) else 1
 
 
 def _show_shifts() -> None:
     attempts, has_rule = walk_with_shifts()
     show()
-    show(Inked(f"Again, with shifts. The agent asks for {ASKED} throughout.", Ink.BOLD))
+    show(Styled(f"Again, with shifts. The agent asks for {ASKED} throughout.", Style.BOLD))
     if has_rule:
         show(f"There is a budget rule, `{BUDGET}`, and a fallback for an overload.")
     else:
@@ -56,16 +56,18 @@ def _show_shifts() -> None:
     for (model, status), run in groupby(attempts, lambda attempt: (attempt.model, attempt.status)):
         same = list(run)
         for news in (news for attempt in same for news in attempt.news):
-            show(Inked(textwrap.fill(news, _WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8), Ink.MAGENTA))
+            show(Styled(textwrap.fill(news, _WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8), Style.MAGENTA))
         numbers = "-".join(dict.fromkeys((str(same[0].number), str(same[-1].number))))
-        outcome = Inked("answered", Ink.GREEN) if status == 200 else Inked(f"{status}, inside a tool loop", Ink.RED)
+        outcome = (
+            Styled("answered", Style.GREEN) if status == 200 else Styled(f"{status}, inside a tool loop", Style.RED)
+        )
         show(f"{numbers:>6}  {model:<20}", outcome)
 
 
 def _show_request(number: int, stop: Stop) -> None:
     beat = stop.beat
     if beat.prompt:
-        show(Inked(beat.model, _INKS[beat.model]), Inked(f'  "{beat.prompt}"', Ink.DIM))
+        show(Styled(beat.model, _INKS[beat.model]), Styled(f'  "{beat.prompt}"', Style.DIM))
     change = f"{stop.after / stop.before - 1:+.0%}" if stop.after != stop.before else ""
     done = phrases.changes(stop.counts) or "nothing foreign, nothing changed"
     show(
@@ -79,8 +81,8 @@ def _show_narration(stop: Stop) -> None:
     lines = next(told for told in reversed(stop.narration) if "\n[elided" in told).splitlines()
     marker = next(index for index, line in enumerate(lines) if line.startswith("[elided"))
     show()
-    show(Inked(f"{stop.beat.model} sees no call that it didn't make. It reads this, as user text:", Ink.BOLD))
+    show(Styled(f"{stop.beat.model} sees no call that it didn't make. It reads this, as user text:", Style.BOLD))
     for line in (*lines[:4], "...", lines[marker], "...", *lines[-3:]):
-        ink = Ink.MAGENTA if line.startswith("[") else Ink.DIM if line == "..." else Ink.PLAIN
+        style = Style.MAGENTA if line.startswith("[") else Style.DIM if line == "..." else Style.PLAIN
         for piece in textwrap.wrap(line, _WIDTH):
-            show("    ", Inked(piece, ink))
+            show("    ", Styled(piece, style))

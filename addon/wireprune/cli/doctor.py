@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from wireprune.cli import common
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
 from wireprune.settings import Settings
@@ -37,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
         except UserError as error:
             raise UserError(f"{error}. Correct that, or remove it to get the default") from None
         if settings.shift.is_on:
-            Engine(settings, in_memory=True).close()  # it checks the rules and the keys
+            Gateway(settings, in_memory=True).close()  # it checks the rules and the keys
         path = given.config_file
         return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 

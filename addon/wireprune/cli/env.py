@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable
 
-from wireprune.catalog.routes import Router, parse_host
+from wireprune.catalog.routes import RouteTable, parse_host
 from wireprune.cli import common
 from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
 def _mismatches(served: list[str] | None, wanted: list[str], port: int) -> list[str]:
     if served is None:
         return [f"`wireprune serve` is not running on port {port} yet"]
-    router, extras = Router(served), {host: parse_host(host) for host in wanted}
+    router, extras = RouteTable(served), {host: parse_host(host) for host in wanted}
     unknown = (
         host for host, extra in extras.items() if not router.route(extra.host, extra.port or 443, "/v1/messages")
     )

@@ -10,7 +10,7 @@ from wireprune.reports.capture import Capture
 from wireprune.reports.changes import Block
 from wireprune.reports.replay import Played, Replay
 from wireprune.support.errors import UserError
-from wireprune.support.terminal import Ink, Inked, printable, show, table
+from wireprune.support.terminal import Style, Styled, printable, show, table
 
 _QUIET_S = 1.0
 
@@ -32,7 +32,8 @@ class _Progress:
         if time.monotonic() >= self._due:
             self._drawn = sys.stderr.isatty()
             self._due = time.monotonic() + (0.1 if self._drawn else 5)
-            line = f"Replaying: {self._replay.capture.progress:.0%}, {phrases.count(len(self._replay.requests), 'request')}"
+            requests = phrases.count(len(self._replay.requests), "request")
+            line = f"Replaying: {self._replay.capture.progress:.0%}, {requests}"
             print(line, end="\r" if self._drawn else "\n", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
@@ -69,12 +70,12 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _show_request(request: Played, *, diff: bool) -> None:
-    heading = Inked(f"{request.number}. {phrases.author(request.target)}", Ink.BOLD)
+    heading = Styled(f"{request.number}. {phrases.author(request.target)}", Style.BOLD)
     show(heading, f"  {request.sizes}, {request.done}")
     if request.remarks:
-        show("    ", Inked("; ".join(request.remarks), Ink.YELLOW))
+        show("    ", Styled("; ".join(request.remarks), Style.YELLOW))
     if earlier := request.turn_count - len(request.verdicts):
-        show("    ", Inked(f"{phrases.count(earlier, 'turn')} as before", Ink.DIM))
+        show("    ", Styled(f"{phrases.count(earlier, 'turn')} as before", Style.DIM))
     rows = [
         [
             f"turn {turn.number}",
@@ -92,11 +93,11 @@ def _show_request(request: Played, *, diff: bool) -> None:
 
 def _show_block(block: Block) -> None:
     if block.skipped:
-        show("    ", Inked(f"@@ {phrases.count(block.skipped, 'line')} the same @@", Ink.CYAN))
-    sides = [("-", block.before, Ink.RED), ("+", block.after, Ink.GREEN)]
-    for sign, lines, ink in sides if block.changed else [(" ", block.before, Ink.PLAIN)]:
+        show("    ", Styled(f"@@ {phrases.count(block.skipped, 'line')} the same @@", Style.CYAN))
+    sides = [("-", block.before, Style.RED), ("+", block.after, Style.GREEN)]
+    for sign, lines, style in sides if block.changed else [(" ", block.before, Style.PLAIN)]:
         for line in lines:
-            show("    ", Inked(f"{sign} {line}", ink))
+            show("    ", Styled(f"{sign} {line}", style))
 
 
 def _show_totals(replay: Replay) -> None:
@@ -104,6 +105,6 @@ def _show_totals(replay: Replay) -> None:
     sizes = f"{phrases.size(replay.bytes_given)} → {phrases.size(replay.bytes_sent)}"
     others = f" {phrases.count(replay.other_flows, 'other flow')} passed untouched." if replay.other_flows else ""
     show()
-    show(Inked(f"{requests}, {replay.rewritten:,} rewritten: {sizes}.", Ink.BOLD), others)
+    show(Styled(f"{requests}, {replay.rewritten:,} rewritten: {sizes}.", Style.BOLD), others)
     for note in replay.notes:
-        show(Inked("Note: ", Ink.YELLOW), note)
+        show(Styled("Note: ", Style.YELLOW), note)

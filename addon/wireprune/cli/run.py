@@ -9,8 +9,8 @@ from typing import Any
 
 from wireprune.cli import common
 from wireprune.launch import daemons, supervisor
-from wireprune.launch.descendants import Heirs
-from wireprune.launch.restarter import Keeper
+from wireprune.launch.descendants import Descendants
+from wireprune.launch.restarter import ProxyRestarter
 from wireprune.reports import run_summary
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import one_line, printable
@@ -31,18 +31,18 @@ def main(args: argparse.Namespace) -> int:
     if not command:
         raise UserError("name the command to run, as in: wireprune run -- claude")
     order = {"config": args.config, "assignments": args.assignments, "record": args.record, "parent": os.getpid()}
-    keeper = Keeper(_SIDECAR, order)
-    variables = keeper.start()
+    restarter = ProxyRestarter(_SIDECAR, order)
+    variables = restarter.start()
     command = daemons.bypassing(command)
     _warn_at_once(daemons.warnings(command))
-    Heirs(variables["HTTPS_PROXY"]).mark_children()
+    Descendants(variables["HTTPS_PROXY"]).mark_children()
     try:
         status = supervisor.supervise(command, os.environ | variables)
     except OSError as error:
-        keeper.finish()
+        restarter.finish()
         _say([f"wireprune: can't run {command[0]}: {error.strerror}"])
         return 127 if isinstance(error, FileNotFoundError) else 126
-    _say(_summary(command[0], keeper.finish(), keeper))
+    _say(_summary(command[0], restarter.finish(), restarter))
     return supervisor.end_like(status)
 
 
@@ -53,9 +53,12 @@ def _warn_at_once(warnings: list[str]) -> None:
             time.sleep(_TIME_TO_READ_S)
 
 
-def _summary(program: str, reports: list[dict[str, Any]], keeper: Keeper) -> list[str]:
+def _summary(program: str, reports: list[dict[str, Any]], restarter: ProxyRestarter) -> list[str]:
     seen = [run_summary.Traffic(**report.get("traffic", {})) for report in reports]
-    lines = [*run_summary.of_deaths(keeper.deaths, gave_up=keeper.gave_up), *run_summary.of_traffic(program, seen)]
+    lines = [
+        *run_summary.of_deaths(restarter.deaths, gave_up=restarter.gave_up),
+        *run_summary.of_traffic(program, seen),
+    ]
     if (last := reports[-1]).get("heirs"):
         lines.append(one_line(run_summary.of_heirs(last["heirs"], last["pid"], last["place"]["port"])))
     return lines

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wireprune.cli import common
-from wireprune.launch.descendants import Heirs
+from wireprune.launch.descendants import Descendants
 from wireprune.launch.port import HoldingLoop
 from wireprune.reports.run_summary import Traffic
 from wireprune.support import places
@@ -55,7 +55,7 @@ def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
     return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), *told))
 
 
-def _attend(heirs: Heirs, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:
+def _attend(descendants: Descendants, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:
     """In a thread, so that a parent that is suspended, and reads nothing, holds up no request."""
     input_closing, told = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True), None
     input_closing.start()
@@ -64,9 +64,9 @@ def _attend(heirs: Heirs, traffic: Callable[[], dict[str, Any]], stop: Callable[
             if (latest := traffic()) != told:
                 _tell(traffic=(told := latest))
             input_closing.join(_REPORT_EVERY_S)
-        if found := heirs.find():
-            _tell(traffic=traffic(), pid=os.getpid(), heirs=[(each.pid, each.info["name"]) for each in found])
-            heirs.outlive(found)
+        if found := descendants.find():
+            _tell(traffic=traffic(), pid=os.getpid(), descendants=[(each.pid, each.info["name"]) for each in found])
+            descendants.outlive(found)
     finally:
         stop()
 
@@ -91,11 +91,13 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
         host, port = addresses[0]
         variables = server.variables | network.variables(os.environ, port, server.settings.hosts)
         _tell(variables=variables, place={"host": host, "port": port, "ca_home": str(server.ca_home)})
-        heirs = Heirs(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), order["parent"]))
-        threading.Thread(target=_attend, args=(heirs, lambda: _traffic(server, notices), stop), daemon=True).start()
+        descendants = Descendants(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), order["parent"]))
+        threading.Thread(
+            target=_attend, args=(descendants, lambda: _traffic(server, notices), stop), daemon=True
+        ).start()
 
     asyncio.run(server.serve(["regular"], place["host"], place["port"], ready), loop_factory=lambda: loop)
-    _tell(traffic=_traffic(server, notices), heirs=[])
+    _tell(traffic=_traffic(server, notices), descendants=[])
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from wireprune.settings import prices
 from wireprune.settings.loading import PRICES_FILE
 from wireprune.store import ledger, shifts
 from wireprune.support.errors import UserError
-from wireprune.support.terminal import Ink, Inked, printable, show, table
+from wireprune.support.terminal import Style, Styled, printable, show, table
 
 _LISTED, _LATEST_EVENTS = 20, 5
 
@@ -56,10 +56,10 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
         phrases.count(totals.requests, "request"),
         phrases.count(totals.switches, "switch", "switches"),
         f"{phrases.count(totals.results_trimmed, 'result')} trimmed",
-        f"{phrases.count(totals.cures, 'refusal')} cured" if totals.cures else "",
+        f"{phrases.count(totals.repairs, 'refusal')} cured" if totals.repairs else "",
         phrases.removal(totals.tokens_removed),
     )
-    show(Inked(", ".join(filter(None, counts)), Ink.BOLD))
+    show(Styled(", ".join(filter(None, counts)), Style.BOLD))
     _show_table("", tables.conversations(summary)[: _LISTED + 1], left=2)
     if len(conversations) > _LISTED:
         show(f"and {len(conversations) - _LISTED:,} older, which --json lists")
@@ -73,7 +73,7 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
     if summary.handoffs:
         _show_table("What the first replies after a switch did", tables.handoffs(summary), left=2)
     for advice in dict.fromkeys(tally.advice for tally in summary.handoffs if tally.advice):
-        show(Inked(advice, Ink.YELLOW))
+        show(Styled(advice, Style.YELLOW))
     for conversation in conversations[:_LISTED]:
         if conversation.switches or conversation.moves or conversation.shifts:
             _show_events(conversation, in_full=in_full)
@@ -83,7 +83,7 @@ def _show_events(conversation: Conversation, *, in_full: bool) -> None:
     (head, *switches), moves = tables.switches(conversation), tables.moves(conversation)
     shown = slice(None if in_full else -_LATEST_EVENTS, None)
     show()
-    show(Inked(f"Conversation {conversation.name}", Ink.BOLD))
+    show(Styled(f"Conversation {conversation.name}", Style.BOLD))
     if switches:
         show(table([head, *switches[shown]]))
     for shift in tables.shifts(conversation)[shown]:
@@ -91,11 +91,11 @@ def _show_events(conversation: Conversation, *, in_full: bool) -> None:
     for move in moves[shown] or ["No prefix moved."]:
         show(move)
     if not in_full and max(len(switches), len(moves), len(conversation.shifts)) > _LATEST_EVENTS:
-        show(Inked("These are the latest. Give the conversation's id to see them all.", Ink.DIM))
+        show(Styled("These are the latest. Give the conversation's id to see them all.", Style.DIM))
 
 
 def _show_table(title: str, rows: tables.Rows, left: int = 1) -> None:
     show()
     if title:
-        show(Inked(title, Ink.BOLD))
+        show(Styled(title, Style.BOLD))
     show(table(rows, left=left))

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from math import inf
 
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 from wireprune.gateway.recovery import Climbs, GiveUp, Retry
 from wireprune.gateway.shifter import Shifter
 from wireprune.model.decisions import NEWEST_NARRATION
@@ -11,16 +11,16 @@ from wireprune.model.turns import Attribution
 from wireprune.pruning import preparing
 from wireprune.pruning.checkpoints import CheckpointCache
 from wireprune.pruning.exchange import Exchange
-from wireprune.pruning.handoffs import Watcher
-from wireprune.pruning.planning.repairs import Rung
+from wireprune.pruning.handoffs import HandoffMonitor
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
-from wireprune.pruning.preparing import Terms, TooLong
+from wireprune.pruning.preparing import PruneOptions, TooLong
 from wireprune.settings import Settings
 from wireprune.store.store import Store
 from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.notices import Notices, logger
 from wireprune.wire.encoded import envelope_of
-from wireprune.wire.errors import Refusal
+from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming, Parsed
 
 MOST_AT_ONCE = 2**21  # bytes of a request that are read on the event loop
@@ -30,7 +30,7 @@ _NEWER_TURNS = (
 )
 
 
-class Engine:
+class Gateway:
     def __init__(
         self, settings: Settings, *, in_memory: bool = False, shortcuts: bool = True, narration: int = NEWEST_NARRATION
     ) -> None:
@@ -38,12 +38,12 @@ class Engine:
         self.notices = Notices()
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self._shortcuts, self._narration = shortcuts, narration
-        self._watcher, self._climbs = Watcher(), Climbs()
+        self._monitor, self._climbs = HandoffMonitor(), Climbs()
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
         """Raises UserError, and changes nothing, if a shift can't work."""
-        router, shift = Router(settings.hosts), settings.shift
+        router, shift = RouteTable(settings.hosts), settings.shift
         self.shifter = Shifter(shift, self.store, router, self._survey, self.notices) if shift.is_on else None
         self.settings, self.router = settings, router
         self._checkpoints = CheckpointCache()
@@ -62,8 +62,8 @@ class Engine:
             prepared = self._prepare_somehow(incoming, self._with(mode="off"), shortcuts=False)._replace(body=None)
         else:
             prepared = self._prepare_or_take(incoming, apart)
-            if rung := self._climbs.rung_for(prepared):
-                prepared = self._prepare_somehow(incoming, self.settings, shortcuts=False, rung=rung)
+            if repair := self._climbs.rung_for(prepared):
+                prepared = self._prepare_somehow(incoming, self.settings, shortcuts=False, repair=repair)
         if self.settings.recall:  # pinned turns still name their files once it is off
             self.store.save_recalled(prepared.view.recalled)
         self._announce(prepared)
@@ -73,9 +73,11 @@ class Engine:
         """None for a token count, which changes no state."""
         if prepared.counts_tokens:
             return None
-        return Exchange(prepared, self.store, self._checkpoints, self._watcher, self.notices)
+        return Exchange(prepared, self.store, self._checkpoints, self._monitor, self.notices)
 
-    def recover(self, refused: Prepared, refusal: Refusal, *, over_websocket: bool = False) -> Retry | GiveUp | None:
+    def recover(
+        self, refused: Prepared, refusal: UpstreamError, *, over_websocket: bool = False
+    ) -> Retry | GiveUp | None:
         """None leaves the refusal to go to the agent as it is."""
         incoming, settings = refused.parsed.incoming, refused.policy.settings
         can_resend = over_websocket or incoming.dialect.resends_lost_history
@@ -89,8 +91,8 @@ class Engine:
     def answered(self, prepared: Prepared) -> None:
         """Ends the request's climb."""
         self._climbs.end(prepared)
-        if prepared.cure and not prepared.counts_tokens:
-            logger.warning("wireprune: %s refused the history, so wireprune %s", prepared.target.model, prepared.rung)
+        if prepared.repair_steps and not prepared.counts_tokens:
+            logger.warning("wireprune: %s refused the history, so wireprune %s", prepared.target.model, prepared.repair)
 
     def close(self) -> None:
         self.store.close()
@@ -117,27 +119,27 @@ class Engine:
         settings: Settings,
         *,
         shortcuts: bool,
-        rung: Rung | None = None,
+        repair: Repair | None = None,
         most_bytes: float = inf,
     ) -> Prepared:
         try:
-            return self._prepare(incoming, settings, rung, shortcuts=shortcuts, most_bytes=most_bytes)
+            return self._prepare(incoming, settings, repair, shortcuts=shortcuts, most_bytes=most_bytes)
         except (Unreadable, TooLong):
             raise
         except StateError as error:
             self.store.fall_back(error)
-            return self._prepare(incoming, settings, rung, shortcuts=False)
+            return self._prepare(incoming, settings, repair, shortcuts=False)
         except Exception as error:
             # Mode `off` runs little of the rewrite, yet records the reply and can cure misfit thinking.
             self.notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
-            return self._prepare(incoming, self._with(mode="off"), rung, shortcuts=False)._replace(pins=False)
+            return self._prepare(incoming, self._with(mode="off"), repair, shortcuts=False)._replace(pins=False)
 
     def _prepare(
-        self, incoming: Incoming, settings: Settings, rung: Rung | None, *, shortcuts: bool, most_bytes: float = inf
+        self, incoming: Incoming, settings: Settings, repair: Repair | None, *, shortcuts: bool, most_bytes: float = inf
     ) -> Prepared:
         checkpoints = self._checkpoints if shortcuts else None
         prepared = preparing.prepare(
-            incoming, Terms(settings, self._narration, rung), self.store, checkpoints, most_bytes
+            incoming, PruneOptions(settings, self._narration, repair), self.store, checkpoints, most_bytes
         )
         return prepared if shortcuts else prepared._replace(is_repeatable=False)
 

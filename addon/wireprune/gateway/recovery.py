@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from cachetools import TTLCache
 
 from wireprune.gateway.climb import Climb
-from wireprune.pruning.planning.repairs import Rung
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
-from wireprune.wire.errors import Refusal
+from wireprune.wire.errors import UpstreamError
 
 _MAX_REMEMBERED, _CLIMB_S, _GIVEN_UP_S = 256, 600, 3600
 _RESENT_WITHIN_S = 60  # after that, what comes is the user's doing, and they may have mended the cause
@@ -34,7 +34,7 @@ class Retry:
 
 @dataclass(frozen=True, slots=True)
 class GiveUp:
-    first: Refusal
+    first: UpstreamError
 
 
 @dataclass(slots=True)
@@ -56,11 +56,11 @@ class Climbs:
         self._waiting: TTLCache[Hashable, _Waiting] = TTLCache(_MAX_REMEMBERED, _CLIMB_S)
         self._given_up: TTLCache[Hashable, None] = TTLCache(_MAX_REMEMBERED, _GIVEN_UP_S)
 
-    def rung_for(self, prepared: Prepared) -> Rung | None:
+    def rung_for(self, prepared: Prepared) -> Repair | None:
         if not self._waiting or not (waiting := self._find(prepared)):
             return None
         if waiting.admits(prepared):
-            return waiting.climb.rung
+            return waiting.climb.repair
         self.end(prepared)
         return None
 
@@ -70,7 +70,7 @@ class Climbs:
             self._waiting.pop(_place(prepared), None)
 
     def recover(
-        self, refused: Prepared, refusal: Refusal, read_whole: Callable[[], Prepared], *, can_ask_whole: bool
+        self, refused: Prepared, refusal: UpstreamError, read_whole: Callable[[], Prepared], *, can_ask_whole: bool
     ) -> Retry | GiveUp | None:
         waiting = self._find(refused)
         if not waiting:
@@ -80,7 +80,7 @@ class Climbs:
         elif not _rules_out_the_view(refusal, refused):
             waiting.only_bytes = _digest(refused.given)
             return None
-        elif (climb := waiting.climb).rung is not refused.rung:
+        elif (climb := waiting.climb).repair is not refused.repair:
             return Retry(can_ask_whole)  # a twin of this request has climbed on meanwhile
         self.end(refused)
         if climb.ask_for_whole() if can_ask_whole else climb.step(refused, refusal, read_whole()):
@@ -89,21 +89,21 @@ class Climbs:
         self._given_up[_hopeless(refused, climb.first)] = self._given_up[_hopeless(refused, refusal)] = None
         return None if climb.first is refusal else GiveUp(climb.first)
 
-    def _keep(self, climb: Climb, refused: Prepared, refusal: Refusal) -> None:
+    def _keep(self, climb: Climb, refused: Prepared, refusal: UpstreamError) -> None:
         waiting = _Waiting(climb, time.monotonic() + (_CLIMB_S if refusal.is_in_stream else _RESENT_WITHIN_S))
         self._waiting[_request(refused)] = waiting
         # The agent has seen an error in a stream, so a new prompt may come next. That must not cost it anything
         # on a guess.
-        if refusal.is_in_stream and (refusal.known or not climb.rung.is_lossy):
+        if refusal.is_in_stream and (refusal.known or not climb.repair.is_lossy):
             self._waiting[_place(refused)] = waiting
 
     def _find(self, prepared: Prepared) -> _Waiting | None:
         return self._waiting.get(_request(prepared)) or self._waiting.get(_place(prepared))
 
 
-def _rules_out_the_view(refusal: Refusal, refused: Prepared) -> bool:
+def _rules_out_the_view(refusal: UpstreamError, refused: Prepared) -> bool:
     """A view that wireprune is only trying out may be too long, or make a server fail, where another would not."""
-    return refusal.is_invalid or (bool(refused.cure) and not refusal.is_passing)
+    return refusal.is_invalid or (bool(refused.repair_steps) and not refusal.is_passing)
 
 
 def _place(prepared: Prepared) -> Hashable:
@@ -118,7 +118,7 @@ def _request(prepared: Prepared) -> Hashable:
     return _place(prepared), prepared.parsed.prompting()
 
 
-def _hopeless(refused: Prepared, refusal: Refusal) -> Hashable:
+def _hopeless(refused: Prepared, refusal: UpstreamError) -> Hashable:
     """A request with its error. Agents stamp each request and providers each error, so neither's bytes will do."""
     return refused.target, _digest(refused.tracing.trace.given), refusal.gist
 

@@ -16,7 +16,7 @@ _POLL_S = 1.0
 _MARK_BASE = 1 << 40
 
 
-class Heirs:
+class Descendants:
     def __init__(self, proxy_url: str, ignored_pids: Collection[int] = ()) -> None:
         self._url, self._ignored = proxy_url, ignored_pids
         self._mark = _MARK_BASE + (urlsplit(proxy_url).port or 0)

@@ -67,7 +67,7 @@ class _ProxyProcess:
         return ": ".join([f"exit status {status}", *last_words])
 
 
-class Keeper:
+class ProxyRestarter:
     def __init__(self, command: Sequence[str], order: Mapping[str, Any]) -> None:
         self.deaths: list[str] = []  # the cause of each
         self.gave_up = False
@@ -76,7 +76,7 @@ class Keeper:
         self._restart_times: list[float] = []
         self._released = False
         self._lock = threading.Lock()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._monitor = threading.Thread(target=self._handoff, daemon=True)
 
     def start(self) -> dict[str, str]:
         """Returns the variables that send a command through the proxy."""
@@ -86,7 +86,7 @@ class Keeper:
             raise UserError(cause if "error" in proxy.report else f"the proxy did not start ({cause})")
         self._order = {**self._order, "place": proxy.report["place"]}
         self._proxies.append(proxy)
-        self._watcher.start()
+        self._monitor.start()
         return dict(proxy.report["variables"])
 
     def finish(self) -> list[dict[str, Any]]:
@@ -94,15 +94,15 @@ class Keeper:
         with self._lock:
             self._released = True
             self._proxies[-1].release()
-        self._watcher.join(_STOP_WAIT_S)
+        self._monitor.join(_STOP_WAIT_S)
         with self._lock:
-            if self._watcher.is_alive():
+            if self._monitor.is_alive():
                 self.gave_up = True
                 self.deaths.append("it hung, and was killed")
                 self._proxies[-1].process.kill()
         return [proxy.report for proxy in self._proxies]
 
-    def _watch(self) -> None:
+    def _handoff(self) -> None:
         if sys.platform != "win32":  # only a signal that lands on the main thread ends its wait for the command
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         while not self.gave_up and not (proxy := self._proxies[-1]).listen_for("heirs"):

@@ -6,7 +6,7 @@ from wireprune.model.decisions import Decision
 from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Trace, Usage
-from wireprune.model.shifts import StandingChange
+from wireprune.model.shifts import ShiftUpdate
 from wireprune.model.turns import Origin
 
 
@@ -57,7 +57,7 @@ class Commit(NamedTuple):
     reply: NewTurn | None = None
     request: LoggedRequest | None = None  # once the exchange is over
     recalled: tuple[str, ...] = ()
-    standing: StandingChange | None = None
+    shift_state: ShiftUpdate | None = None
     fetched: Fetched | None = None  # in place of all the above
 
     @property

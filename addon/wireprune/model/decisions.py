@@ -69,8 +69,8 @@ class Foreign:
     ends_stretch: bool = False  # the target answered right after it, so it must not end on the assistant's side
     compaction_lost: bool = False
     concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
-    rules_are_cure: bool = False  # the target refused others
-    style_is_cure: bool = False
+    rules_are_repair: bool = False  # the target refused others
+    style_is_repair: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,28 +79,28 @@ class Narrated(Foreign):
 
 
 @dataclass(frozen=True, slots=True)
-class Repaired(Foreign):
+class KeptAsCall(Foreign):
     """Its calls stay real calls, made valid for the target, and their results are trimmed in place."""
 
     kept: frozenset[int] = frozenset()  # places in `cuts`; a call at any other can't be made valid, and is narrated
 
 
-type Decision = Verbatim | Unsigned | Narrated | Repaired
+type Decision = Verbatim | Unsigned | Narrated | KeptAsCall
 
 VERBATIM = Verbatim()
 
 
-class Lesson(NamedTuple):
+class FormatOverrides(NamedTuple):
     """What a history so far means for the format of its later foreign turns."""
 
     style: Style | None = None
     rules: Format | None = None  # for its `reasoning_field` and `strict_order`
     cites: bool | None = None
 
-    def after(self, decisions: Iterable[Decision]) -> "Lesson":
+    def after(self, decisions: Iterable[Decision]) -> "FormatOverrides":
         style, rules = self.style, self.rules
         for decision in decisions:
             if isinstance(decision, Foreign):
-                style = decision.format.style if decision.style_is_cure else style
-                rules = decision.format if decision.rules_are_cure else rules
-        return Lesson(style, rules, self.cites)
+                style = decision.format.style if decision.style_is_repair else style
+                rules = decision.format if decision.rules_are_repair else rules
+        return FormatOverrides(style, rules, self.cites)

@@ -9,7 +9,7 @@ WATCHED_REPLIES = 3
 UNTOUCHED = "off"  # stands for the style where the foreign turns went as the agent sent them
 
 
-class Deed(Enum):
+class ReplyKind(Enum):
     REAL_CALL = auto()
     TEXT_ANSWER = auto()  # and none of the others
     FRAME = auto()
@@ -17,10 +17,10 @@ class Deed(Enum):
     REPEATED_CALL = auto()
 
 
-class Conduct(NamedTuple):
+class HandoffCounts(NamedTuple):
     style: str  # in which the model was sent the foreign turns
     place: int  # 1 for the first reply after the switch
-    deeds: frozenset[Deed]
+    kinds: frozenset[ReplyKind]
 
 
 def advice_on_frames(model: str, style: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Decision, Lesson, ReasoningField
+from wireprune.model.decisions import VERBATIM, Decision, FormatOverrides, ReasoningField
 from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
 from wireprune.model.requests import Counts
 from wireprune.model.turns import StoredTurn, Turn
@@ -56,7 +56,7 @@ class Plan(NamedTuple):
     reasoning_field: ReasoningField  # for assistant entries that belong to no foreign turn
     automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
-    lesson: Lesson = Lesson()
+    overrides: FormatOverrides = FormatOverrides()
     unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
 
 

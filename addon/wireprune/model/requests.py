@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from wireprune.model.handoffs import Conduct
+from wireprune.model.handoffs import HandoffCounts
 from wireprune.model.history import Author
 
 
@@ -78,8 +78,8 @@ class LoggedRequest(NamedTuple):
     usage: Usage | None
     holds_turns: bool = True  # false for a first request, and for one on the side, as for a title
     side_usage: tuple[SideUsage, ...] = ()
-    conduct: Conduct | None = None  # of one of the first replies after a switch
-    cure: str = ""  # the remedies that it took to have it answered
+    handoff_counts: HandoffCounts | None = None  # of one of the first replies after a switch
+    repair_steps: str = ""  # the remedies that it took to have it answered
 
     @property
     def answered(self) -> bool:

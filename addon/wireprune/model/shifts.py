@@ -52,7 +52,7 @@ class Cooldown(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class ShiftState:
     """What the map says about shifting, for one thread."""
 
     thread: Thread = field(default_factory=Thread)
@@ -62,10 +62,10 @@ class Standing:
     away: bool = False
 
 
-class StandingChange(NamedTuple):
+class ShiftUpdate(NamedTuple):
     """For the store. A dry run has a standing of its own, which a real one never follows."""
 
     thread: str
     dry: bool
-    old: Standing
-    new: Standing
+    old: ShiftState
+    new: ShiftState

@@ -2,7 +2,7 @@
 
 from mitmproxy import contentviews, http
 
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 from wireprune.support.terminal import printable
 from wireprune.wire import transcript
 from wireprune.wire.dialects import DIALECTS
@@ -13,7 +13,7 @@ class NarrationView(contentviews.Contentview):
 
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
         request = metadata.flow.request if isinstance(metadata.flow, http.HTTPFlow) else None
-        route = request and Router(()).route(request.host, request.port, request.path, any_host=True)
+        route = request and RouteTable(()).route(request.host, request.port, request.path, any_host=True)
         if not route or not _is_from_agent(metadata):
             raise ValueError("this is not a model request")
         entries = transcript.of_body(DIALECTS[route.endpoint.dialect], data)

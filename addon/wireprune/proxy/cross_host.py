@@ -14,7 +14,7 @@ from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy.mode_specs import ProxyMode
 
 from wireprune.catalog.routes import LOOPBACK
-from wireprune.catalog.shifting import CROSSING
+from wireprune.catalog.shifting import CROSS_HOST
 from wireprune.settings import Settings
 from wireprune.shifting.adapting import header_changes
 from wireprune.shifting.destinations import Destination
@@ -88,7 +88,7 @@ def forget_key(request: http.Request) -> None:
 
 def screen_headers(response: http.Response, to: Destination) -> None:
     for name in {name.lower() for name in response.headers}:
-        if name in CROSSING.misreports or (to.crosses and name not in CROSSING.reply_headers):
+        if name in CROSS_HOST.misreports or (to.crosses and name not in CROSS_HOST.reply_headers):
             del response.headers[name]
 
 

@@ -21,9 +21,9 @@ class FetchRelay:
         if flow.request.method != "GET":
             return
         with runtime.fail_open():
-            if not (runtime.engine and response and response.status_code == 200):
+            if not (runtime.gateway and response and response.status_code == 200):
                 return
-            if (asked := runtime.fetched(flow)) and (fetch := Fetch.of(runtime.engine.store, *asked)):
+            if (asked := runtime.fetched(flow)) and (fetch := Fetch.of(runtime.gateway.store, *asked)):
                 headers = response.headers
                 fetch.begin_reply(headers.get("content-type", ""), headers.get("content-encoding", ""))
                 self._open[flow] = fetch

@@ -15,12 +15,12 @@ from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.steering import Steered, Steering
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.prepared import Prepared
-from wireprune.shifting.decision import Course
+from wireprune.shifting.decision import RoutingDecision
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
-from wireprune.wire.errors import Refusal, read_refusal
+from wireprune.wire.errors import UpstreamError, read_error
 from wireprune.wire.skimming import top_level_strings
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
@@ -79,12 +79,12 @@ class FrameRelay:
             if len(message.content) > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
             steered = self._steering.steer(flow, socket.route, message.content, message)
-            course = steered.course if steered else None
-            if course and (course.needs_whole or course.destination.crosses):
-                self._turn_back(flow, message, course, jsonio.string(_skimmed(message), "stream_id"))
+            decision = steered.decision if steered else None
+            if decision and (decision.needs_whole or decision.destination.crosses):
+                self._turn_back(flow, message, decision, jsonio.string(_skimmed(message), "stream_id"))
                 return
-            prepared, followed = self._runtime.prepare(flow, socket.route, message.content, course=course)
-            body = steered.body(prepared) if steered and steered.course.is_shifted else prepared.body
+            prepared, followed = self._runtime.prepare(flow, socket.route, message.content, decision=decision)
+            body = steered.body(prepared) if steered and steered.decision.is_shifted else prepared.body
             message.content, exchange = _in_ascii(body) if body else message.content, followed
             if steered and exchange:
                 self._steered[exchange] = steered
@@ -94,11 +94,13 @@ class FrameRelay:
             if prepared or fields.get("type", "response.create") == "response.create":
                 socket.waiting.setdefault(jsonio.string(fields, "stream_id"), deque()).append(exchange)
 
-    def _turn_back(self, flow: http.HTTPFlow, message: WebSocketMessage, course: Course, stream: str) -> None:
+    def _turn_back(
+        self, flow: http.HTTPFlow, message: WebSocketMessage, decision: RoutingDecision, stream: str
+    ) -> None:
         """The agent answers this error with its whole history, on a new connection."""
-        if course.destination.crosses:
+        if decision.destination.crosses:
             self._steering.leave_websocket(flow)
-        status, error = course.incoming.dialect.lost_history()
+        status, error = decision.incoming.dialect.lost_history()
         frame = {"type": "error", "status": status, **error} | ({"stream_id": stream} if stream else {})
         message.drop()
         ctx.master.commands.call("inject.websocket", flow, True, jsonio.dumps(frame))
@@ -131,7 +133,7 @@ class FrameRelay:
             del socket.waiting[stream]
         if exchange:
             steered = self._steered.get(exchange)
-            if steered and steered.course.is_shifted and steered.hide_model(event):
+            if steered and steered.decision.is_shifted and steered.hide_model(event):
                 message.content = _in_ascii(jsonio.dumps(event))
             exchange.take(event)
             if ends:
@@ -158,14 +160,14 @@ class FrameRelay:
             case Retry():
                 status, error = prepared.parsed.incoming.dialect.lost_history()
                 message.content = jsonio.dumps({"type": "error", "status": status, **error, **stream})
-            case GiveUp(Refusal(original=dict() as first)):
+            case GiveUp(UpstreamError(original=dict() as first)):
                 message.content = _in_ascii(jsonio.dumps(first | stream))
 
 
-def _refusal_in(event: Json, refused: Prepared) -> Refusal:
+def _refusal_in(event: Json, refused: Prepared) -> UpstreamError:
     headers = {name.lower(): str(value) for name, value in jsonio.child(event, "headers").items()}
     status = jsonio.number(event, "status", "status_code")
-    return read_refusal(status, event, refused.sent, headers, original=event)
+    return read_error(status, event, refused.sent, headers, original=event)
 
 
 def _skimmed(message: WebSocketMessage) -> Json:

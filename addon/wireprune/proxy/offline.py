@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from mitmproxy import connection, eventsequence, http
 
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
@@ -28,7 +28,7 @@ class OfflineProxy:
         chosen = (settings or Settings(**values)).model_copy(update={"recall": False})
         if not shifts:
             chosen = chosen.model_copy(update={"shift": chosen.shift.model_copy(update={"dry_run": True})})
-        self.runtime = Runtime(Engine(chosen, in_memory=True, shortcuts=False, narration=narration))
+        self.runtime = Runtime(Gateway(chosen, in_memory=True, shortcuts=False, narration=narration))
         self._http = HttpRelay(self.runtime)
         self._relays = (self._http, FrameRelay(self.runtime), FetchRelay(self.runtime))
 

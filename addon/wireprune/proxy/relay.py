@@ -19,7 +19,7 @@ from wireprune.pruning.preparing import TooLong
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.wire.compression import Decompressor
-from wireprune.wire.errors import Refusal, read_refusal
+from wireprune.wire.errors import UpstreamError, read_error
 
 
 @dataclass(slots=True)
@@ -85,14 +85,14 @@ class HttpRelay:
         raw = _decoded(request)
         untouchable = signing.is_signed(request) and not self._can_sign(request)
         steered = None if untouchable else self._steering.steer(flow, route, raw)
-        course = steered.course if steered else None
-        if course and course.needs_whole:
-            flow.response = cross_host.error_response(*course.incoming.dialect.lost_history())
+        decision = steered.decision if steered else None
+        if decision and decision.needs_whole:
+            flow.response = cross_host.error_response(*decision.incoming.dialect.lost_history())
             return
-        apart = False if course else apart  # steering stores its choice, so it can't be done twice
-        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, course=course, apart=apart)
+        apart = False if decision else apart  # steering stores its choice, so it can't be done twice
+        prepared, exchange = runtime.prepare(flow, route, raw, untouchable=untouchable, decision=decision, apart=apart)
         changed = None
-        if steered and steered.course.is_shifted:
+        if steered and steered.decision.is_shifted:
             changed = steered.request(prepared)
         elif prepared.body:
             changed = _copy(request)  # the agent's own goes on should signing fail, and any retry starts from it
@@ -155,7 +155,7 @@ class HttpRelay:
                 opened.steered.answered(exchange)
         elif exchange.reply.error and opened.given:
             # It came inside a stream, so only the agent's next attempt can gain.
-            self._recover(flow, opened, read_refusal(0, exchange.reply.error, prepared.sent))
+            self._recover(flow, opened, read_error(0, exchange.reply.error, prepared.sent))
         return None
 
     def _end_refusal(self, flow: http.HTTPFlow, response: http.Response, opened: _Open) -> Pending:
@@ -170,13 +170,15 @@ class HttpRelay:
                 flow.response = cross_host.error_response(*opened.prepared.parsed.incoming.dialect.lost_history())
             case Retry() if opened.given:
                 return self._retries.retry(flow, opened.given)
-            case GiveUp(Refusal(original=http.Response() as first)):
+            case GiveUp(UpstreamError(original=http.Response() as first)):
                 flow.response = first
-            case GiveUp(Refusal(status=status, original=dict() as frame)):  # from the socket that the agent has left
+            case GiveUp(
+                UpstreamError(status=status, original=dict() as frame)
+            ):  # from the socket that the agent has left
                 flow.response = cross_host.error_response(status or 500, frame)
         return None
 
-    def _recover(self, flow: http.HTTPFlow, opened: _Open, refusal: Refusal) -> Retry | GiveUp | None:
+    def _recover(self, flow: http.HTTPFlow, opened: _Open, refusal: UpstreamError) -> Retry | GiveUp | None:
         climbed = self._runtime.recover(opened.prepared, refusal) if flow.live else None
         return opened.steered.after(refusal, climbed) if opened.steered else climbed
 
@@ -239,9 +241,9 @@ def _is_error(response: http.Response) -> bool:
     return response.status_code >= 400
 
 
-def _refusal_in(response: http.Response, refused: Prepared) -> Refusal:
+def _refusal_in(response: http.Response, refused: Prepared) -> UpstreamError:
     body = b""
     with suppress(Unreadable):
         body = _decoded(response)
     headers = {name.lower(): value for name, value in response.headers.items()}
-    return read_refusal(response.status_code, body, refused.sent, headers, original=response)
+    return read_error(response.status_code, body, refused.sent, headers, original=response)

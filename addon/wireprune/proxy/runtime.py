@@ -11,15 +11,15 @@ from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.routes import Route
-from wireprune.gateway.gateway import Engine
+from wireprune.gateway.gateway import Gateway
 from wireprune.gateway.recovery import GiveUp, Retry
 from wireprune.proxy.signing import Signer
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.prepared import Prepared
 from wireprune.settings import Settings
-from wireprune.shifting.decision import Course
+from wireprune.shifting.decision import RoutingDecision
 from wireprune.support.errors import Unreadable
-from wireprune.wire.errors import Refusal
+from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
 
 MARK = ":scissors:"
@@ -37,8 +37,8 @@ def incoming_of(flow: http.HTTPFlow, route: Route, raw: bytes, age: float = 0.0)
 
 
 class Runtime:
-    def __init__(self, engine: Engine | None = None) -> None:
-        self.engine = engine
+    def __init__(self, gateway: Gateway | None = None) -> None:
+        self.gateway = gateway
         self.signer: Signer | None = None
         self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
         self.has_loop = False  # so hooks may wait for a thread
@@ -49,15 +49,15 @@ class Runtime:
 
     def use(self, settings: Settings) -> None:
         self.signer = Signer() if settings.aws_resign else None
-        if self.engine and self.engine.settings.state_folder == settings.state_folder:
-            self.engine.configure(settings)
+        if self.gateway and self.gateway.settings.state_folder == settings.state_folder:
+            self.gateway.configure(settings)
         else:
-            self.engine = Engine(settings)
+            self.gateway = Gateway(settings)
 
     def route(self, flow: http.HTTPFlow, path: str = "") -> Route | None:
-        if not self.engine:
+        if not self.gateway:
             return None
-        request, router, path = flow.request, self.engine.router, path or flow.request.path
+        request, router, path = flow.request, self.gateway.router, path or flow.request.path
         if self.reverse or isinstance(flow.client_conn.proxy_mode, ReverseMode):
             return router.route(request.host, request.port, path, any_host=True)
         # In transparent mode the request's own host is only an address.
@@ -80,39 +80,41 @@ class Runtime:
         raw: bytes,
         *,
         untouchable: bool = False,
-        course: Course | None = None,
+        decision: RoutingDecision | None = None,
         apart: Prepared | bool = False,
     ) -> tuple[Prepared, Exchange | None]:
-        assert self.engine
-        incoming = course.incoming if course else incoming_of(flow, route, raw)
-        prepared = self.engine.prepare(incoming, untouchable=untouchable, apart=apart)
-        if course and self.engine.shifter:
-            self.engine.shifter.announce(course, prepared)
-        exchange = self.engine.follow(prepared)
+        assert self.gateway
+        incoming = decision.incoming if decision else incoming_of(flow, route, raw)
+        prepared = self.gateway.prepare(incoming, untouchable=untouchable, apart=apart)
+        if decision and self.gateway.shifter:
+            self.gateway.shifter.announce(decision, prepared)
+        exchange = self.gateway.follow(prepared)
         if self.observe:
             self.observe(flow, prepared, exchange)
         return prepared, exchange
 
-    def recover(self, refused: Prepared, refusal: Refusal, *, over_websocket: bool = False) -> Retry | GiveUp | None:
-        return self.engine.recover(refused, refusal, over_websocket=over_websocket) if self.engine else None
+    def recover(
+        self, refused: Prepared, refusal: UpstreamError, *, over_websocket: bool = False
+    ) -> Retry | GiveUp | None:
+        return self.gateway.recover(refused, refusal, over_websocket=over_websocket) if self.gateway else None
 
     def answered(self, prepared: Prepared) -> None:
-        if prepared.rung and self.engine:
-            self.engine.answered(prepared)
-            self.totals["rescues"] += bool(prepared.cure) and not prepared.counts_tokens
+        if prepared.repair and self.gateway:
+            self.gateway.answered(prepared)
+            self.totals["rescues"] += bool(prepared.repair_steps) and not prepared.counts_tokens
 
     def count(self, flow: http.HTTPFlow, prepared: Prepared) -> None:
         if prepared.body:
             flow.marked, flow.comment = flow.marked or MARK, f"wireprune: {prepared.comment()}"
-        if not prepared.counts_tokens and not prepared.rung:
+        if not prepared.counts_tokens and not prepared.repair:
             self.totals["requests"] += 1
             self.totals["switches"] += bool(prepared.switched_from)
             self.totals["rewritten"] += bool(prepared.body)
             self.totals["bytes_removed"] += len(prepared.given) - len(prepared.sent)
 
     def warn(self, message: str, error: BaseException | None = None) -> None:
-        if self.engine:
-            self.engine.notices.warn(message, error=error)
+        if self.gateway:
+            self.gateway.notices.warn(message, error=error)
 
     def fail_open(self) -> "_Guard":
         """Keeps any error in wireprune from reaching the traffic."""
@@ -122,14 +124,14 @@ class Runtime:
         """Writes what waits for the session map, even if no further request comes."""
         self.has_loop = True
         asyncio.get_running_loop().call_later(_CATCH_UP_EVERY_S, self.keep_catching_up)
-        if self.engine and self.engine.store.is_behind:
+        if self.gateway and self.gateway.store.is_behind:
             with self.fail_open():
-                self.engine.store.catch_up()
+                self.gateway.store.catch_up()
 
     def close(self) -> None:
-        if self.engine:
-            self.engine.close()
-            self.engine = None
+        if self.gateway:
+            self.gateway.close()
+            self.gateway = None
 
 
 class _Guard:

@@ -31,7 +31,7 @@ class FlowSaver:
     def request(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
             if self._runtime.route(flow) or self._runtime.fetched(flow):
-                shifter = self._runtime.engine and self._runtime.engine.shifter
+                shifter = self._runtime.gateway and self._runtime.gateway.shifter
                 self._recordings[flow] = Recording(flow, shifter.keys.values() if shifter else ())
 
     def response(self, flow: http.HTTPFlow) -> None:

@@ -70,8 +70,8 @@ class Server:
         self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
         self.runtime, self.witness = Runtime(), Witness()
         self.runtime.use(self.settings)
-        assert self.runtime.engine
-        self.news = self.runtime.engine.notices.reported  # it outlives the engine
+        assert self.runtime.gateway
+        self.news = self.runtime.gateway.notices.reported  # it outlives the engine
         self._mitm_options, self._record = mitm_options, record
         self.ca_home = ca_home or self.settings.state_folder
         try:
@@ -118,7 +118,7 @@ class Server:
             self.runtime.close()
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
-        assert self.runtime.engine
+        assert self.runtime.gateway
         ours: list[object] = [HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
         if self._record:
             saver = FlowSaver(self._record, self.runtime)
@@ -131,7 +131,7 @@ class Server:
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
         master.addons.add(*addons.default_addons(), *ours, self.witness)
         # In reverse mode the client has come on purpose, and all of it is read.
-        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.engine.router.host_patterns()
+        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.gateway.router.host_patterns()
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
         master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)

@@ -12,7 +12,7 @@ MANY_CALLS = 8  # from here on a reply is not read again for each call, but only
 _WHAT_IT_SAYS = attrgetter("text", "id", "name", "arguments", "signatures", "item_id")
 
 
-class Hearing:
+class ReplyAccumulator:
     def __init__(self, prepared: Prepared) -> None:
         turns, after = prepared.attribution.turns, prepared.attribution.after
         self._previous = turns[-1].fingerprint if turns else after.fingerprint if after else None

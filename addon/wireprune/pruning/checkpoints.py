@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from cachetools import FIFOCache
 
-from wireprune.model.decisions import Lesson
+from wireprune.model.decisions import FormatOverrides
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.model.turns import Attribution
 from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Epoch
-from wireprune.support.digests import Mark
+from wireprune.support.digests import ByteDigest
 from wireprune.wire.parsing import Parsed
 
 MAX_BYTES = 40 * 2**20
@@ -26,14 +26,14 @@ _MAX_HISTORIES = 256
 _MAX_TRIES = 4
 
 
-class Misfit(Exception):
+class CheckpointMismatch(Exception):
     """The request doesn't go on from the checkpoint after all."""
 
 
 class Segment(NamedTuple):
     """Entries from one boundary up to the next, with the comma after them."""
 
-    given: Mark
+    given: ByteDigest
     sent: bytes | None  # None: as given
     changed: bool  # in more than the white space between entries
     given_trace: bytes
@@ -51,7 +51,7 @@ class Checkpoint:
     turns: frozenset[int]
     epoch: int  # the latest in which its turns and their pins are known to have stood
     values: int  # its request held no more JSON values than this
-    lesson: Lesson
+    overrides: FormatOverrides
 
 
 class Resumption(NamedTuple):
@@ -74,8 +74,8 @@ class Resumption(NamedTuple):
         return any(segment.changed for segment in self.skipped)
 
     @property
-    def lesson(self) -> Lesson:
-        return self.checkpoint.lesson if self.checkpoint else Lesson()
+    def overrides(self) -> FormatOverrides:
+        return self.checkpoint.overrides if self.checkpoint else FormatOverrides()
 
     @property
     def values(self) -> int:
@@ -95,7 +95,7 @@ class Resumption(NamedTuple):
     def confirm_owner(self, parsed: Parsed) -> None:
         """Which target a request is for is known only once its end is read."""
         if self.checkpoint and (self.checkpoint.target, self.checkpoint.session) != (parsed.target, parsed.session):
-            raise Misfit
+            raise CheckpointMismatch
 
     def confirm_turns(self, parsed: Parsed, attribution: Attribution, *, needs_all: bool) -> None:
         if not self.checkpoint:
@@ -105,7 +105,7 @@ class Resumption(NamedTuple):
         starts_here = turns and turns[0] and turns[0].id == self.first_turn and not turns[0].may_be_filler
         is_unbroken = all(a and b and a.id in (b.parent, b.id) for a, b in pairwise(turns))
         if not (starts_here and is_unbroken) or needs_all or parsed.history.has_orphans or parsed.fields.repeats_body:
-            raise Misfit
+            raise CheckpointMismatch
 
 
 class CheckpointCache:

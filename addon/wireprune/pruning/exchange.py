@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import cached_property
 
 from wireprune.model.commits import Answered
-from wireprune.model.handoffs import Deed, advice_on_frames
+from wireprune.model.handoffs import ReplyKind, advice_on_frames
 from wireprune.model.history import Kind, Part, parts_of
 from wireprune.model.moves import LOOK_BACK, confirmed_move
 from wireprune.model.requests import LoggedRequest
 from wireprune.model.turns import Origin
 from wireprune.pruning import log_lines
-from wireprune.pruning.accumulator import Hearing
+from wireprune.pruning.accumulator import ReplyAccumulator
 from wireprune.pruning.checkpoints import CheckpointCache
-from wireprune.pruning.handoffs import Watcher
+from wireprune.pruning.handoffs import HandoffMonitor
 from wireprune.pruning.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.segmenting import checkpoint_of
@@ -29,18 +29,18 @@ _MALFORMED = (Unreadable, RecursionError)
 
 class Exchange:
     def __init__(
-        self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, watcher: Watcher, notices: Notices
+        self, prepared: Prepared, store: Store, checkpoints: CheckpointCache, monitor: HandoffMonitor, notices: Notices
     ) -> None:
         self.prepared, self.ticket = prepared, store.ticket()
         self.reply = prepared.parsed.incoming.dialect.reply()
         self.move = prepared.tracing.move  # until the reply's usage contradicts it
         self._store, self._notices = store, notices
-        self._watcher, self._watch = watcher, watcher.watch(prepared)
+        self._monitor, self._handoff = monitor, monitor.watch(prepared)
         self._adopts = prepared.pins
         self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
         self._status = 200  # on a WebSocket there is none
         self._reader: ReplyReader | None = None
-        self._hearing = Hearing(prepared)
+        self._accumulator = ReplyAccumulator(prepared)
         self._last_read: tuple[bytes, list[Part]] = b"", []
         self._bytes_left = 0
         self._is_unreadable = self._is_closed = False
@@ -95,27 +95,27 @@ class Exchange:
 
     @property
     def is_answered(self) -> bool:
-        return self._hearing.turn is not None
+        return self._accumulator.turn is not None
 
     def _commit(self) -> None:
         """Read what there is, learn from it, store that, and keep a checkpoint."""
-        reply, hearing, ending = self.reply, self._hearing, None
+        reply, accumulator, ending = self.reply, self._accumulator, None
         ended_calls, reply.ended_calls, reply.due = dict.fromkeys(reply.ended_calls), [], False
-        if ended_calls and hearing.is_long and not (reply.finished or self._is_closed):
-            hearing.add_calls(self._parts(ended_calls))
-            turn = hearing.turn
+        if ended_calls and accumulator.is_long and not (reply.finished or self._is_closed):
+            accumulator.add_calls(self._parts(ended_calls))
+            turn = accumulator.turn
         else:
             so_far = self._so_far()
-            if not (so_far and hearing.hear(so_far)) and not self._is_closed:
+            if not (so_far and accumulator.hear(so_far)) and not self._is_closed:
                 return
-            turn, ending = hearing.turn if so_far else None, self._ending(so_far) if self._is_closed else None
+            turn, ending = accumulator.turn if so_far else None, self._ending(so_far) if self._is_closed else None
         commit = learn(self.prepared, self._answered if turn else None, turn, ending)
         self._store.apply(commit, self.ticket)
         if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
             self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
             self._checkpoints = None
-        if self._watch and (saved := self.ticket.receipt.reply):
-            self._watcher.hand_on(self._watch, saved.id, self.prepared.target)
+        if self._handoff and (saved := self.ticket.receipt.reply):
+            self._monitor.hand_on(self._handoff, saved.id, self.prepared.target)
         if commit.request:
             self._tell(commit.request)
 
@@ -130,11 +130,11 @@ class Exchange:
             log_lines.tell_switch(request, source, earlier)
         if self.move:
             log_lines.tell_move(request, self.move)
-        conduct = request.conduct
+        handoff_counts = request.handoff_counts
         if (
-            conduct
-            and Deed.FRAME in conduct.deeds
-            and (advice := advice_on_frames(request.target.model, conduct.style))
+            handoff_counts
+            and ReplyKind.FRAME in handoff_counts.kinds
+            and (advice := advice_on_frames(request.target.model, handoff_counts.style))
         ):
             self._notices.warn(advice)
 
@@ -151,11 +151,11 @@ class Exchange:
         return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
 
     def _ending(self, so_far: ReplySoFar | None) -> Ending:
-        reply, conduct = self.reply, None
-        if self._watch and so_far and reply.finished and not (reply.error or self._is_unreadable):
-            conduct = self._watch.conduct(self.prepared, so_far.parts)
+        reply, handoff_counts = self.reply, None
+        if self._handoff and so_far and reply.finished and not (reply.error or self._is_unreadable):
+            handoff_counts = self._handoff.handoff_counts(self.prepared, so_far.parts)
         status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
-        return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), conduct)
+        return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), handoff_counts)
 
     def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:
         """A stream's last events seldom add anything, and then it isn't read again."""

@@ -12,7 +12,7 @@ from cachetools import FIFOCache
 
 from wireprune.model.decisions import Unsigned, Verbatim
 from wireprune.model.fingerprints import fingerprint_of
-from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, Conduct, Deed
+from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, HandoffCounts, ReplyKind
 from wireprune.model.history import Author, Kind, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.turns import Turn
@@ -25,31 +25,31 @@ _MAX_WATCHES = 256
 _TOOL_DEPTH = 5  # of a tool's name among the tools, in the dialect that nests it most
 
 
-class Watch(NamedTuple):
+class Handoff(NamedTuple):
     style: str
     place: int
     finished: frozenset[int]  # digests of the calls that succeeded in the stretch before the switch
     tools: frozenset[str]  # that the stretch called
 
-    def conduct(self, prepared: Prepared, reply: list[Part]) -> Conduct:
+    def handoff_counts(self, prepared: Prepared, reply: list[Part]) -> HandoffCounts:
         text = "\n".join(part.text for part in reply if part.kind is Kind.TEXT)
         calls = fingerprint_of(reply, "").calls
         tools = self.tools.union(_names(prepared.parsed.fields.preamble, _TOOL_DEPTH))
         did = {
-            Deed.REAL_CALL: bool(calls),
-            Deed.FRAME: holds_frame(text),
-            Deed.CALL_AS_TEXT: holds_call(text, tools),
-            Deed.REPEATED_CALL: not self.finished.isdisjoint(calls),
+            ReplyKind.REAL_CALL: bool(calls),
+            ReplyKind.FRAME: holds_frame(text),
+            ReplyKind.CALL_AS_TEXT: holds_call(text, tools),
+            ReplyKind.REPEATED_CALL: not self.finished.isdisjoint(calls),
         }
-        did[Deed.TEXT_ANSWER] = bool(text.strip()) and not any(did.values())
-        return Conduct(self.style, self.place, frozenset(deed for deed in did if did[deed]))
+        did[ReplyKind.TEXT_ANSWER] = bool(text.strip()) and not any(did.values())
+        return HandoffCounts(self.style, self.place, frozenset(kind for kind in did if did[kind]))
 
 
-class Watcher:
+class HandoffMonitor:
     def __init__(self) -> None:
-        self._after = FIFOCache[tuple[int, Author], Watch](_MAX_WATCHES)  # by the last turn of a history
+        self._after = FIFOCache[tuple[int, Author], Handoff](_MAX_WATCHES)  # by the last turn of a history
 
-    def watch(self, prepared: Prepared) -> Watch | None:
+    def watch(self, prepared: Prepared) -> Handoff | None:
         """None for almost every request, at the cost of one look-up and a glance at its last turns."""
         turns = prepared.plan.turns
         last = turns[-1].stored if turns else prepared.attribution.after
@@ -62,7 +62,7 @@ class Watcher:
         watch = seen or handed_on
         return watch if watch and _is_work(prepared) else None
 
-    def hand_on(self, watch: Watch, reply: int, target: Author) -> None:
+    def hand_on(self, watch: Handoff, reply: int, target: Author) -> None:
         if watch.place < WATCHED_REPLIES:
             self._after[reply, target] = watch._replace(place=watch.place + 1)
 
@@ -72,7 +72,7 @@ def _is_work(prepared: Prepared) -> bool:
     return not (prepared.parsed.fields.warms_up or prepared.parsed.declares_compaction or prepared.policy.compacts)
 
 
-def _in_history(turns: Sequence[PlannedTurn], policy: Policy) -> Watch | None:
+def _in_history(turns: Sequence[PlannedTurn], policy: Policy) -> Handoff | None:
     def is_foreign(turn: PlannedTurn) -> bool:
         return not policy.is_own(turn.author) if turn.author else _style(turn) != UNTOUCHED
 
@@ -83,7 +83,7 @@ def _in_history(turns: Sequence[PlannedTurn], policy: Policy) -> Watch | None:
     pairs = [pair for turn in stretch for pair in turn.call_results]
     succeeded = {pair.call for pair in pairs if pair.result and not pair.result.failed}
     finished = [digest for turn in stretch for piece in turn.pieces for digest in _digests(piece, succeeded)]
-    return Watch(_style(stretch[0]), place, frozenset(finished), frozenset(pair.call.name for pair in pairs))
+    return Handoff(_style(stretch[0]), place, frozenset(finished), frozenset(pair.call.name for pair in pairs))
 
 
 def _digests(turn: Turn, among: set[Part]) -> list[int]:

@@ -8,7 +8,7 @@ from wireprune.model import fingerprints
 from wireprune.model.commits import Answered, Commit, NewTurn, Pin
 from wireprune.model.decisions import Foreign
 from wireprune.model.fingerprints import Fingerprint, Prompting
-from wireprune.model.handoffs import Conduct
+from wireprune.model.handoffs import HandoffCounts
 from wireprune.model.history import Author, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.requests import LoggedRequest, SideUsage, Usage
@@ -26,7 +26,7 @@ class Ending(NamedTuple):
     status: int
     usage: Usage | None
     side_usage: tuple[SideUsage, ...]
-    conduct: Conduct | None
+    handoff_counts: HandoffCounts | None
 
 
 def learn(prepared: Prepared, answered: Answered | None, reply: NewTurn | None, ending: Ending | None) -> Commit:
@@ -66,7 +66,7 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
 
 
 def _ciphertext(prepared: Prepared) -> tuple[tuple[int, bool], ...]:
-    keys = prepared.parsed.ciphertext_keys() if prepared.cure and prepared.pins else ()
+    keys = prepared.parsed.ciphertext_keys() if prepared.repair_steps and prepared.pins else ()
     return tuple((key, key in prepared.plan.unreadable) for key in keys)
 
 
@@ -113,7 +113,7 @@ def _logged(prepared: Prepared, ending: Ending) -> LoggedRequest:
         move=prepared.tracing.move,
         usage=ending.usage,
         side_usage=ending.side_usage,
-        conduct=ending.conduct,
-        cure=prepared.cure if 200 <= ending.status < 300 else "",
+        handoff_counts=ending.handoff_counts,
+        repair_steps=prepared.repair_steps if 200 <= ending.status < 300 else "",
         holds_turns=bool(prepared.attribution.turns) or prepared.parsed.fields.is_delta,
     )

@@ -5,7 +5,7 @@ from wireprune.model.plans import Plan, View
 from wireprune.model.turns import Attribution
 from wireprune.pruning.checkpoints import Resumption
 from wireprune.pruning.planning.policy import Policy
-from wireprune.pruning.planning.repairs import Rung
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.tracing import Tracing
 from wireprune.wire.parsing import Parsed
 
@@ -21,7 +21,7 @@ class Prepared(NamedTuple):
     view: View
     body: bytes | None  # None: send the original bytes
     tracing: Tracing
-    rung: Rung | None = None  # it was refused before, and this is another try
+    repair: Repair | None = None  # it was refused before, and this is another try
     is_on_branch: bool = False  # its history holds a reply with pins of its own
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
@@ -48,8 +48,8 @@ class Prepared(NamedTuple):
         return None if self.policy.is_own(author) else author
 
     @property
-    def cure(self) -> str:
-        return ",".join(dict.fromkeys(self.rung.remedies)) if self.rung else ""
+    def repair_steps(self) -> str:
+        return ",".join(dict.fromkeys(self.repair.steps)) if self.repair else ""
 
     def comment(self) -> str:
         sizes, move = f"{len(self.given):,} to {len(self.sent):,} bytes", self.tracing.move

@@ -5,10 +5,10 @@ from math import inf
 from typing import NamedTuple
 
 from wireprune.model.turns import Attribution
-from wireprune.pruning.checkpoints import CheckpointCache, Misfit, Resumption
+from wireprune.pruning.checkpoints import CheckpointCache, CheckpointMismatch, Resumption
 from wireprune.pruning.planning.planner import plan
 from wireprune.pruning.planning.policy import Policy
-from wireprune.pruning.planning.repairs import Rung
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.planning.sharing import on_branch, other_names
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.recognition import attribute
@@ -21,46 +21,52 @@ from wireprune.store.store import Store
 from wireprune.wire.parsing import Incoming, Parsed, parse, splice
 
 
-class Terms(NamedTuple):
+class PruneOptions(NamedTuple):
     """What a request is prepared under."""
 
     settings: Settings
     narration: int
-    rung: Rung | None = None
+    repair: Repair | None = None
 
 
 class TooLong(Exception):
     """So much of the request is new that reading it here would hold up every stream."""
 
-    def __init__(self, incoming: Incoming, terms: Terms, resumed: Resumption, misfit: Resumption | None) -> None:
-        self._incoming, self._terms, self._resumed, self._misfit = incoming, terms, resumed, misfit
+    def __init__(
+        self, incoming: Incoming, options: PruneOptions, resumed: Resumption, mismatch: Resumption | None
+    ) -> None:
+        self._incoming, self._options, self._resumed, self._mismatch = incoming, options, resumed, mismatch
 
     def prepare_apart(self) -> Prepared | None:
         """For another thread: it has a connection of its own. None leaves the request to be prepared as usual."""
-        folder = self._terms.settings.state_folder
+        folder = self._options.settings.state_folder
         with suppress(Exception), closing(Database(folder, read_only=True)) as database, database.snapshot():
             session_map = SessionMap(database)
-            prepared = _prepare_from(self._resumed, self._incoming, self._terms, session_map, self._misfit)
+            prepared = _prepare_from(self._resumed, self._incoming, self._options, session_map, self._mismatch)
             return None if session_map.has_met_newer else prepared
         return None
 
 
 def prepare(
-    incoming: Incoming, terms: Terms, store: Store, checkpoints: CheckpointCache | None, most_bytes: float = inf
+    incoming: Incoming,
+    options: PruneOptions,
+    store: Store,
+    checkpoints: CheckpointCache | None,
+    most_bytes: float = inf,
 ) -> Prepared:
     """Goes on from the longest checkpoint that fits, or reads it all. Raises TooLong past `most_bytes`."""
 
-    def attempt(resumed: Resumption, misfit: Resumption | None = None) -> Prepared:
+    def attempt(resumed: Resumption, mismatch: Resumption | None = None) -> Prepared:
         if len(incoming.raw) - (resumed.offset or 0) > most_bytes:
-            raise TooLong(incoming, terms, resumed, misfit)
-        return _prepare_from(resumed, incoming, terms, store.map, misfit)
+            raise TooLong(incoming, options, resumed, mismatch)
+        return _prepare_from(resumed, incoming, options, store.map, mismatch)
 
     with store.map.database.snapshot():
         whole, longest = Resumption(store.epoch(), incoming.locate_history()), None
         for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
             try:
                 return attempt(resumed)
-            except Misfit:
+            except CheckpointMismatch:
                 longest = longest or resumed
         return attempt(whole, longest)
 
@@ -72,7 +78,7 @@ def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None
         parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
         if resumed.checkpoint and resumed.checkpoint.session == parsed.session:
             attribution = attribute(parsed, store.map, resumed.first_turn)
-            with suppress(Misfit):
+            with suppress(CheckpointMismatch):
                 resumed.confirm_turns(parsed, attribution, needs_all=False)
                 return parsed, attribution
     parsed = parse(incoming, whole.start)
@@ -80,13 +86,17 @@ def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None
 
 
 def _prepare_from(
-    resumed: Resumption, incoming: Incoming, terms: Terms, session_map: SessionMap, misfit: Resumption | None = None
+    resumed: Resumption,
+    incoming: Incoming,
+    options: PruneOptions,
+    session_map: SessionMap,
+    mismatch: Resumption | None = None,
 ) -> Prepared:
     parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
     resumed.confirm_owner(parsed)
 
-    attribution = attribute(parsed, session_map, resumed.first_turn, misfit.rounds_for(parsed) if misfit else ())
-    policy = Policy.of(parsed, attribution.seen_by, terms.settings, terms.narration, resumed.lesson)
+    attribution = attribute(parsed, session_map, resumed.first_turn, mismatch.rounds_for(parsed) if mismatch else ())
+    policy = Policy.of(parsed, attribution.seen_by, options.settings, options.narration, resumed.overrides)
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
     branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))
@@ -94,11 +104,11 @@ def _prepare_from(
     pins = on_branch(session_map.pins(attribution.stored_ids), branch, policy)
     unreadable = session_map.unreadable(parsed.target, parsed.ciphertext_keys())
     planned = plan(parsed, attribution.turns, pins, unreadable, policy)
-    if terms.rung:
-        planned = terms.rung.applied_to(planned, policy)
+    if options.repair:
+        planned = options.repair.applied_to(planned, policy)
 
     view = render(parsed.history, planned, incoming.dialect, resumed.counts)
     body = splice(parsed, view, resumed.sent(incoming.raw), resumed.changed)
 
     tracing = trace(parsed, attribution, view, resumed, session_map)
-    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, terms.rung, bool(branch))
+    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, options.repair, bool(branch))

@@ -8,7 +8,7 @@ from wireprune.model.history import Round
 from wireprune.model.requests import Counts
 from wireprune.pruning.checkpoints import Checkpoint, Segment
 from wireprune.pruning.prepared import Prepared
-from wireprune.support.digests import Mark
+from wireprune.support.digests import ByteDigest
 
 _FINE_SEGMENTS = 4  # agents move markers and rewind near the end
 _COARSE_BYTES = 2**18  # older segments are joined until they have this size
@@ -35,11 +35,11 @@ def checkpoint_of(prepared: Prepared, turn_ids: Sequence[int]) -> Checkpoint:
         segments[:-_FINE_SEGMENTS] = _coarse(segments[:-_FINE_SEGMENTS], history)
     if segments:
         last, start = edges[-1], segments[-1].given.end
-        opening = Mark.of(history, start, start + len(parsed.entries[last.given].raw))
+        opening = ByteDigest.of(history, start, start + len(parsed.entries[last.given].raw))
         segments.append(Segment(opening, b"", False, b"", b"", last.first_turn, last.counts))
     turns = resumed.checkpoint.turns.union(turn_ids) if resumed.checkpoint else frozenset(turn_ids)
     epoch, values = resumed.epoch.number, parsed.body.values
-    return Checkpoint(prepared.target, parsed.session, segments, turns, epoch, values, prepared.plan.lesson)
+    return Checkpoint(prepared.target, parsed.session, segments, turns, epoch, values, prepared.plan.overrides)
 
 
 def _edges(prepared: Prepared, sole_turns: dict[Round, int]) -> list[_Edge]:
@@ -60,7 +60,7 @@ def _edges(prepared: Prepared, sole_turns: dict[Round, int]) -> list[_Edge]:
 def _segment(prepared: Prepared, history: memoryview, rounds: tuple[int, ...], start: _Edge, end: _Edge) -> Segment:
     entries, in_given, in_sent = prepared.parsed.entries, slice(start.given, end.given), slice(start.sent, end.sent)
     origin, offset = prepared.parsed.body.start, entries[start.given].offset
-    given = Mark.of(history, offset - origin, entries[end.given].offset - origin)
+    given = ByteDigest.of(history, offset - origin, entries[end.given].offset - origin)
     raws = [entry.raw for entry in prepared.view.entries[in_sent]]
     sent = b",".join([*raws, b""])
     return Segment(
@@ -91,7 +91,7 @@ def _coarse(segments: list[Segment], history: memoryview) -> list[Segment]:
 def _joined(first: Segment, second: Segment, history: memoryview) -> Segment:
     sent = [each.given.within(history) if each.sent is None else each.sent for each in (first, second)]
     return Segment(
-        given=Mark.of(history, first.given.start, second.given.end),
+        given=ByteDigest.of(history, first.given.start, second.given.end),
         sent=None if first.sent is None and second.sent is None else b"".join(sent),
         changed=first.changed or second.changed,
         given_trace=first.given_trace + second.given_trace,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from mitmproxy import http
 
-from wireprune.catalog.routes import Router
+from wireprune.catalog.routes import RouteTable
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.proxy.offline import OfflineProxy
@@ -71,8 +71,8 @@ class Replay:
 
     def run(self, on_progress: Callable[[], None] = lambda: None) -> None:
         def take_news() -> None:
-            assert proxy.runtime.engine
-            while self.requests and (news := proxy.runtime.engine.notices.reported):
+            assert proxy.runtime.gateway
+            while self.requests and (news := proxy.runtime.gateway.notices.reported):
                 self.requests[-1].remarks.append(news.popleft().removeprefix("wireprune: "))
 
         def observe(_: http.HTTPFlow, prepared: Prepared, exchange: Exchange | None) -> None:
@@ -112,7 +112,7 @@ class Replay:
         self._awaited.clear()
         if len(self.requests) == before:
             self.other_flows += 1
-            looks_like_one = Router(()).route(request.host, request.port, request.path, any_host=True)
+            looks_like_one = RouteTable(()).route(request.host, request.port, request.path, any_host=True)
             if looks_like_one and (request.method == "POST" or flow.websocket) and not proxy.runtime.route(flow):
                 self._unknown_hosts[request.pretty_host] += 1
 

@@ -39,12 +39,12 @@ def of_deaths(causes: Sequence[str], *, gave_up: bool) -> list[str]:
     return [f"wireprune: warning: the proxy died {times} ({'; '.join(dict.fromkeys(causes))}), and {outcome}"]
 
 
-def of_heirs(heirs: Sequence[tuple[int, str]], proxy_pid: int, port: int) -> str:
-    named = ", ".join(f"{name} (pid {pid})" for pid, name in heirs[:_MAX_NAMED])
-    others = f" and {len(heirs) - _MAX_NAMED} more" if len(heirs) > _MAX_NAMED else ""
+def of_heirs(descendants: Sequence[tuple[int, str]], proxy_pid: int, port: int) -> str:
+    named = ", ".join(f"{name} (pid {pid})" for pid, name in descendants[:_MAX_NAMED])
+    others = f" and {len(descendants) - _MAX_NAMED} more" if len(descendants) > _MAX_NAMED else ""
     return (
         f"wireprune: left running: {named}{others}. "
-        f"The proxy (pid {proxy_pid}) stays on port {port} until {'it ends' if len(heirs) == 1 else 'they end'}"
+        f"The proxy (pid {proxy_pid}) stays on port {port} until {'it ends' if len(descendants) == 1 else 'they end'}"
     )
 
 

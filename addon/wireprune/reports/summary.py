@@ -38,7 +38,7 @@ class Totals:
         costs = [line.cost for line in lines if line.cost is not None]
         self.requests = len(lines)
         self.failed = sum(not line.request.answered for line in lines)
-        self.cures = sum(bool(line.request.cure) for line in lines)
+        self.repairs = sum(bool(line.request.repair_steps) for line in lines)
         self.switches = sum(line.begins_switch for line in lines)
         self.results_trimmed = sum(line.newly_trimmed for line in lines)
         self.reported = {name: sum(getattr(usage, name) for usage in usages) for name in REPORTED}
@@ -87,7 +87,7 @@ class Totals:
             "requests": self.requests,
             "switches": self.switches,
             "results_trimmed": self.results_trimmed,
-            "cures": self.cures,
+            "cures": self.repairs,
             "reported": self.reported,
             "estimated": {"tokens_removed": self.tokens_removed, "cost_usd": cost, "saving_usd": saving},
             "left_out": {"without_usage": self.without_usage, "without_price": self.without_price},

@@ -1,6 +1,6 @@
 """The tables of `wireprune stats`, as rows of text that the terminal and the page share. The first row is the head."""
 
-from wireprune.model.handoffs import Deed
+from wireprune.model.handoffs import ReplyKind
 from wireprune.reports import phrases
 from wireprune.reports.shifts import as_sentence
 from wireprune.reports.summary import Conversation, Summary, Totals
@@ -9,11 +9,11 @@ type Rows = list[list[str]]
 
 _ID_LENGTHS = (13, 18, 23)  # where the groups of a UUID end; any unique start names a conversation
 _DEED_HEADS = {
-    Deed.REAL_CALL: "call",
-    Deed.TEXT_ANSWER: "text",
-    Deed.FRAME: "frame",
-    Deed.CALL_AS_TEXT: "call as text",
-    Deed.REPEATED_CALL: "repeat",
+    ReplyKind.REAL_CALL: "call",
+    ReplyKind.TEXT_ANSWER: "text",
+    ReplyKind.FRAME: "frame",
+    ReplyKind.CALL_AS_TEXT: "call as text",
+    ReplyKind.REPEATED_CALL: "repeat",
 }
 
 
@@ -38,7 +38,7 @@ def handoffs(summary: Summary) -> Rows:
     rows = [
         [phrases.author(tally.target), tally.style, *(f"{n:,}" for n in counts)]
         for tally in summary.handoffs
-        for counts in [(tally.switches, tally.replies, *(tally.deeds[deed] for deed in _DEED_HEADS))]
+        for counts in [(tally.switches, tally.replies, *(tally.kinds[kind] for kind in _DEED_HEADS))]
     ]
     return [["model", "style", "switches", "replies", *_DEED_HEADS.values()], *rows]
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from wireprune.model.decisions import Cut, Foreign, Narrated, Repaired, Unsigned, Verbatim
+from wireprune.model.decisions import Cut, Foreign, KeptAsCall, Narrated, Unsigned, Verbatim
 from wireprune.model.history import Author, Kind
 from wireprune.model.plans import PlannedTurn
 from wireprune.pruning.rendering.formats import narrator_for
@@ -34,7 +34,7 @@ def _done(turn: PlannedTurn, dialect: Dialect) -> str:
             return "reasoning removed"
         case Narrated() as decision:
             return _foreign(turn, decision, frozenset(), dialect)
-        case Repaired() as decision:
+        case KeptAsCall() as decision:
             return _foreign(turn, decision, decision.kept, dialect)
 
 
@@ -42,16 +42,16 @@ def _foreign(turn: PlannedTurn, decision: Foreign, kept: frozenset[int], dialect
     real = len({pair.call for place, pair in enumerate(turn.call_results) if place in kept})
     calls = sum(part.kind is Kind.CALL for part in turn.parts()) - real
     removed = [phrases.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
-    fates: Counter[str] = Counter()
+    plan_index: Counter[str] = Counter()
     for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
         if cut is Cut.DROPPED:
-            fates["dropped"] += bool(pair.result)
+            plan_index["dropped"] += bool(pair.result)
         elif pair.result:
             is_trimmed = narrator_for(decision.format, dialect).result(pair, cut).is_trimmed
-            fates["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
+            plan_index["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
     done = [f"{phrases.count(real, 'call')} repaired"] if real else []
     done += [f"{' and '.join(removed)} removed"] if removed else []
-    done += (f"{phrases.count(number, 'result')} {fate}" for fate, number in fates.items() if number)
+    done += (f"{phrases.count(number, 'result')} {fate}" for fate, number in plan_index.items() if number)
     if decision.format.style == "record" and turn.has(Kind.TEXT):
         done.append("prose moved into the record")
     return ", ".join(done) or "prose kept"

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from wireprune.catalog import models
-from wireprune.catalog.shifting import CROSSING, AdaptationRow, adaptation_row
+from wireprune.catalog.shifting import CROSS_HOST, AdaptationRow, adaptation_row
 from wireprune.shifting import messages, ordering
 from wireprune.shifting.destinations import Destination
 from wireprune.support import jsonio
@@ -58,9 +58,9 @@ def header_changes(headers: Mapping[str, str], to: Destination) -> dict[str, str
     """By lower-case name. None removes a header."""
     changes: dict[str, str | None] = {}
     if to.crosses:
-        changes = {name: None for name in headers if name not in CROSSING.request_headers}
+        changes = {name: None for name in headers if name not in CROSS_HOST.request_headers}
     patterns = [row.drops_betas] if (row := _row(to)) else []
-    patterns += [CROSSING.private_betas] if to.crosses else []
+    patterns += [CROSS_HOST.private_betas] if to.crosses else []
     if patterns and _BETAS in headers:
         betas = (beta.strip() for beta in headers[_BETAS].split(","))
         changes[_BETAS] = ",".join(b for b in betas if not any(pattern.search(b) for pattern in patterns)) or None
@@ -85,11 +85,11 @@ def _edited(body: Body, dialect: Dialect, edit: Callable[[Json], Json]) -> bytes
 
 
 def _anonymous(fields: Json) -> Json:
-    fields = without(fields, *CROSSING.private_fields)
+    fields = without(fields, *CROSS_HOST.private_fields)
     if isinstance(system := fields.get("system"), list):
-        fields["system"] = [block for block in system if not _text(block).startswith(CROSSING.private_system)]
+        fields["system"] = [block for block in system if not _text(block).startswith(CROSS_HOST.private_system)]
     if isinstance(tools := fields.get("tools"), list):
-        fields["tools"] = [t for t in tools if not (isinstance(t, dict) and t.get("type") in CROSSING.private_tools)]
+        fields["tools"] = [t for t in tools if not (isinstance(t, dict) and t.get("type") in CROSS_HOST.private_tools)]
     return fields
 
 

@@ -28,7 +28,7 @@ class Address(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Occasion:
+class RequestContext:
     parsed: Parsed  # as the agent sent it
     address: Address
     over_websocket: bool
@@ -77,7 +77,9 @@ class Occasion:
         return self.agent.resumes_with_last or not any(s.holds and same_model(s.target, self.asked) for s in shifts)
 
 
-def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now: float, *, websocket: bool) -> Occasion:
+def context_of(
+    parsed: Parsed, attribution: Attribution, address: Address, now: float, *, websocket: bool
+) -> RequestContext:
     heard = parts_of(entry for entry in parsed.history.rounds[-1].heard if entry.role is not Role.SYSTEM)
     in_loop = any(part.kind is Kind.RESULT for part in heard)
     agent = agent_of(parsed.incoming.headers.get("user-agent", ""))
@@ -96,7 +98,7 @@ def occasion_of(parsed: Parsed, attribution: Attribution, address: Address, now:
     elif kind == "turn" and (picks or not in_loop) and (heard or parsed.fields.prompt):
         prompt = digest(last.id if last else None, str(parsed.target), parsed.prompting().cue)
 
-    return Occasion(
+    return RequestContext(
         parsed=parsed,
         address=address,
         over_websocket=websocket,

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from wireprune.shifting.context import Occasion
+from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.wire.parsing import Incoming
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class RoutingDecision:
     """Where one request goes. In a dry run that is always where the agent sent it."""
 
-    occasion: Occasion
+    context: RequestContext
     conversation: int | None
     dry: bool
     destination: Destination

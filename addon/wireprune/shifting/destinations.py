@@ -5,16 +5,16 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from wireprune.catalog.routes import Route, Router
-from wireprune.catalog.shifting import CROSSING, adaptation_for, move_for
+from wireprune.catalog.routes import Route, RouteTable
+from wireprune.catalog.shifting import CROSS_HOST, adaptation_for, move_for
 from wireprune.model.history import Author
 from wireprune.model.shifts import Adaptation, Shift
 from wireprune.settings import prices
 from wireprune.settings.shift import Target
-from wireprune.shifting.context import Address, Occasion
+from wireprune.shifting.context import Address, RequestContext
 
 
-class Unfit(Exception):
+class UnusableTarget(Exception):
     """A target can't take this request. The message says why."""
 
 
@@ -34,33 +34,37 @@ class Destination(NamedTuple):
 
 class Destinations:
     def __init__(
-        self, occasion: Occasion, targets: Mapping[str, Target], router: Router, pinned: Mapping[Author, Adaptation]
+        self,
+        context: RequestContext,
+        targets: Mapping[str, Target],
+        router: RouteTable,
+        pinned: Mapping[Author, Adaptation],
     ) -> None:
-        self._occasion, self._targets, self._router, self._pinned = occasion, targets, router, pinned
-        self.home = Destination("", occasion.asked, occasion.address, occasion.parsed.incoming.route)
+        self._context, self._targets, self._router, self._pinned = context, targets, router, pinned
+        self.home = Destination("", context.asked, context.address, context.parsed.incoming.route)
 
     def named(self, name: str) -> Destination:
         """Raises Unfit."""
         if not name:
             return self.home
         if not (target := self._targets.get(name)):
-            raise Unfit("it is no longer in the settings")
-        asked, agent = self._occasion.asked, self._occasion.agent
+            raise UnusableTarget("it is no longer in the settings")
+        asked, agent = self._context.asked, self._context.agent
         if target.dialect != asked.dialect:
-            raise Unfit(f"it speaks {target.dialect}, and the request is in {asked.dialect}")
+            raise UnusableTarget(f"it speaks {target.dialect}, and the request is in {asked.dialect}")
         if agent.tells_apart(asked.model, target.model):
-            raise Unfit(f"{agent.name} gives {asked.model} and {target.model} different tools")
+            raise UnusableTarget(f"{agent.name} gives {asked.model} and {target.model} different tools")
         address = self._moved(target) if target.url else self._renamed(target.model)
         crosses = address.origin != self.home.address.origin or bool(target.key_env)
         route = self._router.route(address.host, address.port, address.path, any_host=True)
         if not route or route.endpoint.dialect != asked.dialect:
-            raise Unfit("its model's name can't stand in this request's path")
+            raise UnusableTarget("its model's name can't stand in this request's path")
         if not target.url:
             route = route._replace(provider=self.home.route.provider)  # in transparent mode the host is an address
-        dialect = self._occasion.parsed.incoming.dialect
+        dialect = self._context.parsed.incoming.dialect
         author = Author(asked.dialect, route.provider.name, route.model or dialect.model_named(target.model))
         if author == asked and crosses:
-            raise Unfit("it has the same model and host name, so their turns could not be told apart")
+            raise UnusableTarget("it has the same model and host name, so their turns could not be told apart")
         if author == asked:
             return self.home
         if crosses:
@@ -72,31 +76,31 @@ class Destinations:
         """The settings have changed since it began."""
         try:
             return bool(shift.name) and self.named(shift.name).author.model != shift.target.model
-        except Unfit:
+        except UnusableTarget:
             return False
 
     def sole_holder(self, shifts: Iterable[Shift]) -> Destination | None:
         """The other host that holds this request's history, if the agent won't send it again."""
-        occasion = self._occasion
-        if not occasion.parsed.fields.is_delta or occasion.resends or not occasion.last_turn:
+        context = self._context
+        if not context.parsed.fields.is_delta or context.resends or not context.last_turn:
             return None
         for shift in shifts:
-            with suppress(Unfit):
-                if (to := self.named(shift.name)).crosses and to.author == occasion.last_turn.author:
+            with suppress(UnusableTarget):
+                if (to := self.named(shift.name)).crosses and to.author == context.last_turn.author:
                     return to
         return None
 
     def can_reach(self, destination: Destination) -> bool:
         """A history that the server holds can change model only if the agent will send it whole."""
-        return self._occasion.resends or not self.needs_whole(destination)
+        return self._context.resends or not self.needs_whole(destination)
 
     def needs_whole(self, destination: Destination) -> bool:
-        occasion = self._occasion
-        if not occasion.parsed.fields.is_delta:
+        context = self._context
+        if not context.parsed.fields.is_delta:
             return False
-        holder = occasion.last_turn.author if occasion.last_turn else None
+        holder = context.last_turn.author if context.last_turn else None
         is_plain = destination.adaptation == "plain" and destination.author.dialect == "anthropic"  # it has no threads
-        return is_plain or destination.author != (holder or occasion.asked)
+        return is_plain or destination.author != (holder or context.asked)
 
     def _renamed(self, model: str) -> Address:
         address, route = self.home.address, self.home.route
@@ -113,19 +117,23 @@ class Destinations:
         if moved.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.key_env:
             return self._renamed(target.model)
         if not (move := move_for(target.dialect, unquote(path))):
-            raise Unfit("this form of request can't go to another host")
+            raise UnusableTarget("this form of request can't go to another host")
         kept = "&".join(pair for pair in move.keeps_query if pair in query.split("&"))
         new_path = base.path + move.to.format(model=quote(target.model, "@"))
         return moved._replace(path=f"{new_path}?{kept}" if kept else new_path)
 
     def _check_crossing(self) -> None:
-        occasion = self._occasion
-        if occasion.kind == "warm-up":
-            raise Unfit("warm-ups and token counts stay on their own host")
-        if occasion.over_websocket and not occasion.agent.leaves_websocket:
-            raise Unfit(f"a WebSocket can't change host, and {occasion.agent.name} is not known to go on over HTTP")
-        body = occasion.parsed.body
-        if CROSSING.host_bound.search(body.raw, body.start, body.end):
-            raise Unfit("the history holds ciphertext or an MCP server's token, which must stay with its own host")
-        if field := next(filter(body.fields.get, CROSSING.host_bound_fields), None):
-            raise Unfit(f"the request sets `{field}`, so the agent will look for the reply on its own host")
+        context = self._context
+        if context.kind == "warm-up":
+            raise UnusableTarget("warm-ups and token counts stay on their own host")
+        if context.over_websocket and not context.agent.leaves_websocket:
+            raise UnusableTarget(
+                f"a WebSocket can't change host, and {context.agent.name} is not known to go on over HTTP"
+            )
+        body = context.parsed.body
+        if CROSS_HOST.host_bound.search(body.raw, body.start, body.end):
+            raise UnusableTarget(
+                "the history holds ciphertext or an MCP server's token, which must stay with its own host"
+            )
+        if field := next(filter(body.fields.get, CROSS_HOST.host_bound_fields), None):
+            raise UnusableTarget(f"the request sets `{field}`, so the agent will look for the reply on its own host")

@@ -11,7 +11,7 @@ from wireprune.support.terminal import one_line
 _NOTIFY_TIMEOUT_S = 30
 
 
-class Herald:
+class Notifier:
     def __init__(self, settings: ShiftSettings, notices: Notices) -> None:
         self._settings, self._notices = settings, notices
 

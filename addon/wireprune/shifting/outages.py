@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wireprune.model.history import Author
 from wireprune.model.shifts import OUTAGES, Cause
 from wireprune.shifting.destinations import Destination
-from wireprune.wire.errors import Refusal
+from wireprune.wire.errors import UpstreamError
 
 _SHORT_WAIT_S = 10  # the agent would rather wait that out than lose its cache
 _LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota
@@ -50,7 +50,7 @@ class Attempts:
     conversation: int | None
     waited: set[Author] = field(default_factory=set)
     failed: set[Author] = field(default_factory=set)
-    first_error: Refusal | None = None
+    first_error: UpstreamError | None = None
     next: tuple[str, Cause] | None = None
     owes_asked_a_try: bool = False  # its error reached the agent, so it was an earlier request that it failed
 
@@ -61,7 +61,7 @@ class Attempts:
         self.waited.add(author)
         return True
 
-    def note(self, failed: Destination, failure: Failure, refusal: Refusal | None) -> None:
+    def note(self, failed: Destination, failure: Failure, refusal: UpstreamError | None) -> None:
         """An error that only the agent can mend, by compacting or logging in, must not hide behind a target's."""
         self.failed.add(failed.author)
         if not failed.name:
@@ -71,7 +71,7 @@ class Attempts:
             self.first_error = refusal
 
 
-def concerns_all(failure: Failure, refusal: Refusal | None) -> bool:
+def concerns_all(failure: Failure, refusal: UpstreamError | None) -> bool:
     """False if it says more about this conversation than about the model."""
     return failure.cause != "context" and not (refusal and (refusal.is_invalid or refusal.failure == "policy"))
 

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
-from wireprune.model.shifts import MAIN, NEVER, Standing
+from wireprune.model.shifts import MAIN, NEVER, ShiftState
 from wireprune.settings.prices import Prices, Rates
-from wireprune.shifting.context import Occasion
+from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.rules import Values
 from wireprune.wire.tokens import BYTES_PER_TOKEN
@@ -18,13 +18,17 @@ _SHORT_CACHE_MIN, _LONG_CACHE_MIN = 5, 60
 _USUAL_NEW, _USUAL_OUTPUT = 2000, 500  # tokens in a request, until the conversation has figures of its own
 
 
-class Figures:
+class RuleVariables:
     """The requests are read only if a figure is wanted."""
 
     def __init__(
-        self, occasion: Occasion, read: Callable[[], Sequence[LoggedRequest]], prices: Prices, cache_min: float | None
+        self,
+        context: RequestContext,
+        read: Callable[[], Sequence[LoggedRequest]],
+        prices: Prices,
+        cache_min: float | None,
     ) -> None:
-        self._occasion, self._read, self._prices, self._cache_min = occasion, read, prices, cache_min
+        self._context, self._read, self._prices, self._cache_min = context, read, prices, cache_min
 
     @cached_property
     def _answered(self) -> list[LoggedRequest]:
@@ -33,7 +37,7 @@ class Figures:
     @cached_property
     def _main_line(self) -> list[LoggedRequest]:
         """Those of the model that wrote the last turn, without titles and probes, which hold no turn."""
-        author = self._occasion.last_turn.author if self._occasion.last_turn else None
+        author = self._context.last_turn.author if self._context.last_turn else None
         own = [request for request in self._answered if request.target == author]
         return [request for request in own if request.holds_turns] or sorted(own, key=lambda r: r.bytes_given)[-1:]
 
@@ -43,12 +47,12 @@ class Figures:
 
     @cached_property
     def tokens(self) -> int:
-        occasion = self._occasion
+        context = self._context
         if not self._own:
-            return round(occasion.size / BYTES_PER_TOKEN)
+            return round(context.size / BYTES_PER_TOKEN)
         request, usage = self._own[-1]
-        has_shrunk = not occasion.parsed.fields.is_delta and occasion.size < request.bytes_given
-        return round((usage.prompt + usage.output) * (occasion.size / request.bytes_given if has_shrunk else 1))
+        has_shrunk = not context.parsed.fields.is_delta and context.size < request.bytes_given
+        return round((usage.prompt + usage.output) * (context.size / request.bytes_given if has_shrunk else 1))
 
     @cached_property
     def _cost(self) -> float | None:
@@ -59,33 +63,33 @@ class Figures:
     @property
     def _idle_min(self) -> float:
         requests = self._main_line or self._answered
-        return max(0.0, self._occasion.time - requests[-1].time) / 60 if requests else 0.0
+        return max(0.0, self._context.time - requests[-1].time) / 60 if requests else 0.0
 
     @property
     def _cache_cold(self) -> bool:
         is_long_lived = any(usage.cache_write_1h for _, usage in self._own)
         return self._idle_min > (self._cache_min or (_LONG_CACHE_MIN if is_long_lived else _SHORT_CACHE_MIN))
 
-    def values(self, standing: Standing, current: Destination) -> Values:
+    def values(self, shift_state: ShiftState, current: Destination) -> Values:
         """What is unknown is left out: at zero, a budget would never be reached."""
-        now, window = self._occasion.time, current.window
+        now, window = self._context.time, current.window
         values: dict[str, float | str | bool | None] = {
             "cost": self._cost,
             "tokens": self.tokens,
             "context_window": window,
             "context_pct": 100 * self.tokens / window if window else None,
-            "turns": standing.thread.prompts - 1,
+            "turns": shift_state.thread.prompts - 1,
             "elapsed_min": max(0.0, now - self._answered[0].time) / 60 if self._answered else 0.0,
             "idle_min": self._idle_min,
             "cache_cold": self._cache_cold,
             "model": f"{current.author.provider}/{current.author.model}",
-            "agent": "main" if self._occasion.thread == MAIN else "sub",
-            "afk": standing.away,
+            "agent": "main" if self._context.thread == MAIN else "sub",
+            "afk": shift_state.away,
         }
         return {name: value for name, value in values.items() if value is not None}
 
     def pays_after(self, source: Author, target: Author, share_sent: float) -> int | None:
-        old, new = (self._prices.rates(author, self.tokens, self._occasion.time) for author in (source, target))
+        old, new = (self._prices.rates(author, self.tokens, self._context.time) for author in (source, target))
         if not old or not new:
             return None
         usages = [usage for _, usage in self._own]

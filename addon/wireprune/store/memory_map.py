@@ -27,7 +27,7 @@ _NOT_BY_COLUMN = ("turns", "keys", "conversations", "requests", "epoch")
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-class StandIn(SessionMap):
+class MemoryMap(SessionMap):
     def __init__(self, file: Database | None) -> None:
         """`file` is None if it can't be read at all."""
         super().__init__(Database(None))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wireprune.model.commits import Commit
 from wireprune.store import upkeep, writing
-from wireprune.store.memory_map import PROVISIONAL, StandIn
+from wireprune.store.memory_map import PROVISIONAL, MemoryMap
 from wireprune.store.session_map import SessionMap
 from wireprune.store.writing import Receipt
 from wireprune.support.errors import StateError
@@ -33,9 +33,9 @@ class _Waiting(NamedTuple):
     size: int
 
 
-class Backlog:
-    def __init__(self, stand_in: StandIn, notices: Notices) -> None:
-        self.stand_in, self._notices = stand_in, notices
+class PendingCommits:
+    def __init__(self, memory_map: MemoryMap, notices: Notices) -> None:
+        self.memory_map, self._notices = memory_map, notices
         self.lasting_ids: dict[int, int] = {}
         self._waiting: dict[Ticket, _Waiting] = {}  # each after those that it builds on
         self._commit_bytes = 0
@@ -44,13 +44,13 @@ class Backlog:
         return len(self._waiting)
 
     def size(self) -> int:
-        return self._commit_bytes + self.stand_in.size()
+        return self._commit_bytes + self.memory_map.size()
 
     def add(self, commit: Commit, ticket: Ticket) -> None:
         earlier = self._waiting.get(ticket) or _Waiting(b"", ticket.receipt, 0)
         packed = _pack(commit)
-        self.stand_in.borrow_for(commit, ticket.receipt)
-        if not (receipt := writing.write(self.stand_in, commit, ticket.receipt)):
+        self.memory_map.borrow_for(commit, ticket.receipt)
+        if not (receipt := writing.write(self.memory_map, commit, ticket.receipt)):
             return
         ticket.receipt, size = receipt, len(packed) + _RECEIPT_BYTES + _ID_BYTES * len(receipt.turns)
         self._waiting[ticket] = _Waiting(packed, earlier.in_file, size)
@@ -90,11 +90,11 @@ class Backlog:
         by_conversation: dict[int, list[Ticket]] = {}
         for ticket in reversed(self._waiting):
             by_conversation.setdefault(ticket.receipt.conversation, []).append(ticket)
-        present = self.stand_in.database.rows("SELECT DISTINCT conversation FROM turns")
-        upkeep.remove(self.stand_in, [id_ for (id_,) in present if id_ not in by_conversation])
+        present = self.memory_map.database.rows("SELECT DISTINCT conversation FROM turns")
+        upkeep.remove(self.memory_map, [id_ for (id_,) in present if id_ not in by_conversation])
         while by_conversation and self.size() > MAX_BYTES * 3 // 4:
             conversation, tickets = by_conversation.popitem()
-            upkeep.remove(self.stand_in, [conversation])
+            upkeep.remove(self.memory_map, [conversation])
             self._commit_bytes -= sum(self._waiting.pop(ticket).size for ticket in tickets)
             self._notices.warn(
                 f"{MAX_BYTES >> 20} MB wait to be written to the session map, so the conversations that have been "

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 
 from wireprune.model.commits import NewTurn
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, Narrated, Repaired, Unsigned, Verbatim
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Format, KeptAsCall, Narrated, Unsigned, Verbatim
 from wireprune.model.fingerprints import Fingerprint, Prompting, digest, spelled_out
-from wireprune.model.handoffs import Conduct, Deed
+from wireprune.model.handoffs import HandoffCounts, ReplyKind
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts, LoggedRequest, PrefixMove, SideUsage, Usage
 from wireprune.model.turns import Origin, StoredTurn
@@ -19,9 +19,15 @@ from wireprune.support import jsonio
 
 ORIGINS = {Origin.REPLY: 0, Origin.UNFINISHED_REPLY: 1, Origin.UNREADABLE_REPLY: 2, Origin.HISTORY: 3}
 CUTS = {Cut.WHOLE: "w", Cut.TRIMMED: "t", Cut.DROPPED: "d", Cut.INSTRUCTION: "i"}
-_DEEDS = {Deed.REAL_CALL: "c", Deed.TEXT_ANSWER: "t", Deed.FRAME: "f", Deed.CALL_AS_TEXT: "w", Deed.REPEATED_CALL: "r"}
+_REPLY_KINDS = {
+    ReplyKind.REAL_CALL: "c",
+    ReplyKind.TEXT_ANSWER: "t",
+    ReplyKind.FRAME: "f",
+    ReplyKind.CALL_AS_TEXT: "w",
+    ReplyKind.REPEATED_CALL: "r",
+}
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
-_RULES_ARE_CURE, _STYLE_IS_CURE = 64, 128
+_RULES_ARE_REPAIR, _STYLE_IS_REPAIR = 64, 128
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
@@ -70,11 +76,11 @@ def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
         "ends_stretch": bool(flags & _ENDS_STRETCH),
         "compaction_lost": bool(flags & _COMPACTION_LOST),
         "concludes": bool(flags & _CONCLUDES),
-        "rules_are_cure": bool(flags & _RULES_ARE_CURE),
-        "style_is_cure": bool(flags & _STYLE_IS_CURE),
+        "rules_are_repair": bool(flags & _RULES_ARE_REPAIR),
+        "style_is_repair": bool(flags & _STYLE_IS_REPAIR),
     }
     kept = frozenset(place for place, letter in enumerate(cuts) if letter.isupper())
-    return Repaired(**shared, kept=kept) if kept else Narrated(**shared)
+    return KeptAsCall(**shared, kept=kept) if kept else Narrated(**shared)
 
 
 def of_decision(decision: Decision) -> tuple[str | None, str, int]:
@@ -84,12 +90,12 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
             return None, "", 0
         case Unsigned():
             return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off | _FITTED * decision.is_fitted
-        case Narrated() | Repaired():
-            kept = decision.kept if isinstance(decision, Repaired) else frozenset()
+        case Narrated() | KeptAsCall():
+            kept = decision.kept if isinstance(decision, KeptAsCall) else frozenset()
             cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
             flags |= _CONCLUDES * decision.concludes
-            flags |= _RULES_ARE_CURE * decision.rules_are_cure | _STYLE_IS_CURE * decision.style_is_cure
+            flags |= _RULES_ARE_REPAIR * decision.rules_are_repair | _STYLE_IS_REPAIR * decision.style_is_repair
             return _of_format(decision.format), "".join(cuts), flags
 
 
@@ -145,7 +151,7 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         "results_trimmed": counts.results_trimmed,
         "results_dropped": counts.results_dropped,
         "holds_turns": request.holds_turns,
-        "cure": request.cure or None,
+        "cure": request.repair_steps or None,
     }
     if usage:
         row |= of_usage(usage)
@@ -153,9 +159,9 @@ def of_request(request: LoggedRequest) -> dict[str, Any]:
         row["side_usage"] = jsonio.dumps(
             [{"model": model, **of_usage(used)} for model, used in request.side_usage]
         ).decode()
-    if conduct := request.conduct:
-        deeds = "".join(letter for deed, letter in _DEEDS.items() if deed in conduct.deeds)
-        row |= {"handoff_style": conduct.style, "handoff_place": conduct.place, "handoff_deeds": deeds}
+    if handoff_counts := request.handoff_counts:
+        kinds = "".join(letter for kind, letter in _REPLY_KINDS.items() if kind in handoff_counts.kinds)
+        row |= {"handoff_style": handoff_counts.style, "handoff_place": handoff_counts.place, "handoff_deeds": kinds}
     if move:
         row |= {"moved_by": move.by, "moved_at": move.at}
     return row
@@ -180,10 +186,10 @@ def request_of(row: dict[str, Any]) -> LoggedRequest:
         counts=counts,
         move=PrefixMove(by=row["moved_by"], at=row["moved_at"]) if row["moved_by"] else None,
         usage=None if row["input"] is None else _usage_of(row),
-        cure=row.get("cure") or "",
+        repair_steps=row.get("cure") or "",
         holds_turns=bool(row.get("holds_turns", True)),  # a map that is only read may be at version 1
         side_usage=tuple(SideUsage(side["model"], _usage_of(side)) for side in sides),
-        conduct=_conduct_of(row) if row.get("handoff_style") else None,
+        handoff_counts=_handoff_counts_of(row) if row.get("handoff_style") else None,
     )
 
 
@@ -207,6 +213,6 @@ def _usage_of(row: dict[str, Any]) -> Usage:
     )
 
 
-def _conduct_of(row: dict[str, Any]) -> Conduct:
-    deeds = frozenset(deed for deed, letter in _DEEDS.items() if letter in row["handoff_deeds"])
-    return Conduct(style=row["handoff_style"], place=row["handoff_place"], deeds=deeds)
+def _handoff_counts_of(row: dict[str, Any]) -> HandoffCounts:
+    kinds = frozenset(kind for kind, letter in _REPLY_KINDS.items() if letter in row["handoff_deeds"])
+    return HandoffCounts(style=row["handoff_style"], place=row["handoff_place"], kinds=kinds)

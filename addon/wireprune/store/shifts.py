@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
-from wireprune.model.shifts import MAIN, Cooldown, Shift, Standing, StandingChange, Thread
+from wireprune.model.shifts import MAIN, Cooldown, Shift, ShiftState, ShiftUpdate, Thread
 from wireprune.store import rows, upkeep
 from wireprune.store.database import Database
 from wireprune.store.rows import author_of
@@ -31,13 +31,13 @@ def find_conversation(database: Database, session: str, inherited: int | None) -
     return int(found[0][0]) if found else None
 
 
-def standing(database: Database, conversation: int | None, thread: str, now: float, *, dry: bool) -> Standing:
+def shift_state(database: Database, conversation: int | None, thread: str, now: float, *, dry: bool) -> ShiftState:
     sql = f"SELECT {_COLUMNS} FROM shifts WHERE conversation = ? AND dry = ? ORDER BY time, number"
     shifts = [_shift_of(row) for row in database.rows(sql, (conversation, dry))]
     sql = "SELECT thread, asked, prompt, prompts, paused FROM threads WHERE conversation = ? AND dry = ?"
     found = database.rows(f"{sql} AND thread IN (?, ?)", (conversation, dry, thread, MAIN))
     threads = {name: Thread(author_of(asked), prompt, n, bool(paused)) for name, asked, prompt, n, paused in found}
-    return Standing(
+    return ShiftState(
         thread=threads.get(thread, Thread())._replace(paused=any(each.paused for each in threads.values())),
         shifts=tuple(sorted((shift for shift in shifts if shift.thread == thread), key=lambda shift: shift.number)),
         cooldowns={} if dry else _cooldowns(database, now),
@@ -51,7 +51,7 @@ def requests(database: Database, conversation: int | None) -> list[LoggedRequest
     return [rows.request_of(row) for row in found]
 
 
-def write(database: Database, conversation: int, change: StandingChange) -> None:
+def write(database: Database, conversation: int, change: ShiftUpdate) -> None:
     """Only the difference, since other threads and processes share the cooldowns."""
     place, old, new = (conversation, change.dry), change.old, change.new
     if (thread := new.thread) != old.thread:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from wireprune.model.commits import Commit
 from wireprune.store import files, upkeep, writing
 from wireprune.store.database import WAIT_S, Database
-from wireprune.store.memory_map import StandIn
-from wireprune.store.pending import Backlog, Ticket, builds_on_file, renumbered
+from wireprune.store.memory_map import MemoryMap
+from wireprune.store.pending import PendingCommits, Ticket, builds_on_file, renumbered
 from wireprune.store.session_map import SessionMap
 from wireprune.store.writing import Receipt
 from wireprune.support import places
@@ -38,7 +38,7 @@ class Store:
     def __init__(self, folder: Path | None, notices: Notices) -> None:
         """Without a folder, the map lives in memory."""
         self._notices, self._folder = notices, folder
-        self._backlog: Backlog | None = None
+        self._pending: PendingCommits | None = None
         self._causes = Notices()
         self._is_corrupt = False
         self._inode: int | None = None
@@ -49,18 +49,18 @@ class Store:
         try:
             self._use_file(self._open(WAIT_S))
         except StateError as error:
-            self._stand_in(error)
+            self._use_memory_map(error)
 
     @property
     def is_behind(self) -> bool:
-        return self._backlog is not None
+        return self._pending is not None
 
     def epoch(self) -> Epoch:
         return Epoch(self._maps_used, self.map.epoch())
 
     def ticket(self) -> Ticket:
         """For the commits of a request that has just been prepared."""
-        return Ticket(self._map_number, {} if self._backlog is None else self._backlog.lasting_ids)
+        return Ticket(self._map_number, {} if self._pending is None else self._pending.lasting_ids)
 
     def apply(self, commit: Commit, ticket: Ticket) -> None:
         """Once this returns, `map` shows the commit, whether or not the file took it."""
@@ -70,13 +70,13 @@ class Store:
             if builds_on_file(commit):
                 return
             ticket.map_number, ticket.receipt = self._map_number, Receipt()
-        if self._backlog is None:
+        if self._pending is None:
             try:
                 self._write(commit, ticket)
             except StateError as error:
                 self.fall_back(error)
-        if self._backlog is not None:
-            self._backlog.add(commit, ticket)
+        if self._pending is not None:
+            self._pending.add(commit, ticket)
 
     def save_recalled(self, texts: Mapping[Path, str]) -> None:
         for path, text in texts.items():
@@ -87,17 +87,17 @@ class Store:
                 self._notices.warn(f"can't save trimmed results in {path.parent}: {error.strerror}")
 
     def fall_back(self, error: StateError) -> None:
-        if self._backlog is not None or not self._folder:
+        if self._pending is not None or not self._folder:
             raise error  # there is no file to blame
         self.map.database.close()
-        self._stand_in(error)
+        self._use_memory_map(error)
 
     def catch_up(self, expire_days: int = 0) -> None:
         self._follow_path()
         now = time.monotonic()
-        if self._backlog is not None and now >= self._next_attempt:
-            self._return_to_file(self._backlog, _BRIEF_WAIT_S)
-        if self._backlog is not None:
+        if self._pending is not None and now >= self._next_attempt:
+            self._return_to_file(self._pending, _BRIEF_WAIT_S)
+        if self._pending is not None:
             return
         self.map.database.wait_for_locks(WAIT_S if now >= self._patient_from else _BRIEF_WAIT_S)
         if expire_days and now > self._next_expiry:
@@ -109,12 +109,12 @@ class Store:
                 self._notices.warn(f"old conversations can't expire, because {error}")
 
     def close(self) -> None:
-        if self._backlog:
-            self._return_to_file(self._backlog, WAIT_S)
-        if self._backlog:
-            self._notices.warn(f"the session map never took the last {len(self._backlog):,} of this run's exchanges")
-        if self._backlog is not None and self._backlog.stand_in.file:
-            self._backlog.stand_in.file.close()
+        if self._pending:
+            self._return_to_file(self._pending, WAIT_S)
+        if self._pending:
+            self._notices.warn(f"the session map never took the last {len(self._pending):,} of this run's exchanges")
+        if self._pending is not None and self._pending.memory_map.file:
+            self._pending.memory_map.file.close()
         self.map.database.close()
 
     def _write(self, commit: Commit, ticket: Ticket) -> None:
@@ -163,34 +163,34 @@ class Store:
         try:
             self._use_file(self._open(WAIT_S))
         except StateError as error:
-            self._stand_in(error)
+            self._use_memory_map(error)
 
-    def _stand_in(self, error: StateError) -> None:
+    def _use_memory_map(self, error: StateError) -> None:
         self._report(error)
-        self._backlog = Backlog(StandIn(self._readable_file()), self._notices)
-        self.map, self._next_attempt = self._backlog.stand_in, 0.0
+        self._pending = PendingCommits(MemoryMap(self._readable_file()), self._notices)
+        self.map, self._next_attempt = self._pending.memory_map, 0.0
         self._maps_used += 1
 
-    def _return_to_file(self, backlog: Backlog, wait_s: float) -> None:
+    def _return_to_file(self, pending: PendingCommits, wait_s: float) -> None:
         started, database = time.monotonic(), None
-        if backlog.stand_in.file:
-            backlog.stand_in.file.close()  # connections in one process share the first one's access to the log
-            backlog.stand_in.file = None
+        if pending.memory_map.file:
+            pending.memory_map.file.close()  # connections in one process share the first one's access to the log
+            pending.memory_map.file = None
         try:
             database = self._open(wait_s)
             if self._is_corrupt:
                 database.check_pages()
             database.check_writable()
-            backlog.write_to(SessionMap(database), self._file_number)
+            pending.write_to(SessionMap(database), self._file_number)
         except StateError as error:
             if database:
                 database.close()
             self._report(error)
-            backlog.stand_in.borrow_from(self._readable_file())
+            pending.memory_map.borrow_from(self._readable_file())
             self._next_attempt = started + (time.monotonic() - started) * _REST_PER_ATTEMPT
             return
-        backlog.stand_in.database.close()
-        self._backlog, self._causes, self._is_corrupt = None, Notices(), False
+        pending.memory_map.database.close()
+        self._pending, self._causes, self._is_corrupt = None, Notices(), False
         self._use_file(database)
         logger.info("wireprune: the session map %s works again, and holds what waited for it", database.path)
 

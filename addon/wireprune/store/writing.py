@@ -59,8 +59,8 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
             reply, turns, recurs = writer.save_answer(commit.answered, commit.reply)
         if commit.request and not receipt.is_logged:
             writer.log(commit.request, commit.recalled)
-        if commit.standing:
-            shifts.write(session_map.database, conversation, commit.standing)
+        if commit.shift_state:
+            shifts.write(session_map.database, conversation, commit.shift_state)
     return Receipt(conversation, reply, turns, recurs, is_logged=receipt.is_logged or bool(commit.request))
 
 

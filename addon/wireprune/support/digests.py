@@ -9,14 +9,14 @@ _GMAC, _NONCE = AESGCM(AESGCM.generate_key(128)), bytes(12)
 _ENDING = 96
 
 
-class Mark(NamedTuple):
+class ByteDigest(NamedTuple):
     start: int
     end: int
     ending: bytes
     digest: bytes
 
     @classmethod
-    def of(cls, data: memoryview, start: int, end: int) -> "Mark":
+    def of(cls, data: memoryview, start: int, end: int) -> "ByteDigest":
         piece = data[start:end]
         return cls(start, end, bytes(piece[-_ENDING:]), _GMAC.encrypt(_NONCE, b"", piece))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Ink(IntEnum):
+class Style(IntEnum):
     PLAIN = 0
     BOLD = 1
     DIM = 2
@@ -21,9 +21,9 @@ class Ink(IntEnum):
     CYAN = 36
 
 
-class Inked(NamedTuple):
+class Styled(NamedTuple):
     text: str
-    ink: Ink
+    style: Style
 
 
 def printable(text: str) -> str:
@@ -34,12 +34,12 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def show(*pieces: str | Inked) -> None:
+def show(*pieces: str | Styled) -> None:
     """One line. Colour is added after the text is made harmless."""
     colours = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    inked = (piece if isinstance(piece, Inked) else Inked(piece, Ink.PLAIN) for piece in pieces)
+    styled = (piece if isinstance(piece, Styled) else Styled(piece, Style.PLAIN) for piece in pieces)
     line = "".join(
-        f"\x1b[{ink}m{printable(text)}\x1b[0m" if colours and ink else printable(text) for text, ink in inked
+        f"\x1b[{style}m{printable(text)}\x1b[0m" if colours and style else printable(text) for text, style in styled
     )
     encoding = sys.stdout.encoding or "utf-8"
     print(line.encode(encoding, "replace").decode(encoding))

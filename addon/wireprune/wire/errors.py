@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wireprune.catalog.errors import INVALID, FailureKind, KnownRefusal, failure_kind, known_refusal, says_invalid
+from wireprune.catalog.errors import INVALID, ErrorKind, ErrorRule, failure_kind, known_refusal, says_invalid
 from wireprune.support import jsonio
 
 _CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "__type"))
@@ -22,13 +22,13 @@ _BESIDE, _QUOTES = 4, ("'", '"', "`")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Refusal:
+class UpstreamError:
     status: int  # 0 for an error within a stream
     message: str
     codes: frozenset[str]
     headers: Mapping[str, str]  # by lower-case name
-    known: KnownRefusal | None
-    failure: FailureKind | None
+    known: ErrorRule | None
+    failure: ErrorKind | None
     is_invalid: bool  # the provider won't take this request, and might take another view of it
     original: object = None  # whatever the proxy needs to relay it later, as it came
 
@@ -47,9 +47,9 @@ class Refusal:
         return self.status, re.sub(r"\S*\d\S*", "", self.message)[:200]
 
 
-def read_refusal(
+def read_error(
     status: int, error: Any, request: bytes, headers: Mapping[str, str] | None = None, original: object = None
-) -> Refusal:
+) -> UpstreamError:
     """`error` is a body, or an event of a stream."""
     headers = headers or {}
     said = list(_strings("message", error, _MAX_DEPTH))
@@ -64,7 +64,7 @@ def read_refusal(
     doubted = known_refusal(status, message, lambda _: False) if status not in INVALID else None
     says_so = status in INVALID or (not status and says_invalid(frozenset(codes)))
     is_invalid = bool(known or doubted) or (says_so and not failure)
-    return Refusal(
+    return UpstreamError(
         status, message, frozenset(codes), headers, known, None if is_invalid else failure, is_invalid, original
     )
 

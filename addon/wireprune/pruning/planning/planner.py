@@ -6,7 +6,7 @@ Pins outrank every rule here: that is what keeps a target's view from changing.
 from collections.abc import Sequence
 from itertools import groupby
 
-from wireprune.model.decisions import VERBATIM, Decision, Foreign, Lesson, Unsigned
+from wireprune.model.decisions import VERBATIM, Decision, Foreign, FormatOverrides, Unsigned
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
@@ -20,8 +20,8 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
     if parted := parted_names(turns, pins, policy):
         policy = policy._replace(parted=parted)
     gathered = _gather(parsed, turns, pins, policy)
-    if (lesson := _lesson(parsed, gathered, policy.lesson)) != policy.lesson:
-        policy = policy._replace(lesson=lesson)
+    if (overrides := _overrides(parsed, gathered, policy.overrides)) != policy.overrides:
+        policy = policy._replace(overrides=overrides)
     decided: list[PlannedTurn] = []
     if policy.settings.mode == "off":
         unreadable = frozenset()
@@ -37,10 +37,10 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
                 decided += map(_filled, stretch) if fills else stretch
     restores = policy.settings.keep_whole if policy.compacts else None
     marker = parsed.fields.automatic_marker
-    return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.lesson, unreadable)
+    return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.overrides, unreadable)
 
 
-def _lesson(parsed: Parsed, turns: Sequence[PlannedTurn], earlier: Lesson) -> Lesson:
+def _overrides(parsed: Parsed, turns: Sequence[PlannedTurn], earlier: FormatOverrides) -> FormatOverrides:
     cites = parsed.incoming.dialect.cites(parsed.entries) if earlier.cites is None else earlier.cites
     return earlier._replace(cites=cites).after(turn.decision for turn in turns)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from wireprune.catalog import agents, models
 from wireprune.catalog.names import same_model
 from wireprune.catalog.providers import Provider
-from wireprune.model.decisions import Format, Lesson
+from wireprune.model.decisions import Format, FormatOverrides
 from wireprune.model.history import Author
 from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
@@ -19,11 +19,13 @@ class Policy(NamedTuple):
     binds_thinking: bool
     compacts: bool
     parsed: Parsed
-    lesson: Lesson
+    overrides: FormatOverrides
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
 
     @classmethod
-    def of(cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int, lesson: Lesson) -> "Policy":
+    def of(
+        cls, parsed: Parsed, seen_by: Author | None, settings: Settings, narration: int, overrides: FormatOverrides
+    ) -> "Policy":
         return cls(
             target=seen_by or parsed.target,
             rules=models.rules_for(parsed.incoming.route.provider, parsed.target),
@@ -32,7 +34,7 @@ class Policy(NamedTuple):
             binds_thinking=models.binds_thinking(parsed.target),
             compacts=_compacts(parsed, settings),
             parsed=parsed,
-            lesson=lesson,
+            overrides=overrides,
         )
 
     def is_own(self, author: Author | None) -> bool:
@@ -45,7 +47,7 @@ class Policy(NamedTuple):
         settings = self.settings
         format_ = Format(
             version=self.narration,
-            style=self.lesson.style or settings.style_for(self.target.model),
+            style=self.overrides.style or settings.style_for(self.target.model),
             threshold=settings.threshold,
             head=settings.head,
             tail=settings.tail,
@@ -53,14 +55,14 @@ class Policy(NamedTuple):
             reasoning_field=self.rules.reasoning_field,
             strict_order=self.rules.strict_order,
         )
-        if rules := self.lesson.rules:
+        if rules := self.overrides.rules:
             format_ = format_._replace(reasoning_field=rules.reasoning_field, strict_order=rules.strict_order)
         if not format_.is_fitted:
             return format_
         return format_._replace(
             call_ids=models.call_ids(self.target),
             signs_calls=models.wants_signed_calls(self.target),
-            cites=self.lesson.cites,
+            cites=self.overrides.cites,
         )
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from wireprune.catalog.errors import RemedyName
-from wireprune.model.decisions import VERBATIM, Foreign, Narrated, Repaired, Style, Unsigned
+from wireprune.catalog.errors import StepName
+from wireprune.model.decisions import VERBATIM, Foreign, KeptAsCall, Narrated, Style, Unsigned
 from wireprune.model.history import Kind
 from wireprune.model.plans import Plan, PlannedTurn
 from wireprune.model.turns import Origin
@@ -22,7 +22,7 @@ class Case:
     misfits: frozenset[str]  # signatures from the place that the error names on
 
 
-class Remedy(NamedTuple):
+class RepairStep(NamedTuple):
     apply: Callable[[Plan, Case], Plan]
     told: str  # what it did, and what that loses
     is_lossy: bool = True
@@ -46,14 +46,18 @@ def _has_media(turn: PlannedTurn) -> bool:
     return _is_foreign(turn) and any(piece.kind in (Kind.IMAGE, Kind.DOCUMENT, Kind.CLIP) for piece in pieces)
 
 
-def _reformat(is_chosen: _Chooser, *, is_lesson: bool, needs_newest: bool, **rule: Any) -> Callable[[Plan, Case], Plan]:
+def _reformat(
+    is_chosen: _Chooser, *, overrides_later: bool, needs_newest: bool, **rule: Any
+) -> Callable[[Plan, Case], Plan]:
     def apply(plan: Plan, case: Case) -> Plan:
         def change(turn: PlannedTurn) -> PlannedTurn:
             decision = turn.decision
-            assert isinstance(decision, Narrated | Repaired)
+            assert isinstance(decision, Narrated | KeptAsCall)
             format_ = decision.format._replace(**rule)
             format_ = format_._replace(version=case.policy.narration) if needs_newest else format_
-            return turn.given(replace(decision, format=format_, rules_are_cure=decision.rules_are_cure or is_lesson))
+            return turn.given(
+                replace(decision, format=format_, rules_are_repair=decision.rules_are_repair or overrides_later)
+            )
 
         return _each(plan, change, is_chosen)
 
@@ -63,23 +67,23 @@ def _reformat(is_chosen: _Chooser, *, is_lesson: bool, needs_newest: bool, **rul
 def _other_style(plan: Plan, case: Case) -> Plan:
     """For the turns that the target has not answered, or if there are none, for all."""
     is_chosen = _is_new if any(map(_is_new, plan.turns)) else _is_foreign
-    style: Style = "inline" if any(isinstance(t.decision, Repaired) for t in plan.turns if is_chosen(t)) else "native"
+    style: Style = "inline" if any(isinstance(t.decision, KeptAsCall) for t in plan.turns if is_chosen(t)) else "native"
     turns: list[PlannedTurn] = []
     for chosen, group in groupby(plan.turns, is_chosen):
         run = list(group)
         if chosen and isinstance(old := run[-1].decision, Foreign):
             rules = {name: getattr(old.format, name) for name in ("reasoning_field", "strict_order", "media")}
             restyled = plan_stretch(run, case.policy, case.policy.format()._replace(style=style, **rules))
-            run = [_as_cure(turn, keeps_rules=old.rules_are_cure) for turn in restyled]
+            run = [_as_repair(turn, keeps_rules=old.rules_are_repair) for turn in restyled]
         turns += run
     return plan._replace(turns=tuple(turns))
 
 
-def _as_cure(turn: PlannedTurn, *, keeps_rules: bool) -> PlannedTurn:
+def _as_repair(turn: PlannedTurn, *, keeps_rules: bool) -> PlannedTurn:
     decision = turn.decision
     return (
-        turn.given(replace(decision, style_is_cure=True, rules_are_cure=keeps_rules))
-        if isinstance(decision, Narrated | Repaired)
+        turn.given(replace(decision, style_is_repair=True, rules_are_repair=keeps_rules))
+        if isinstance(decision, Narrated | KeptAsCall)
         else turn
     )
 
@@ -148,7 +152,7 @@ def _lose_compaction(plan: Plan, case: Case) -> Plan:
     def lost(turn: PlannedTurn) -> PlannedTurn:
         decision = turn.decision
         return (
-            turn.given(replace(decision, compaction_lost=True)) if isinstance(decision, Narrated | Repaired) else turn
+            turn.given(replace(decision, compaction_lost=True)) if isinstance(decision, Narrated | KeptAsCall) else turn
         )
 
     def has_compaction(turn: PlannedTurn) -> bool:
@@ -159,38 +163,42 @@ def _lose_compaction(plan: Plan, case: Case) -> Plan:
 
 _ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
 _NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
-REMEDIES: dict[RemedyName, Remedy] = {
-    "order_strictly": Remedy(
-        _reformat(_is_foreign, is_lesson=True, needs_newest=False, strict_order=True),
+STEPS: dict[StepName, RepairStep] = {
+    "order_strictly": RepairStep(
+        _reformat(_is_foreign, overrides_later=True, needs_newest=False, strict_order=True),
         "kept the user's side apart from tool results",
         is_lossy=False,
     ),
-    "fill_reasoning": Remedy(
-        _reformat(_is_foreign, is_lesson=True, needs_newest=True, reasoning_field="filler"),
+    "fill_reasoning": RepairStep(
+        _reformat(_is_foreign, overrides_later=True, needs_newest=True, reasoning_field="filler"),
         "gave foreign turns a filler for their reasoning",
         is_lossy=False,
     ),
-    "clear_reasoning": Remedy(
-        _reformat(_is_foreign, is_lesson=True, needs_newest=False, reasoning_field="absent"),
+    "clear_reasoning": RepairStep(
+        _reformat(_is_foreign, overrides_later=True, needs_newest=False, reasoning_field="absent"),
         "removed the reasoning field from foreign turns",
         is_lossy=False,
     ),
-    "other_style": Remedy(_other_style, "changed between narrating foreign calls and keeping them", is_lossy=False),
-    "unanswered_as_sent": Remedy(_unanswered_as_sent, "sent the newest turns unpruned", is_lossy=False),
-    "all_as_sent": Remedy(_all_as_sent, "sent the whole history unpruned, as the agent had it", is_lossy=False),
-    "narrate_unrecorded": Remedy(_narrate_unrecorded, _ADOPTED),
-    "narrate_adopted": Remedy(_narrate_adopted, _ADOPTED),
-    "narrate_unsigned": Remedy(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
-    "narrate_server_calls": Remedy(_narrate_server_calls, "narrated the model's own server-side calls"),
-    "drop_new_media": Remedy(
-        _reformat(lambda turn: _is_new(turn) and _has_media(turn), is_lesson=False, needs_newest=True, media=False),
+    "other_style": RepairStep(_other_style, "changed between narrating foreign calls and keeping them", is_lossy=False),
+    "unanswered_as_sent": RepairStep(_unanswered_as_sent, "sent the newest turns unpruned", is_lossy=False),
+    "all_as_sent": RepairStep(_all_as_sent, "sent the whole history unpruned, as the agent had it", is_lossy=False),
+    "narrate_unrecorded": RepairStep(_narrate_unrecorded, _ADOPTED),
+    "narrate_adopted": RepairStep(_narrate_adopted, _ADOPTED),
+    "narrate_unsigned": RepairStep(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
+    "narrate_server_calls": RepairStep(_narrate_server_calls, "narrated the model's own server-side calls"),
+    "drop_new_media": RepairStep(
+        _reformat(
+            lambda turn: _is_new(turn) and _has_media(turn), overrides_later=False, needs_newest=True, media=False
+        ),
         _NO_MEDIA,
     ),
-    "drop_media": Remedy(_reformat(_has_media, is_lesson=False, needs_newest=True, media=False), _NO_MEDIA),
-    "unbind_thinking": Remedy(_unbind_thinking, "removed thinking that was bound to another prefix"),
-    "remove_reasoning": Remedy(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
-    "note_ciphertext": Remedy(_note_ciphertext, "put a note in place of encrypted messages, so their content is lost"),
-    "lose_compaction": Remedy(
+    "drop_media": RepairStep(_reformat(_has_media, overrides_later=False, needs_newest=True, media=False), _NO_MEDIA),
+    "unbind_thinking": RepairStep(_unbind_thinking, "removed thinking that was bound to another prefix"),
+    "remove_reasoning": RepairStep(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
+    "note_ciphertext": RepairStep(
+        _note_ciphertext, "put a note in place of encrypted messages, so their content is lost"
+    ),
+    "lose_compaction": RepairStep(
         _lose_compaction,
         "replaced a compaction item that the provider can't read, so the context before it is lost to this model",
     ),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from wireprune.catalog.providers import share_no_backend
-from wireprune.model.decisions import Cut, Decision, Foreign, Format, Narrated, Repaired, Unsigned
+from wireprune.model.decisions import Cut, Decision, Foreign, Format, KeptAsCall, Narrated, Unsigned
 from wireprune.model.history import CallResult, Kind, Role, Round
 from wireprune.model.plans import PlannedTurn
 from wireprune.pruning.planning.instructions import is_instruction
@@ -20,7 +20,7 @@ def plan_stretch(stretch: Sequence[PlannedTurn], policy: Policy, format_: Format
     cut, planned, fresh = _cutter(stretch, policy), [], []
     newest, open_loop = format_, None
     for turn in stretch:
-        if isinstance(turn.pinned, Narrated | Repaired) and not format_:
+        if isinstance(turn.pinned, Narrated | KeptAsCall) and not format_:
             planned.append(turn.given(_with_late_results(turn, turn.pinned, cut)))
             continue
         newest = newest or policy.format()
@@ -28,7 +28,7 @@ def plan_stretch(stretch: Sequence[PlannedTurn], policy: Policy, format_: Format
         fresh.append(len(planned))
         planned.append(turn.given(_decide(turn, policy, newest, cut, open_loop, is_last=turn is stretch[-1])))
     for place in reversed(fresh):
-        if isinstance(decision := planned[place].decision, Narrated | Repaired) and _tells_results(decision):
+        if isinstance(decision := planned[place].decision, Narrated | KeptAsCall) and _tells_results(decision):
             planned[place] = planned[place].given(replace(decision, concludes=decision.format.is_fitted))
             break
     return planned
@@ -50,13 +50,13 @@ def _cutter(stretch: Sequence[PlannedTurn], policy: Policy) -> _Cutter:
     return cut
 
 
-def _with_late_results(turn: PlannedTurn, pinned: Narrated | Repaired, cut: _Cutter) -> Decision:
+def _with_late_results(turn: PlannedTurn, pinned: Narrated | KeptAsCall, cut: _Cutter) -> Decision:
     """Nothing else is decided again: a fork that ends here must not change what a longer branch was sent."""
     late = turn.call_results[len(pinned.cuts) :]
     if not late:
         return pinned
     extended = replace(pinned, cuts=pinned.cuts + tuple(map(cut, late)))
-    if isinstance(extended, Repaired):
+    if isinstance(extended, KeptAsCall):
         real = {turn.call_results[place].call for place in extended.kept}
         return replace(extended, kept=frozenset(i for i, pair in enumerate(turn.call_results) if pair.call in real))
     return extended
@@ -69,10 +69,10 @@ def _decide(
         return Unsigned()  # the result may come in a delta, which needs the call and its id in the server's chain
     cuts = tuple(map(cut, turn.call_results))
     compaction_lost = _loses_compaction(turn, policy)
-    if kept := _repairable(turn, policy, format_, open_loop):
+    if kept := _keepable(turn, policy, format_, open_loop):
         if format_.reasoning_field == "empty":  # that will do only on a message with no calls
             format_ = format_._replace(reasoning_field="filler")
-        return Repaired(format_, cuts, compaction_lost=compaction_lost, kept=kept)
+        return KeptAsCall(format_, cuts, compaction_lost=compaction_lost, kept=kept)
     return Narrated(format_, cuts, ends_stretch=is_last and Cut.DROPPED in cuts, compaction_lost=compaction_lost)
 
 
@@ -81,7 +81,7 @@ def _awaits_a_result(turn: PlannedTurn) -> bool:
     return any((result or call).stays_open for call, result in latest.items())
 
 
-def _repairable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: set[Round]) -> frozenset[int]:
+def _keepable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: set[Round]) -> frozenset[int]:
     """The places of the calls that can stay real: each has exactly one result."""
     fields, dialect = policy.parsed.fields, policy.parsed.incoming.dialect
     if format_.style != "native" or not format_.is_fitted or policy.settings.mode == "drop" or fields.refuses_calls:
@@ -92,7 +92,7 @@ def _repairable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: s
     return frozenset(
         place
         for place, pair in enumerate(turn.call_results)
-        if pair.result and not pair.result.stays_open and results[pair.call] == 1 and dialect.can_repair(pair.call)
+        if pair.result and not pair.result.stays_open and results[pair.call] == 1 and dialect.can_keep_call(pair.call)
     )
 
 
@@ -108,7 +108,7 @@ def _open_loop(parsed: Parsed) -> set[Round]:
 
 
 def _tells_results(decision: Foreign) -> bool:
-    kept = decision.kept if isinstance(decision, Repaired) else ()
+    kept = decision.kept if isinstance(decision, KeptAsCall) else ()
     return any(cut is not Cut.DROPPED and place not in kept for place, cut in enumerate(decision.cuts))
 
 

@@ -19,7 +19,7 @@ class _Found(NamedTuple):
     loop_ends: list[StoredTurn]  # the newest turn of each conversation's loop
 
 
-class Hinted:
+class CandidateLookup:
     def __init__(self, index: TurnIndex) -> None:
         self._index = index
         self._found: dict[int, _Found] = {}

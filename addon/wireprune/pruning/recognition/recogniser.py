@@ -13,8 +13,8 @@ from wireprune.model import fingerprints
 from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting, prompting_of
 from wireprune.model.history import Author, History, Part, Round, parts_of
 from wireprune.model.turns import Origin, StoredTurn, Turn, TurnIndex
-from wireprune.pruning.recognition.candidates import Hinted
-from wireprune.pruning.recognition.scoring import Scales
+from wireprune.pruning.recognition.candidates import CandidateLookup
+from wireprune.pruning.recognition.scoring import Scorer
 from wireprune.pruning.recognition.slots import Candidate, Slot
 
 _MAX_SHARED = 4  # a key that more turns share is a constant, not an identity
@@ -24,7 +24,7 @@ _KEY, _GUESS = 40, 1  # as evidence, above and below any likeness
 class Recogniser:
     def __init__(self, index: TurnIndex, target: Author, session: str) -> None:
         self._index, self._target, self._session = index, target, session
-        self._hinted = Hinted(index)
+        self._candidate_lookup = CandidateLookup(index)
 
     def turns(
         self, history: History, *, after: StoredTurn | None, first: StoredTurn | None, known: Sequence[StoredTurn] = ()
@@ -32,12 +32,12 @@ class Recogniser:
         """`after` is the turn that a delta continues. An earlier request may have shown the first turn, or several."""
         slots = self._slots(history.rounds, first, known)
         self._look_forward(slots, after)
-        self._hinted.end_loop(slots)
+        self._candidate_lookup.end_loop(slots)
         self._look_back(slots)
         if all(len(slot.candidates) == 1 for slot in slots):  # as is usual, there is nothing to weigh
             return tuple(slot.as_turn(*slot.candidates.values()) for slot in slots)
         session, heard_last = fingerprints.session_digest(self._session), prompting_of(history.rounds[-1].heard)
-        chosen = dict(Scales(self._index, self._target, session, heard_last).choose(slots))
+        chosen = dict(Scorer(self._index, self._target, session, heard_last).choose(slots))
         return tuple(slot.as_turn(chosen.get(slot)) for slot in slots)
 
     def _slots(self, rounds: list[Round], first: StoredTurn | None, known: Sequence[StoredTurn]) -> list[Slot]:
@@ -152,7 +152,11 @@ class Recogniser:
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
             must_be_unique = key in (hints.distinctive, hints.paired)
-            for stored in self._hinted.unique(key) if must_be_unique else self._hinted.turns(key, slot, conversations):
+            for stored in (
+                self._candidate_lookup.unique(key)
+                if must_be_unique
+                else self._candidate_lookup.turns(key, slot, conversations)
+            ):
                 is_elsewhere = conversations and stored.conversation not in conversations
                 is_apart = slot.signed_apart(stored) or (slot.identified_apart(stored) and key != hints.in_session)
                 is_stock_phrase = conversations and key == hints.in_session and stored.may_be_filler

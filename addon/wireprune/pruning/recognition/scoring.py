@@ -33,7 +33,7 @@ class _Path(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Scales:
+class Scorer:
     index: TurnIndex
     target: Author
     session: int

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Cut, Decision, Foreign, Format, Repaired, Verbatim
+from wireprune.model.decisions import VERBATIM, Cut, Decision, Foreign, Format, KeptAsCall, Verbatim
 from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.history import CallResult, Entry, Kind, Part, Round, parts_of
 from wireprune.model.plans import Plan, PlannedTurn
-from wireprune.pruning.rendering.formats import repairer_for
-from wireprune.wire.dialects.base import Dialect, Repair
+from wireprune.pruning.rendering.formats import call_rewriter_for
+from wireprune.wire.dialects.base import CallNaming, Dialect
 
 
 class ResultFate(NamedTuple):
@@ -20,10 +20,10 @@ class ResultFate(NamedTuple):
 
 class KeptCall(NamedTuple):
     fate: ResultFate
-    repair: Repair
+    repair: CallNaming
 
 
-class Fates:
+class PlanIndex:
     def __init__(self, plan: Plan, dialect: Dialect, foreign_before: int) -> None:
         changed = [turn for turn in plan.turns if not isinstance(turn.decision, Verbatim)]
         self._decisions = {part: turn.decision for turn in changed for piece in turn.pieces for part in piece.parts}
@@ -39,7 +39,7 @@ class Fates:
             number += bool(turn.pieces[0].parts)
 
     def _add_results(self, turn: PlannedTurn, decision: Foreign, number: int, dialect: Dialect) -> None:
-        kept, concludes = decision.kept if isinstance(decision, Repaired) else frozenset(), decision.concludes
+        kept, concludes = decision.kept if isinstance(decision, KeptAsCall) else frozenset(), decision.concludes
         repairs = _repairs(turn, kept, number, decision.format, dialect)
         for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
             if place in kept:
@@ -100,10 +100,10 @@ class Fates:
 
 def _repairs(
     turn: PlannedTurn, kept: frozenset[int], number: int, format_: Format, dialect: Dialect
-) -> dict[Part, Repair]:
+) -> dict[Part, CallNaming]:
     calls = {pair.call for place, pair in enumerate(turn.call_results) if place in kept}
-    repairs: dict[Part, Repair] = {}
+    repairs: dict[Part, CallNaming] = {}
     for piece in turn.pieces if calls else ():
         for index, call in enumerate(part for part in piece.parts if part in calls):
-            repairs[call] = repairer_for(format_, dialect).name(call, number, len(repairs), is_first=index == 0)
+            repairs[call] = call_rewriter_for(format_, dialect).name(call, number, len(repairs), is_first=index == 0)
     return repairs

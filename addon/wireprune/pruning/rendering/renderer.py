@@ -7,19 +7,19 @@ from wireprune.model.decisions import (
     Decision,
     Foreign,
     Format,
+    KeptAsCall,
     Narrated,
     ReasoningField,
-    Repaired,
     Unsigned,
     Verbatim,
 )
 from wireprune.model.history import AUTHOR_BOUND, Entry, History, Kind, Part, Role, Round, parts_of
 from wireprune.model.plans import Boundary, Plan, View
 from wireprune.model.requests import Counts
-from wireprune.pruning.rendering.formats import PLAIN, narrator_for, repairer_for
+from wireprune.pruning.rendering.formats import PLAIN, call_rewriter_for, narrator_for
 from wireprune.pruning.rendering.joiner import EntryJoiner
-from wireprune.pruning.rendering.plan_index import Fates, ResultFate
-from wireprune.pruning.rendering.result_narrator import Teller
+from wireprune.pruning.rendering.plan_index import PlanIndex, ResultFate
+from wireprune.pruning.rendering.result_narrator import ResultNarrator
 from wireprune.support import jsonio
 from wireprune.wire.dialects.base import Dialect
 
@@ -28,10 +28,10 @@ def render(history: History, plan: Plan, dialect: Dialect, before: Counts) -> Vi
     """`before` counts the history ahead of this part of it."""
     if not plan.unreadable and all(isinstance(turn.decision, Verbatim) for turn in plan.turns):
         return _as_given(history, before)
-    fates = Fates(plan, dialect, before.foreign_turns)
-    renderer = _Renderer(dialect, fates, plan.reasoning_field, before)
+    plan_index = PlanIndex(plan, dialect, before.foreign_turns)
+    renderer = _Renderer(dialect, plan_index, plan.reasoning_field, before)
     for round_ in history.rounds:
-        for piece in fates.split(round_):
+        for piece in plan_index.split(round_):
             renderer.add_round(piece)
     return renderer.finish(history, plan)
 
@@ -47,32 +47,34 @@ def _as_given(history: History, counts: Counts) -> View:
 
 
 class _Renderer:
-    def __init__(self, dialect: Dialect, fates: Fates, reasoning_field: ReasoningField, before: Counts) -> None:
-        self._dialect, self._fates, self._reasoning_field = dialect, fates, reasoning_field
+    def __init__(
+        self, dialect: Dialect, plan_index: PlanIndex, reasoning_field: ReasoningField, before: Counts
+    ) -> None:
+        self._dialect, self._plan_index, self._reasoning_field = dialect, plan_index, reasoning_field
         self._joiner = EntryJoiner(dialect)
-        self._teller = Teller(dialect, before)
+        self._result_narrator = ResultNarrator(dialect, before)
         self._boundaries: list[Boundary] = []
 
     def add_round(self, round_: Round) -> None:
-        fates, joiner, said = self._fates, self._joiner, parts_of(round_.said)
-        decisions, results = fates.changes(said), fates.of_results(round_)
-        untouched = not decisions and not any(map(fates.is_gone, said))
+        plan_index, joiner, said = self._plan_index, self._joiner, parts_of(round_.said)
+        decisions, results = plan_index.changes(said), plan_index.of_results(round_)
+        untouched = not decisions and not any(map(plan_index.is_gone, said))
         if round_.said and untouched:
             joiner.close_user_side()
-        start = Boundary(round_, len(joiner.entries), self._teller.counts)
+        start = Boundary(round_, len(joiner.entries), self._result_narrator.counts)
         follows_user = bool(joiner.entries) and joiner.entries[-1].role is Role.USER
 
         told: list[Part] = []
-        server_call_open = fates.leaves_server_call_open(round_)
+        server_call_open = plan_index.leaves_server_call_open(round_)
         lost_markers = [self._add_said(entry, told, server_call_open) for entry in round_.said]
-        told += self._teller.narrate(results)
+        told += self._result_narrator.narrate(results)
         # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
-        prose_stays = len(joiner.entries) > start.position and said and fates.opens_turn(said[0])
+        prose_stays = len(joiner.entries) > start.position and said and plan_index.opens_turn(said[0])
         if round_.said and (untouched or (follows_user and told and prose_stays)):
             self._boundaries.append(start)
 
         # Surviving results come first, whatever the dialect.
-        split = fates.end_of_surviving_results(round_.heard) if decisions or results else len(round_.heard)
+        split = plan_index.end_of_surviving_results(round_.heard) if decisions or results else len(round_.heard)
         self._add_heard(round_.heard[:split])
         self._add_told(told, decisions, results)
         self._carry_over([*said, *parts_of(round_.heard[:split])], results, any(lost_markers))
@@ -82,8 +84,8 @@ class _Renderer:
 
     def _add_said(self, entry: Entry, told: list[Part], server_call_open: bool) -> bool:
         """Returns whether a part that left had a cache marker."""
-        decisions = [self._fates.of(part) for part in entry.parts]
-        if all(decision is VERBATIM for decision in decisions) and not any(map(self._fates.is_gone, entry.parts)):
+        decisions = [self._plan_index.of(part) for part in entry.parts]
+        if all(decision is VERBATIM for decision in decisions) and not any(map(self._plan_index.is_gone, entry.parts)):
             self._joiner.add(entry, server_call_open=server_call_open)
             return False
         edited = [self._edit(part, decision, told) for part, decision in zip(entry.parts, decisions, strict=True)]
@@ -107,29 +109,31 @@ class _Renderer:
     def _edit(self, part: Part, decision: Decision, told: list[Part]) -> Part | None:
         """What is left of a part in the assistant's entry. What moves to the user's side goes into `told`."""
         if isinstance(decision, Foreign):
-            is_removed_call = part.kind is Kind.CALL and not self._fates.kept(part)
-            self._teller.count_part(opens_turn=self._fates.opens_turn(part), is_removed_call=is_removed_call)
-        if self._fates.is_gone(part):
+            is_removed_call = part.kind is Kind.CALL and not self._plan_index.kept(part)
+            self._result_narrator.count_part(
+                opens_turn=self._plan_index.opens_turn(part), is_removed_call=is_removed_call
+            )
+        if self._plan_index.is_gone(part):
             return None
         match decision:
             case Verbatim():
                 return part
             case Unsigned():
                 return _unsigned(part)
-            case Repaired() if call := self._fates.kept(part):
-                return repairer_for(call.fate.format, self._dialect).call(part, call.repair)
-            case Narrated() | Repaired():
+            case KeptAsCall() if call := self._plan_index.kept(part):
+                return call_rewriter_for(call.fate.format, self._dialect).call(part, call.repair)
+            case Narrated() | KeptAsCall():
                 if part.kind is Kind.CALL or not (kept := _unsigned(part)):
                     return None
-                if text := self._teller.in_the_users_voice(part, decision):
+                if text := self._result_narrator.in_the_users_voice(part, decision):
                     told.append(Part(Kind.TEXT, text=text))
                     return None
                 return kept
 
     def _add_heard(self, entries: list[Entry]) -> None:
         for entry in entries:
-            parts = [self._fates.readable(part) for part in entry.parts if not self._fates.is_gone(part)]
-            if any(map(self._fates.kept, parts)):
+            parts = [self._plan_index.readable(part) for part in entry.parts if not self._plan_index.is_gone(part)]
+            if any(map(self._plan_index.kept, parts)):
                 self._add_repaired_results(entry, parts)
             elif parts == entry.parts:
                 self._joiner.add(Entry(entry.role, entry.parts, entry.node, entry.raw))  # a copy, which it may edit
@@ -139,9 +143,9 @@ class _Renderer:
     def _add_repaired_results(self, entry: Entry, parts: list[Part]) -> None:
         repaired: list[Part] = []
         for part in parts:
-            if call := self._fates.kept(part):
+            if call := self._plan_index.kept(part):
                 format_ = call.fate.format
-                repaired += self._teller.repair(part, call)
+                repaired += self._result_narrator.repair(part, call)
             else:
                 repaired.append(part)
         self._joiner.add_results(Entry(entry.role, repaired, entry.node), format_)
@@ -154,9 +158,9 @@ class _Renderer:
         elif results:
             self._joiner.leave_gap(formats[-1], user_side=True)
 
-    def _carry_over(self, passed: list[Part], fates: list[ResultFate], lost_marker: bool) -> None:
+    def _carry_over(self, passed: list[Part], plan_index: list[ResultFate], lost_marker: bool) -> None:
         """What must outlive the parts that left. A marker takes the lifetime of the last one that it passes."""
-        results = [fate.pair.result for fate in fates if fate.pair.result]
+        results = [fate.pair.result for fate in plan_index if fate.pair.result]
         if lost_marker or any(result.marker for result in results):
             self._joiner.mark([part.marker for part in (*passed, *results) if part.marker][-1])
         for result in results:
@@ -166,14 +170,14 @@ class _Renderer:
     def _restore_dropped(self, keep_whole: int) -> None:
         """For a summary, dropped results come after all that the target has answered, so its prefix holds."""
         request = self._joiner.take_last_prompt()
-        told, format_ = self._teller.restore_dropped(keep_whole)
+        told, format_ = self._result_narrator.restore_dropped(keep_whole)
         self._joiner.add_narration(narrator_for(format_, self._dialect).arrange(told), format_)
         for entry in request:
             self._joiner.add(entry)
 
     def finish(self, history: History, plan: Plan) -> View:
         self._joiner.close_user_side()
-        one_off = plan.restores is not None and bool(self._teller.dropped)
+        one_off = plan.restores is not None and bool(self._result_narrator.dropped)
         if one_off:
             self._restore_dropped(plan.restores or 0)
         if plan.automatic_marker:
@@ -186,8 +190,15 @@ class _Renderer:
                 node = self._dialect.write(entry, reasoning_field)
                 entry.raw = (node == entry.node and given.get(id(entry.node))) or jsonio.dumps(node)
                 entry.node = node
-        teller, entries = self._teller, self._joiner.entries
-        return View(entries, teller.counts, self._boundaries, teller.recalled, frozenset(teller.notices), one_off)
+        result_narrator, entries = self._result_narrator, self._joiner.entries
+        return View(
+            entries,
+            result_narrator.counts,
+            self._boundaries,
+            result_narrator.recalled,
+            frozenset(result_narrator.notices),
+            one_off,
+        )
 
 
 def _unsigned(part: Part) -> Part | None:

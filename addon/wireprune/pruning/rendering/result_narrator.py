@@ -6,8 +6,8 @@ from pathlib import Path
 from wireprune.model.decisions import Cut, Foreign, Format
 from wireprune.model.history import Kind, Part
 from wireprune.model.requests import Counts
-from wireprune.pruning.rendering.formats import narrator_for, repairer_for
-from wireprune.pruning.rendering.formats.base import Told
+from wireprune.pruning.rendering.formats import call_rewriter_for, narrator_for
+from wireprune.pruning.rendering.formats.base import NarratedResult
 from wireprune.pruning.rendering.plan_index import KeptCall, ResultFate
 from wireprune.wire.dialects.base import Dialect
 
@@ -17,7 +17,7 @@ _CONTEXT_LOST = (
 )
 
 
-class Teller:
+class ResultNarrator:
     def __init__(self, dialect: Dialect, before: Counts) -> None:
         self.recalled: dict[Path, str] = {}
         self.notices: set[str] = set()
@@ -41,15 +41,15 @@ class Teller:
             return narrator.summary(part.text)
         return narrator.prose(part.text) if part.kind is Kind.TEXT else None
 
-    def narrate(self, fates: list[ResultFate]) -> list[Part]:
-        told = [part for fate in fates for part in self._narrate(fate)]
-        if concluding := [fate.format for fate in fates if fate.concludes]:
+    def narrate(self, plan_index: list[ResultFate]) -> list[Part]:
+        told = [part for fate in plan_index for part in self._narrate(fate)]
+        if concluding := [fate.format for fate in plan_index if fate.concludes]:
             told.append(Part(Kind.TEXT, text=narrator_for(concluding[-1], self._dialect).conclusion))
         return told
 
     def repair(self, result: Part, call: KeptCall) -> list[Part]:
         fate = call.fate
-        return self._counted(repairer_for(fate.format, self._dialect).result(result, call.repair, fate.cut), fate)
+        return self._counted(call_rewriter_for(fate.format, self._dialect).result(result, call.repair, fate.cut), fate)
 
     def restore_dropped(self, keep_whole: int) -> tuple[list[Part], Format]:
         format_, first_whole = self.dropped[-1].format, len(self.dropped) - keep_whole
@@ -65,7 +65,7 @@ class Teller:
             return []
         return self._counted(narrator_for(fate.format, self._dialect).result(fate.pair, fate.cut), fate)
 
-    def _counted(self, told: Told, fate: ResultFate) -> list[Part]:
+    def _counted(self, told: NarratedResult, fate: ResultFate) -> list[Part]:
         self._counts["results_trimmed" if told.is_trimmed else "results_whole"] += bool(fate.pair.result)
         for name, text in told.recalled.items():
             self.recalled[Path(fate.format.recall_folder, name)] = text

@@ -41,8 +41,8 @@ def walk_with_shifts() -> tuple[list[Attempt], bool]:
 def _walk(shift: Json) -> Iterator[Attempt]:
     api = APIS[CLAUDE]
     with OfflineProxy(Settings.model_validate({"shift": shift}), shifts=True) as proxy:
-        assert proxy.runtime.engine
-        reported = proxy.runtime.engine.notices.reported
+        assert proxy.runtime.gateway
+        reported = proxy.runtime.gateway.notices.reported
         for index, beat in enumerate(BEATS):
             body = api.request(BEATS[:index], beat._replace(model=ASKED)) | {"tools": [{"name": "bash"}]}
             for is_down in (True, False) if index == _OUTAGE_AT else (False,):

@@ -13,9 +13,9 @@ from wireprune.wire.dialects.base import (
     ANY_NAME,
     FILLER,
     CallNames,
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     marked,
@@ -147,10 +147,10 @@ class Anthropic(Dialect):
         unchanged = blocks == [{"type": "text", "text": node.get("content")}]
         return node if unchanged else {**node, "content": blocks}
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         return {"type": "tool_use", "id": repair.id, "name": repair.name, "input": call.arguments or {}}
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         node = {**result.node, "tool_use_id": repair.id}
         if content:
             media = [without(part.node, "cache_control") for part in content.media]

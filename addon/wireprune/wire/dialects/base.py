@@ -35,7 +35,7 @@ class RequestFields(NamedTuple):
     automatic_marker: Any = None  # a cache marker that the provider itself puts on the last block
 
 
-class Repair(NamedTuple):
+class CallNaming(NamedTuple):
     """What a foreign call and its results are to be called."""
 
     id: str  # for a call or result that has one
@@ -122,15 +122,15 @@ class Dialect(ABC):
     def write(self, entry: Entry, reasoning_field: ReasoningField | None) -> Json:
         """An edited entry. `reasoning_field` is given for an assistant entry that lost its reasoning."""
 
-    def can_repair(self, call: Part) -> bool:
+    def can_keep_call(self, call: Part) -> bool:
         return bool(call.name) and not call.server_side and isinstance(call.arguments or {}, dict)
 
     @abstractmethod
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         """A foreign call with nothing of its author's on it."""
 
     @abstractmethod
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         """Without `content`, the result keeps its own."""
 
     def is_bound(self, part: Part) -> bool:

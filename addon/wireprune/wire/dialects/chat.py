@@ -11,9 +11,9 @@ from wireprune.support.jsonio import Json, as_object, child, children, number, s
 from wireprune.wire.braces import Braces
 from wireprune.wire.dialects.base import (
     FILLER,
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     is_picture,
@@ -191,16 +191,16 @@ class Chat(Dialect):
         blocks = _content(part.node) if part.kind is Kind.RESULT else [part]
         return bool(blocks) and super().can_mark(entry, blocks[-1])
 
-    def can_repair(self, call: Part) -> bool:
-        return bool(child(call.node, "function")) and super().can_repair(call)
+    def can_keep_call(self, call: Part) -> bool:
+        return bool(child(call.node, "function")) and super().can_keep_call(call)
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         given = call.node["function"].get("arguments")
         arguments = given if call.arguments and isinstance(given, str) else jsonio.dumps(call.arguments or {}).decode()
         node = {"id": repair.id, "type": "function", "function": {"name": repair.name, "arguments": arguments}}
         return node | (_PLACEHOLDER if repair.is_signed else {}) | (call.marker or {})
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         node = {**result.node, "tool_call_id": repair.id} | ({"name": repair.name} if result.name else {})
         if content:
             node["content"] = _write_content([Part(Kind.TEXT, text=content.text), *content.media])

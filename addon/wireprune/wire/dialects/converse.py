@@ -9,9 +9,9 @@ from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string
 from wireprune.wire.dialects.base import (
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     parse_arguments,
@@ -102,10 +102,10 @@ class Converse(Dialect):
         blocks = [block for part in entry.parts for block in (part.node or {"text": part.text}, part.marker) if block]
         return {**node, "content": blocks}
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         return {"toolUse": {"toolUseId": repair.id, "name": repair.name, "input": call.arguments or {}}}
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         inner = {**result.node["toolResult"], "toolUseId": repair.id}
         if content:
             inner["content"] = [{"text": content.text}, *(part.node for part in content.media)]

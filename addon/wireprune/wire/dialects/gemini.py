@@ -8,7 +8,7 @@ from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
 from wireprune.wire import readable
-from wireprune.wire.dialects.base import ANY_NAME, CallNames, Content, Dialect, Repair, ReplyBuilder, RequestFields
+from wireprune.wire.dialects.base import ANY_NAME, CallNames, CallNaming, Content, Dialect, ReplyBuilder, RequestFields
 from wireprune.wire.partial_arguments import joined
 from wireprune.wire.readable import describe
 
@@ -144,12 +144,12 @@ class Gemini(Dialect):
         role = "model" if entry.role is Role.ASSISTANT else "user"
         return {**(entry.node or {}), "role": role, "parts": [part.node or {"text": part.text} for part in entry.parts]}
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         named = {"id": repair.id} if call.id else {}
         node: Json = {"functionCall": {**named, "name": repair.name, "args": call.arguments or {}}}
         return node | ({"thoughtSignature": NO_SIGNATURE} if repair.is_signed else {})
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         inner = child(result.node, "functionResponse", "function_response") | {"name": repair.name}
         if result.id:
             inner["id"] = repair.id

@@ -10,9 +10,9 @@ from wireprune.wire import readable
 from wireprune.wire.dialects.base import (
     ANY_NAME,
     CallNames,
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     parse_arguments,
@@ -137,10 +137,10 @@ class Interactions(Dialect):
         blocks: list[Json] = [part.node or {"type": "text", "text": part.text} for part in entry.parts]
         return {**step, "content": blocks} if step["type"] in _ROLES else blocks[0]
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         return {"type": "function_call", "id": repair.id, "name": repair.name, "arguments": call.arguments or {}}
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         step: Json = result.node | {"call_id": repair.id, "name": repair.name}
         if content:
             text = [{"type": "text", "text": content.text}] if content.text else []

@@ -8,9 +8,9 @@ from wireprune.support.jsonio import Json, child, children, number, string, with
 from wireprune.wire.dialects.base import (
     ANY_NAME,
     CallNames,
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     result_part,
@@ -80,11 +80,11 @@ class Ollama(Dialect):
                 del node[key]
         return node
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         named = {"id": repair.id} if call.id else {}
         return {**named, "function": {"name": repair.name, "arguments": call.arguments or {}}}
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         node = result.node | ({"tool_call_id": repair.id} if result.id else {})
         if not content:
             return dict(node)

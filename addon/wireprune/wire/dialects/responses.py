@@ -10,9 +10,9 @@ from wireprune.support.jsonio import Json, child, children, dumps, number, strin
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import (
     FILLER,
+    CallNaming,
     Content,
     Dialect,
-    Repair,
     ReplyBuilder,
     RequestFields,
     is_picture,
@@ -171,18 +171,18 @@ class Responses(Dialect):
         blocks = [marked(part.node or {**fresh, "text": part.text}, _MARKER, part.marker) for part in parts]
         return node if blocks == [{**fresh, "text": node.get("content")}] else {**node, "content": blocks}
 
-    def can_repair(self, call: Part) -> bool:
+    def can_keep_call(self, call: Part) -> bool:
         kind = call.node.get("type")
         is_custom = kind == "custom_tool_call" and isinstance(call.node.get("input"), str) and bool(call.name)
-        return is_custom or (kind == "function_call" and super().can_repair(call))
+        return is_custom or (kind == "function_call" and super().can_keep_call(call))
 
-    def repair_call(self, call: Part, repair: Repair) -> Json:
+    def rewrite_call(self, call: Part, repair: CallNaming) -> Json:
         node = without(call.node, "id", "caller") | {"call_id": repair.id, "name": repair.name}
         if node["type"] == "function_call" and not (call.arguments and isinstance(node.get("arguments"), str)):
             node["arguments"] = dumps(call.arguments or {}).decode()
         return node
 
-    def repair_result(self, result: Part, repair: Repair, content: Content | None) -> Json:
+    def rewrite_result(self, result: Part, repair: CallNaming, content: Content | None) -> Json:
         node = without(result.node, "id", "caller") | {"call_id": repair.id}
         if content:
             text = marked({"type": "input_text", "text": content.text}, _MARKER, result.marker)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from wireprune.model.decisions import Format
-from wireprune.pruning.rendering.formats.base import Narrator, Repairer
+from wireprune.pruning.rendering.formats.base import CallRewriter, Narrator
 from wireprune.pruning.rendering.formats.v1 import NarratorV1
 from wireprune.pruning.rendering.formats.v2 import NarratorV2, RepairerV2, frames
 from wireprune.support.errors import UnknownFormat
 from wireprune.wire.dialects.base import Dialect
 
 _VERSIONS: dict[int, Callable[[Format, Dialect], Narrator]] = {1: lambda format_, _: NarratorV1(format_), 2: NarratorV2}
-_REPAIRERS: dict[int, Callable[[Format, Dialect], Repairer]] = {2: RepairerV2}
+_REPAIRERS: dict[int, Callable[[Format, Dialect], CallRewriter]] = {2: RepairerV2}
 
 PLAIN = Format(1, "inline", 0, 0, 0, "", "if_empty", False)  # for the joins around a turn that has no format
 
@@ -24,7 +24,7 @@ def narrator_for(format_: Format, dialect: Dialect) -> Narrator:
 
 
 @lru_cache(64)
-def repairer_for(format_: Format, dialect: Dialect) -> Repairer:
+def call_rewriter_for(format_: Format, dialect: Dialect) -> CallRewriter:
     return _REPAIRERS[format_.version](format_, dialect)
 
 

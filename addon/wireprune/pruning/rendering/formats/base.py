@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 from wireprune.model.decisions import Cut
 from wireprune.model.history import CallResult, Part
-from wireprune.wire.dialects.base import Repair
+from wireprune.wire.dialects.base import CallNaming
 
 
-class Told(NamedTuple):
+class NarratedResult(NamedTuple):
     parts: list[Part]
     is_trimmed: bool
     recalled: Mapping[str, str]  # each trimmed text, whole, by the name of its file
@@ -22,7 +22,7 @@ class Narrator(Protocol):
     conclusion: str  # follows a stretch's last narration
     bridge: str  # in the assistant's voice, where a destination needs one between two user messages
 
-    def result(self, pair: CallResult, cut: Cut) -> Told: ...
+    def result(self, pair: CallResult, cut: Cut) -> NarratedResult: ...
 
     def prose(self, text: str) -> str | None:
         """None if the style leaves prose with the assistant."""
@@ -34,12 +34,12 @@ class Narrator(Protocol):
         """One round's narration, as the parts of a user entry."""
 
 
-class Repairer(Protocol):
+class CallRewriter(Protocol):
     """For the calls that style `native` keeps."""
 
-    def name(self, call: Part, turn: int, place: int, *, is_first: bool) -> Repair:
+    def name(self, call: Part, turn: int, place: int, *, is_first: bool) -> CallNaming:
         """`turn` counts the foreign turns before the call's, and `place` the kept calls before it in that."""
 
-    def call(self, call: Part, repair: Repair) -> Part: ...
+    def call(self, call: Part, repair: CallNaming) -> Part: ...
 
-    def result(self, result: Part, repair: Repair, cut: Cut) -> Told: ...
+    def result(self, result: Part, repair: CallNaming, cut: Cut) -> NarratedResult: ...

@@ -13,7 +13,7 @@ from typing import Any
 
 from wireprune.model.decisions import Cut, Format
 from wireprune.model.history import CallResult, Kind, Part
-from wireprune.pruning.rendering.formats.base import Told
+from wireprune.pruning.rendering.formats.base import NarratedResult
 from wireprune.support import jsonio
 
 _MAX_VALUE, _MAX_ARGUMENTS, _MAX_NAME = 120, 300, 80
@@ -50,7 +50,7 @@ class NarratorV1:
         """Narration lends output the user's voice, so output must not be able to close a frame or open one."""
         return self._lookalike.sub("(", untrusted)
 
-    def result(self, pair: CallResult, cut: Cut) -> Told:
+    def result(self, pair: CallResult, cut: Cut) -> NarratedResult:
         call, result = pair.call, pair.result
         output, is_trimmed, media = "(no result was returned)", False, []
         recalled: dict[str, str] = {}
@@ -64,7 +64,7 @@ class NarratorV1:
         status = ", which failed" if result and result.failed else ""
         arguments = self.defuse(_arguments(call.arguments, whole=cut is Cut.INSTRUCTION))
         text = self._framed(tool, status, arguments + "\n" if arguments else "", output)
-        return Told([Part(Kind.TEXT, text=text), *media], is_trimmed, recalled)
+        return NarratedResult([Part(Kind.TEXT, text=text), *media], is_trimmed, recalled)
 
     def prose(self, text: str) -> str | None:
         if not self._is_record:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from wireprune.model.decisions import Cut, Format
 from wireprune.model.history import CallResult, Kind, Part
-from wireprune.pruning.rendering.formats.base import Told
+from wireprune.pruning.rendering.formats.base import NarratedResult
 from wireprune.pruning.rendering.formats.v2.arguments import named_values, needs_lines
 from wireprune.pruning.rendering.formats.v2.frames import Own, defuse, fence_for, joined
 from wireprune.pruning.rendering.formats.v2.paths import paths_lost
@@ -28,7 +28,7 @@ class NarratorV2:
     def __init__(self, format_: Format, dialect: Dialect) -> None:
         self._format, self._dialect, self._is_record = format_, dialect, format_.style == "record"
 
-    def result(self, pair: CallResult, cut: Cut) -> Told:
+    def result(self, pair: CallResult, cut: Cut) -> NarratedResult:
         call, result = pair.call, pair.result
         recalled: dict[str, str] = {}
         arguments = [line for named in named_values(call.arguments) for line in self._argument(*named, cut, recalled)]
@@ -43,7 +43,7 @@ class NarratorV2:
         tool = re.sub(r"[^\w.:/-]+", "_", call.name, flags=re.ASCII)[:_MAX_NAME] or "a tool"
         status = ", which failed" if result and result.failed else ""
         text = joined(self._framed(tool, status, arguments, output or ["(no output)"]))
-        return Told([Part(Kind.TEXT, text=text), *media], bool(trimmed), recalled)
+        return NarratedResult([Part(Kind.TEXT, text=text), *media], bool(trimmed), recalled)
 
     def prose(self, text: str) -> str | None:
         if not self._is_record:

@@ -78,7 +78,7 @@ class Talk:
 
 
 def assert_all_is_in_the_file(wire):
-    assert not wire.runtime.engine.store.is_behind
+    assert not wire.runtime.gateway.store.is_behind
     assert sum(map(len, ledger.read(wire.state, None).values())) == len(wire.provider.ledger)
     assert wire.rows("SELECT count(*) FROM turns") == [(len(wire.provider.ledger),)]
     assert not wire.rows(f"SELECT * FROM turns WHERE max(id, conversation) >= {PROVISIONAL.start}")
@@ -199,7 +199,7 @@ def test_past_the_bound_the_longest_idle_conversations_go_whole(wire, monkeypatc
     busy = Talk(wire)
     with lock(wire.state):
         busy.run(GEMINI)
-        waiting = wire.runtime.engine.store._backlog
+        waiting = wire.runtime.gateway.store._pending
         monkeypatch.setattr(pending, "MAX_BYTES", bound := 4 * waiting.stand_in.size())
         while "lose their waiting turns" not in caplog.text:
             for _ in range(8):
@@ -261,7 +261,7 @@ def test_what_waits_is_written_with_no_further_request(wire, monkeypatch):
         wire.runtime.keep_catching_up()
         with lock(wire.state):
             Talk(wire).run(GEMINI)
-        while wire.runtime.engine.store.is_behind:
+        while wire.runtime.gateway.store.is_behind:
             await asyncio.sleep(0.01)
 
     monkeypatch.setattr(runtime, "_CATCH_UP_EVERY_S", 0.01)
