@@ -24,10 +24,6 @@ from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming, Parsed
 
 MOST_AT_ONCE = 2**21  # bytes of a request that are read on the event loop
-_NEWER_TURNS = (
-    "some turns were stored by a newer wireprune, in a form that this one lacks. They go in the nearest form, "
-    "so a cache may miss once; upgrade wireprune to get their views back"
-)
 
 
 class Gateway:
@@ -148,8 +144,6 @@ class Gateway:
 
     def _announce(self, prepared: Prepared) -> None:
         model = prepared.target.model
-        if self.store.map.has_met_newer:
-            self.notices.warn(_NEWER_TURNS)
         for notice in prepared.view.notices:
             self.notices.warn(f"{model}: {notice}")
         if self.settings.debug and prepared.body:

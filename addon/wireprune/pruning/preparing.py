@@ -41,9 +41,7 @@ class TooLong(Exception):
         """For another thread: it has a connection of its own. None leaves the request to be prepared as usual."""
         folder = self._options.settings.state_folder
         with suppress(Exception), closing(Database(folder, read_only=True)) as database, database.snapshot():
-            session_map = SessionMap(database)
-            prepared = _prepare_from(self._resumed, self._incoming, self._options, session_map, self._mismatch)
-            return None if session_map.has_met_newer else prepared
+            return _prepare_from(self._resumed, self._incoming, self._options, SessionMap(database), self._mismatch)
         return None
 
 

@@ -1,6 +1,7 @@
 """How each value is stored. All of it is spelt out, so that no rename or reordering elsewhere can change it.
 
-FROZEN, but for additions: a released value never changes its meaning.
+FROZEN, but for additions: a released value never changes its meaning. An addition needs a new version of the
+schema, so that an older release refuses the map instead of misreading it.
 """
 
 from functools import lru_cache
@@ -39,13 +40,13 @@ author_of = lru_cache(256)(Author.parse)
 
 def turn_of(row: Any) -> StoredTurn:
     id_, conversation, parent, author, origin, session, cue, whole, fingerprint = row
-    calls, names, text, length, opening, signed, identified, *_ = orjson.loads(fingerprint)
+    calls, names, text, length, opening, signed, identified = orjson.loads(fingerprint)
     return StoredTurn(
         id=id_,
         conversation=conversation,
         parent=parent,
         author=author_of(author) if author else None,
-        origin=_ORIGIN_OF.get(origin, Origin.REPLY if author else Origin.HISTORY),  # a later release may add some
+        origin=_ORIGIN_OF[origin],
         session=session,
         prompting=Prompting(cue=cue, whole=whole),
         fingerprint=Fingerprint(
@@ -66,6 +67,7 @@ def identity(turn: NewTurn, parent: int | None, author: Author | None, session: 
     return digest("reply", parent, str(author), session, prompting, said, turn.reply_id, *sorted(turn.keys))
 
 
+@lru_cache(1024)
 def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
     if not format_:
         unsigned = Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF), is_fitted=bool(flags & _FITTED))

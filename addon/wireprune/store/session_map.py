@@ -1,7 +1,6 @@
 """Reads the session map: a tree of turns for each conversation, and how each target was sent each turn."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
 
 import orjson
 
@@ -10,23 +9,21 @@ from wireprune.model.history import Author
 from wireprune.model.plans import BranchPin, Pins
 from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
-from wireprune.store import pins, rows
+from wireprune.store import rows
 from wireprune.store.database import Database
 from wireprune.store.rows import TURN_COLUMNS
 
 MAX_CANDIDATES = 256  # keeps the cost of a look-up apart from the size of the map
 _OF_TURNS = ", ".join(f"turns.{column}" for column in TURN_COLUMNS.split(", "))
-_ORIGIN = TURN_COLUMNS.split(", ").index("origin")
 
 
 class SessionMap:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.has_met_newer = False  # it has met a value from a later release, and took the nearest that it knows
 
     def by_key(self, key: int, limit: int = MAX_CANDIDATES) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM keys JOIN turns ON id = turn WHERE key = ? ORDER BY turn DESC LIMIT ?"
-        return [self._turn_of(row) for row in self.database.rows(sql, (key, limit))]
+        return [rows.turn_of(row) for row in self.database.rows(sql, (key, limit))]
 
     def by_keys(self, keys: Collection[int], limit: int) -> dict[int, list[StoredTurn]]:
         """As `by_key` for each, in one query."""
@@ -37,30 +34,27 @@ class SessionMap:
         found: dict[int, list[StoredTurn]] = {key: [] for key in keys}
         turns: dict[int, StoredTurn] = {}
         for key, *row in self.database.rows(sql, (orjson.dumps(list(found)).decode(), limit)) if keys else ():
-            turn = turns[row[0]] = turns.get(row[0]) or self._turn_of(row)
+            turn = turns[row[0]] = turns.get(row[0]) or rows.turn_of(row)
             found[key].append(turn)
         return {key: sorted(hits, reverse=True) for key, hits in found.items()}
 
     def by_ids(self, turns: Collection[int]) -> dict[int, StoredTurn]:
         sql = f"SELECT {_OF_TURNS} FROM json_each(?) CROSS JOIN turns ON turns.id = value"
-        return {row[0]: self._turn_of(row) for row in self.database.rows(sql, (orjson.dumps(list(turns)).decode(),))}
+        return {row[0]: rows.turn_of(row) for row in self.database.rows(sql, (orjson.dumps(list(turns)).decode(),))}
 
     def by_id(self, turn: int) -> StoredTurn | None:
         found = self.database.rows(f"SELECT {TURN_COLUMNS} FROM turns WHERE id = ?", (turn,))
-        return self._turn_of(found[0]) if found else None
+        return rows.turn_of(found[0]) if found else None
 
     def children(self, turn: int) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {MAX_CANDIDATES}"
-        return [self._turn_of(row) for row in self.database.rows(sql, (turn,))]
+        return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
 
     def pins(self, turns: list[int]) -> Pins:
         sql = "SELECT turn, target, format, cuts, flags FROM json_each(?) CROSS JOIN decisions ON turn = value"
         found: dict[int, dict[Author, Decision]] = {}
         for turn, target, format_, cuts, flags in self.database.rows(sql, (orjson.dumps(turns).decode(),)):
-            decision, is_exact = pins.read(format_, cuts, flags)
-            self.has_met_newer |= not is_exact
-            if decision:
-                found.setdefault(turn, {})[rows.author_of(target)] = decision
+            found.setdefault(turn, {})[rows.author_of(target)] = rows.decision_of(format_, cuts, flags)
         return found
 
     def unreadable(self, target: Author, keys: frozenset[int]) -> frozenset[int]:
@@ -75,8 +69,7 @@ class SessionMap:
             "SELECT earlier, target, format, cuts, flags FROM json_each(?) CROSS JOIN branch_decisions ON turn = value"
         )
         found = self.database.rows(f"{sql} ORDER BY key", (orjson.dumps(turns).decode(),))
-        read = ((turn, target, pins.read(*columns).decision) for turn, target, *columns in found)
-        return [BranchPin(turn, rows.author_of(target), decision) for turn, target, decision in read if decision]
+        return [BranchPin(turn, rows.author_of(target), rows.decision_of(*columns)) for turn, target, *columns in found]
 
     def trace(self, turn: int) -> Trace | None:
         """Of the request that the turn answered."""
@@ -109,8 +102,3 @@ class SessionMap:
             "WHERE max(epoch, (SELECT of_all FROM epoch)) <= ?"
         )
         return bool(self.database.rows(sql, (orjson.dumps(list(turns)).decode(), since))[0][0] == len(turns))
-
-    def _turn_of(self, row: Any) -> StoredTurn:
-        turn = rows.turn_of(row)
-        self.has_met_newer |= rows.ORIGINS[turn.origin] != row[_ORIGIN]
-        return turn
