@@ -59,8 +59,8 @@ def _summary(program: str, reports: list[dict[str, Any]], restarter: ProxyRestar
         *run_summary.of_deaths(restarter.deaths, gave_up=restarter.gave_up),
         *run_summary.of_traffic(program, seen),
     ]
-    if (last := reports[-1]).get("heirs"):
-        lines.append(one_line(run_summary.of_heirs(last["heirs"], last["pid"], last["place"]["port"])))
+    if (last := reports[-1]).get("descendants"):
+        lines.append(one_line(run_summary.of_descendants(last["descendants"], last["pid"], last["place"]["port"])))
     return lines
 
 

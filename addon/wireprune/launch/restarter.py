@@ -5,7 +5,7 @@ The proxy gets one line of JSON, its order, and answers in lines of JSON objects
 - `error`, if it can't start.
 - `variables` and `place`, when it is ready. A successor's order has that `place`.
 - Whatever else it has to report, as that changes, since it may be killed at any time.
-- `heirs`, last, once its standard input has closed. If there are any, it stays for them.
+- `descendants`, last, once its standard input has closed. If there are any, it stays for them.
 """
 
 import json
@@ -105,7 +105,7 @@ class ProxyRestarter:
     def _handoff(self) -> None:
         if sys.platform != "win32":  # only a signal that lands on the main thread ends its wait for the command
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        while not self.gave_up and not (proxy := self._proxies[-1]).listen_for("heirs"):
+        while not self.gave_up and not (proxy := self._proxies[-1]).listen_for("descendants"):
             cause = proxy.cause_of_death()
             if "variables" not in proxy.report:
                 time.sleep(_PAUSE_AFTER_FAILED_START_S)
@@ -113,7 +113,7 @@ class ProxyRestarter:
                 if not self.gave_up:
                     self.deaths.append(cause)
                     self._restart()
-        if proxy.report.get("heirs") == []:
+        if proxy.report.get("descendants") == []:
             proxy.process.wait()
 
     def _restart(self) -> None:

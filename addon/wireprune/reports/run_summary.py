@@ -39,7 +39,7 @@ def of_deaths(causes: Sequence[str], *, gave_up: bool) -> list[str]:
     return [f"wireprune: warning: the proxy died {times} ({'; '.join(dict.fromkeys(causes))}), and {outcome}"]
 
 
-def of_heirs(descendants: Sequence[tuple[int, str]], proxy_pid: int, port: int) -> str:
+def of_descendants(descendants: Sequence[tuple[int, str]], proxy_pid: int, port: int) -> str:
     named = ", ".join(f"{name} (pid {pid})" for pid, name in descendants[:_MAX_NAMED])
     others = f" and {len(descendants) - _MAX_NAMED} more" if len(descendants) > _MAX_NAMED else ""
     return (
