@@ -29,14 +29,14 @@ class Authority:
         self._directory = directory
         self._contexts = {}
 
-    def context_for(self, host):
-        if host not in self._contexts:
+    def context_for(self, host, http2=False):
+        if (host, http2) not in self._contexts:
             key, root = _root()
             leaf = certs.dummy_cert(key, root, host, [_general_name(name) for name in {host, "127.0.0.1"}])
             chain = self._directory / f"{leaf.serial}.pem"
             chain.write_bytes(leaf.to_pem() + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(chain)
-            context.set_alpn_protocols(["http/1.1"])
-            self._contexts[host] = context
-        return self._contexts[host]
+            context.set_alpn_protocols(["h2", "http/1.1"] if http2 else ["http/1.1"])
+            self._contexts[host, http2] = context
+        return self._contexts[host, http2]

@@ -1,5 +1,6 @@
-"""One client's connection: TLS if it starts with a handshake, then HTTP/1.1, a tunnel or a WebSocket."""
+"""One client's connection: TLS if it starts with a handshake, then HTTP, a tunnel or a WebSocket."""
 
+import select
 import socket
 import socketserver
 from contextlib import suppress
@@ -9,8 +10,9 @@ import h11
 import wsproto
 from wsproto import events as ws
 
+from tests.double.http2 import READ_SIZE, Http2
+
 TLS_HANDSHAKE = b"\x16"
-READ_SIZE = 1 << 18
 
 
 class Connection(socketserver.BaseRequestHandler):
@@ -31,18 +33,27 @@ class Connection(socketserver.BaseRequestHandler):
 
     def _serve(self, host):
         if self.scheme == "http" and self.request.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE:
-            self.request = self.server.authority.context_for(host).wrap_socket(self.request, server_side=True)
+            if self.server.failing_handshakes:
+                self.server.failing_handshakes -= 1
+                return
+            context = self.server.authority.context_for(host, self.server.http2)
+            self.request = context.wrap_socket(self.request, server_side=True)
             self.scheme = "https"
+            if self.request.selected_alpn_protocol() == "h2":
+                Http2(self.request, self.server).serve()
+                return
         http = h11.Connection(h11.SERVER)
         while received := self._receive(http):
             request, body = received
             method, target = request.method.decode(), request.target.decode()
+            headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
             if method == "CONNECT":
                 self.server.connect_targets.append(target)
+                self.server.proxy_logins.append(headers.get("proxy-authorization"))
                 self.request.sendall(http.send(h11.Response(status_code=200, headers=[], reason=b"OK")))
                 self._serve(urlsplit(f"//{target}").hostname)
                 return
-            headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+            self.server.http_versions.append("1.1")
             url = f"{self.scheme}://{headers.get('host', host)}{target}" if target.startswith("/") else target
             provider = self.server.provider
             if headers.get("upgrade", "").lower() != "websocket" or not urlsplit(url).path.endswith("/responses"):
@@ -73,24 +84,29 @@ class Connection(socketserver.BaseRequestHandler):
                 return (request, b"".join(body)) if isinstance(event, h11.EndOfMessage) else None
 
     def _send(self, http, answer, method):
-        headers = list(answer.headers.items())
-        if not answer.streamed and not answer.cut:
-            headers.append(("content-length", str(len(answer.body))))
-        self.request.sendall(http.send(h11.Response(status_code=answer.status, headers=headers)))
+        if answer.status is None:
+            self._wait_at_gate(answer, watch_client=True)
+            return
+        self.request.sendall(http.send(h11.Response(status_code=answer.status, headers=answer.wire_headers)))
         if method != "HEAD":
-            for chunk in self._paced(answer):
+            for chunk in self._paced(answer, watch_client=True):
                 self.request.sendall(http.send(h11.Data(data=chunk)))
         if not answer.cut:
             self.request.sendall(http.send(h11.EndOfMessage()))
 
-    def _paced(self, answer):
-        closing = self.server.closing
+    def _wait_at_gate(self, answer, watch_client):
+        """An HTTP/1.1 client that awaits a reply sends nothing, so with `watch_client` any input is its hanging up."""
+        while answer.gate and not answer.gate.wait(0.02):
+            if self.server.closing.is_set() or (watch_client and select.select([self.request], [], [], 0)[0]):
+                self.server.abandoned.append(answer)
+                raise ConnectionAbortedError
+
+    def _paced(self, answer, watch_client=False):
         for index, chunk in enumerate(filter(None, answer.chunks)):
-            while answer.gate and index == answer.gate_after and not answer.gate.wait(0.05):
-                if closing.is_set():
-                    raise ConnectionAbortedError
+            if index == answer.gate_after:
+                self._wait_at_gate(answer, watch_client)
             if index and answer.delay:
-                closing.wait(answer.delay)
+                self.server.closing.wait(answer.delay)
             yield chunk
 
     def _serve_websocket(self, request, answer_frame):

@@ -34,11 +34,13 @@ class Delivery:
         answer.status = status
         return answer
 
-    def error_in_stream(self, route, framing, headers, body):
-        """A 200, and then the error that `headers` and `body` would have carried."""
+    def error_in_stream(self, route, framing, headers, body, opening=(), gate=None):
+        """A 200, the events of `opening`, and once `gate` is set the error that `headers` and `body` would carry."""
+        pace = Say(gate=gate, gate_after=len(opening))
         if route.form == "bedrock":
             frame = wire.aws_exception(headers["x-amzn-errortype"], body)
-            return self._http({"content-type": wire.AWS_EVENTS}, [frame], AT_ONCE, streamed=True)
+            frames = [*wire.FRAMINGS[framing][1](opening), frame]
+            return self._http({"content-type": wire.AWS_EVENTS}, frames, pace, streamed=True)
         if route.dialect == "responses":
             response = {
                 "id": self._mint.id("resp_", 48),
@@ -48,14 +50,15 @@ class Delivery:
             }
             error = body.get("error", body)
             failure = {"code": error.get("code") or error.get("type"), "message": error["message"]}
+            response = opening[0]["response"] if opening else response
             events = [
-                {"type": "response.created", "response": response | {"status": "in_progress"}},
+                *(opening or [{"type": "response.created", "response": response | {"status": "in_progress"}}]),
                 {"type": "response.failed", "response": response | {"status": "failed", "error": failure}},
             ]
-            return self.stream(framing, [event | {"sequence_number": n} for n, event in enumerate(events)])
+            return self.stream(framing, [event | {"sequence_number": n} for n, event in enumerate(events)], pace)
         event = body[0] if isinstance(body, list) else body
         name = {"named_sse": {"type": "error"}, "step_sse": {"event_type": "error"}}.get(framing, {})
-        return self.stream(framing, [name | event])
+        return self.stream(framing, [*opening, name | event], pace)
 
     def _http(self, headers, chunks, say, *, streamed=False):
         headers = {**headers, "request-id": self._mint.id("req_")}

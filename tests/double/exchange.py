@@ -121,7 +121,7 @@ class Exchange:
 
 @dataclass
 class Answer:
-    status: int
+    status: int | None  # None: the server hangs up without a word, once any gate has opened.
     headers: dict
     chunks: list[bytes]
     # The rest tells a server how to deliver the chunks.
@@ -134,6 +134,11 @@ class Answer:
     @property
     def body(self):
         return b"".join(self.chunks)
+
+    @property
+    def wire_headers(self):
+        length = {} if self.streamed or self.cut else {"content-length": str(len(self.body))}
+        return list((self.headers | length).items())
 
 
 class Refused(Exception):

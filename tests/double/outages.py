@@ -1,5 +1,6 @@
 """A model that is out of service for a while: rate, quota, overload or a context that is too long."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -20,6 +21,8 @@ class Outage:
     when: Callable | None = None  # From an Exchange to whether this request can be hit.
     retry_after: int | None = None
     in_stream: bool = False  # A streamed request gets a 200, and then the error as an event.
+    after_events: int = 0  # In a stream, so many events of an ordinary reply come before the error.
+    gate: threading.Event | None = None  # In a stream, it holds the error back until set.
     hits: int = 0
 
     def __post_init__(self):

@@ -47,6 +47,14 @@ class Provider(Admission):
         """Queue an error. A string goes in the provider's envelope; bytes or a dict are the whole body."""
         self._queue.append(Failure(status, body, headers or {}))
 
+    def hang_up(self, gate=None):
+        """Queue a request that gets no reply at all. Its connection is dropped, once `gate` is set."""
+        self.answer(Answer(None, {}, [], gate=gate, gate_after=0, cut=True))
+
+    def answer(self, answer):
+        """Queue an Answer, which is delivered as it is."""
+        self._queue.append(answer)
+
     def outage(self, *args, **options):
         """Begin an Outage, given by its arguments."""
         self.outages.append(Outage(*args, **options))
@@ -125,8 +133,11 @@ class Provider(Admission):
             refusal, waiting = say.strike(route)
             headers, body = envelope(route, refusal, self._mint)
             if say.in_stream and framing:
-                return delivery.error_in_stream(route, framing, headers, body)
+                opening = self._opening(exchange, entry, say.after_events)
+                return delivery.error_in_stream(route, framing, headers, body, opening, say.gate)
             return delivery.error(refusal.status, headers | waiting, body)
+        if isinstance(say, Answer):
+            return say
         if isinstance(say, Failure):
             headers, body = {}, say.body
             if isinstance(body, str):
@@ -141,6 +152,12 @@ class Provider(Admission):
         if exchange.body.get("background"):
             reply = background.begin(exchange, reply, events, say.polls)
         return delivery.stream(framing, events, say) if framing else delivery.plain(reply, say)
+
+    def _opening(self, exchange, entry, count):
+        if not count:
+            return []
+        dialect = DIALECTS[exchange.route.dialect]
+        return list(dialect.events(exchange, dialect.reply(exchange, Say("Never finished."), entry.usage)))[:count]
 
     def _next_say(self, exchange, entry):
         if exchange.body.get("generate") is False:  # A warm-up (R14).

@@ -23,6 +23,11 @@ class Server(socketserver.ThreadingTCPServer):
         self.url = self.proxy_url = f"http://127.0.0.1:{self.port}"
         self.tls_url = f"https://localhost:{self.port}"
         self.connect_targets = []  # The "host:port" of each CONNECT.
+        self.proxy_logins = []  # The proxy-authorization header of each CONNECT.
+        self.http2 = False  # Whether new TLS connections may use it.
+        self.http_versions = []  # "1.1" or "2", for each request.
+        self.failing_handshakes = 0  # So many of the next TLS handshakes are hung up on.
+        self.abandoned = []  # Each Answer whose client left while a gate held it.
         self.connections = set()
         self.closing = threading.Event()
 
