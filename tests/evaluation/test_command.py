@@ -31,11 +31,11 @@ def test_arms_that_send_the_same_request_share_its_reply(run, provider, one_scen
 
 def test_the_results_of_release_0_1_0_are_taken_up(run, provider, one_scenario):
     shutil.copy(Path(__file__).with_name("results-0.1.0.jsonl"), "wireprune-eval-org-new.jsonl")
-    status, out, _ = run("--arm", "untouched", "--arm", "flattened", "--arm", "inline-1", "--json")
+    status, out, _ = run("--arm", "untouched", "--arm", "flattened", "--json")
     assert (status, provider.refusals) == (0, [])
     arms = json.loads(out)["arms"].values()
-    assert [arm["measures"]["right_replies"]["count"] for arm in arms] == [2, 1, 1]
-    assert [arm["prompt_tokens"] for arm in arms] == [None] * 3
+    assert [arm["measures"]["right_replies"]["count"] for arm in arms] == [2, 1]
+    assert [arm["prompt_tokens"] for arm in arms] == [None] * 2
     (second_step,) = provider.ledger
     assert "def test_total" in second_step.body["messages"][-1]["content"]
     assert run()[0] == 0

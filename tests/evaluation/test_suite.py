@@ -50,12 +50,12 @@ def test_inside_a_loop_the_old_models_next_call_counts_as_right():
 
 
 @pytest.mark.parametrize("handoff", [h for h in HANDOFFS if AFTER_AN_EDIT in h.groups], ids=lambda h: h.name)
-def test_what_depends_on_an_edit_is_lost_to_narration_1_alone(handoff):
+def test_what_depends_on_an_edit_survives_in_every_arm(handoff):
     # A call's pattern ends with the thing that the edit names.
     needed = handoff.cue.facts or [re.split(r" |\.\*|\\S\*", handoff.cue.call)[-1]]
     texts = {arm: json.dumps(body["messages"], ensure_ascii=False) for arm, body in bodies(handoff.name).items()}
     lost = [arm for arm, text in texts.items() if not all(re.search(each, text, re.IGNORECASE) for each in needed)]
-    assert lost == ["inline-1"]
+    assert lost == []
 
 
 @pytest.mark.parametrize("name", ["failing-test/1", "failing-test/2"])
@@ -69,7 +69,6 @@ def test_each_arm_puts_the_old_work_in_its_own_place(name):
     assert places == {
         "untouched": ["assistant", "tool"],
         "flattened": ["assistant", "assistant"],
-        "inline-1": ["assistant", "user"],
         "inline": ["assistant", "user"],
         "record": ["user", "user"],
         "native": ["assistant", "tool"],
@@ -83,4 +82,4 @@ def test_the_styles_trim_a_fact_out_of_a_long_result(name):
     (fact,) = next(handoff.cue.facts for handoff in HANDOFFS if handoff.name == name)
     texts = {arm: json.dumps(body) for arm, body in bodies(name).items()}
     assert [arm for arm, text in texts.items() if fact in text] == ["untouched", "flattened"]
-    assert [arm for arm, text in texts.items() if "[elided " in text] == ["inline-1", "inline", "record", "native"]
+    assert [arm for arm, text in texts.items() if "[elided " in text] == ["inline", "record", "native"]

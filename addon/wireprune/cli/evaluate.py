@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from wireprune.evaluation import report, runner
-from wireprune.evaluation.arms import ARMS, DEFAULT_ARMS
+from wireprune.evaluation.arms import ARMS
 from wireprune.evaluation.client import Client
 from wireprune.evaluation.journal import Journal
 from wireprune.evaluation.recommendation import recommend
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", required=True, metavar="NAME", help="the model that takes over")
     add("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key; default: send none")
     add("--half", choices=("tune", "report"), help="one half of the suite; default: both")
-    add("--arm", action="append", choices=ARMS, help="repeat it for several; default: all but inline-1")
+    add("--arm", action="append", choices=ARMS, help="repeat it for several; default: all")
     add(
         "--fields",
         type=_fields,
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
     client = Client(args.base_url, _api_key(args.api_key_env))
     journal = Journal(args.results or _default_results(args.model), args.model)
     handoffs = load_handoffs(args.half)
-    arms = [arm for arm in ARMS if arm in (args.arm or DEFAULT_ARMS)]
+    arms = [arm for arm in ARMS if arm in (args.arm or ARMS)]
     trials = plan_trials(handoffs, arms, {"model": args.model} | args.fields)
     attempts = runner.run(trials, client, journal, _tell)
     summaries, recommendation = summarise(attempts), recommend(attempts)

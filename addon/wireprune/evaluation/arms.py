@@ -5,7 +5,6 @@ from functools import partial
 from itertools import groupby
 
 from wireprune.evaluation.tools import Json
-from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.offline import OfflineProxy
 
 BASELINE = "untouched"
@@ -33,10 +32,10 @@ def _as_text(message: Json) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _rewrite(body: Json, switch: int, style: str, narration: int = NEWEST_NARRATION) -> Json:
+def _rewrite(body: Json, switch: int, style: str) -> Json:
     """Let another model write the turns before the switch, and the one that the body names write the rest."""
     messages = body["messages"]
-    with OfflineProxy(style=style, narration=narration) as proxy:
+    with OfflineProxy(style=style) as proxy:
         for index, message in enumerate(messages):
             if message["role"] == "assistant":
                 author = f"before-{body['model']}" if index < switch else body["model"]
@@ -54,12 +53,10 @@ def _completion(message: Json) -> Json:
 ARMS: dict[str, Callable[[Json, int], Json]] = {
     BASELINE: lambda body, switch: body,
     "flattened": _flatten,
-    "inline-1": partial(_rewrite, style="inline", narration=1),
     "inline": partial(_rewrite, style="inline"),
     "record": partial(_rewrite, style="record"),
     "native": partial(_rewrite, style="native"),
 }
-DEFAULT_ARMS = tuple(arm for arm in ARMS if arm != "inline-1")
 
 # The arms that a user can have, and the setting that gives each.
 SETTINGS = {BASELINE: "mode=off", "inline": "style=inline", "record": "style=record", "native": "style=native"}

@@ -15,23 +15,14 @@ from wireprune.support.errors import UserError
 
 _ADVICE = "name another file with --results, or delete this one"
 
-# Release 0.1.0 wrote no step, and its arms of these names sent narration 1.
-_FORMER_ARMS = {"inline": "inline-1", "record": "record-1"}
-
 
 class _Line(BaseModel):
     model: str
     handoff: str
     arm: str
-    step: int | None = None
+    step: int | None = None  # absent in the files of release 0.1.0, whose replies are found by digest alone
     request_digest: str
     reply: Reply
-
-    @property
-    def place(self) -> tuple[str, str, int]:
-        if self.step is None:
-            return self.handoff, _FORMER_ARMS.get(self.arm, self.arm), 1
-        return self.handoff, self.arm, self.step
 
 
 class Journal:
@@ -43,7 +34,7 @@ class Journal:
         except OSError as error:
             raise UserError(f"cannot keep results in {path}: {error.strerror}") from None
         self._replies = {line.request_digest: line.reply for line in lines}
-        self._places = {line.place for line in lines}
+        self._places = {(line.handoff, line.arm, line.step) for line in lines}
 
     def reply_to(self, request: Request) -> Reply | None:
         reply = self._replies.get(request.digest)
