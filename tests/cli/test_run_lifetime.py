@@ -25,17 +25,9 @@ if os.fork():
 os.setsid()
 if os.fork():
     os._exit(0)
-{}
 os.write(tell, b"!")
 obey_input()
 """
-WIPE_ENVIRONMENT = """
-import ctypes
-os.environ.update(dict(os.environ))  # the C library now has a copy
-start, end = map(int, open("/proc/self/stat").read().split()[49:51])
-ctypes.memset(start, 0, end - start)
-"""
-ONLY_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere an heir is known by its environment alone")
 
 
 class Run:
@@ -85,13 +77,11 @@ def start(server, tmp_path):
         run.process.stdout.close()
 
 
-@pytest.mark.parametrize("disguise", ["", pytest.param(WIPE_ENVIRONMENT, marks=ONLY_LINUX)], ids=["plain", "titled"])
-def test_a_daemon_keeps_the_proxy_until_it_ends(disguise, start, provider):
-    run = start(sys.executable, "-c", DAEMONISE.format(disguise))
+def test_a_daemon_keeps_the_proxy_until_it_ends(start, provider):
+    run = start(sys.executable, "-c", DAEMONISE)
 
     assert run.process.wait(90) == 3
     proxy = listener_on(run.port)
-    assert bool(psutil.Process(run.agent_pid).environ()) == (not disguise)
     assert re.search(rf"left running: \S+ \(pid {run.agent_pid}\)\. The proxy \(pid {proxy.pid}\) stays", run.said)
     assert run.is_answered_by("gemini") and run.is_answered_by("opus")
     assert not any(entry.foreign_calls or entry.refusal for entry in provider.ledger)
@@ -102,7 +92,7 @@ def test_a_daemon_keeps_the_proxy_until_it_ends(disguise, start, provider):
 
 def test_the_proxy_also_stays_for_what_a_daemon_starts_later(start):
     hand_over = "import subprocess; input(); subprocess.Popen([sys.executable, '-m', 'tests.cli.agent_process'])"
-    code = DAEMONISE.format("").replace("obey_input()", "print(os.getpid(), 0, flush=True)\n" + hand_over)
+    code = DAEMONISE.replace("obey_input()", "print(os.getpid(), 0, flush=True)\n" + hand_over)
     run = start(sys.executable, "-c", code)
     run.process.wait(90)
     first = psutil.Process(run.agent_pid)

@@ -9,7 +9,6 @@ from typing import Any
 
 from wireprune.cli import common
 from wireprune.launch import daemons, supervisor
-from wireprune.launch.descendants import Descendants
 from wireprune.launch.restarter import ProxyRestarter
 from wireprune.reports import run_summary
 from wireprune.support.errors import UserError
@@ -35,7 +34,6 @@ def main(args: argparse.Namespace) -> int:
     variables = restarter.start()
     command = daemons.bypassing(command)
     _warn_at_once(daemons.warnings(command))
-    Descendants(variables["HTTPS_PROXY"]).mark_children()
     try:
         status = supervisor.supervise(command, os.environ | variables)
     except OSError as error:

@@ -1,31 +1,20 @@
 """The processes that inherited a proxy's variables, and so need it for as long as they live.
 
-They are known by their environment. A server that sets its process title wipes the copy that others can read, and some
-programs hide theirs. Linux no longer enforces RLIMIT_LOCKS but still hands it down, so there its value marks those.
+They are recognised by the proxy's URL in their environment, so one that wipes or hides its environment is missed.
 """
 
-import sys
 import time
 from collections.abc import Collection
-from urllib.parse import urlsplit
 
 import psutil
 
 _SETTLE_S = 0.2
 _POLL_S = 1.0
-_MARK_BASE = 1 << 40
 
 
 class Descendants:
     def __init__(self, proxy_url: str, ignored_pids: Collection[int] = ()) -> None:
         self._url, self._ignored = proxy_url, ignored_pids
-        self._mark = _MARK_BASE + (urlsplit(proxy_url).port or 0)
-
-    def mark_children(self) -> None:
-        if sys.platform == "linux":
-            this = psutil.Process()
-            if this.rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY:
-                this.rlimit(psutil.RLIMIT_LOCKS, (self._mark, psutil.RLIM_INFINITY))
 
     def find(self) -> list[psutil.Process]:
         """One look can miss a daemon between its forks, or catch a helper on its way out, so there are two."""
@@ -45,12 +34,7 @@ class Descendants:
         return [each for each in others if self._inherited(each) and _is_alive(each)]
 
     def _inherited(self, process: psutil.Process) -> bool:
-        if environment := process.info["environ"]:
-            return self._url in environment.values()
-        try:
-            return sys.platform == "linux" and process.rlimit(psutil.RLIMIT_LOCKS)[0] == self._mark
-        except psutil.Error:
-            return False
+        return self._url in (process.info["environ"] or {}).values()
 
 
 def _is_alive(process: psutil.Process) -> bool:
