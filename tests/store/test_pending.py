@@ -5,7 +5,12 @@ import os
 import random
 import resource
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, contextmanager
+from dataclasses import astuple, is_dataclass
+from enum import Enum
+from types import SimpleNamespace, UnionType
+from typing import Literal, Union, get_args, get_origin, get_type_hints
 
 import pytest
 
@@ -17,6 +22,8 @@ from wireprune.model.commits import Commit
 from wireprune.proxy import runtime
 from wireprune.store import ledger, pending, schema, store, writing
 from wireprune.store.memory_map import PROVISIONAL
+from wireprune.store.pending import Ticket
+from wireprune.store.writing import Receipt
 
 
 @pytest.fixture(autouse=True)
@@ -200,7 +207,7 @@ def test_past_the_bound_the_longest_idle_conversations_go_whole(wire, monkeypatc
     with lock(wire.state):
         busy.run(GEMINI)
         waiting = wire.runtime.gateway.store._pending
-        monkeypatch.setattr(pending, "MAX_BYTES", bound := 4 * waiting.stand_in.size())
+        monkeypatch.setattr(pending, "MAX_BYTES", bound := 4 * waiting.memory_map.size())
         while "lose their waiting turns" not in caplog.text:
             for _ in range(8):
                 Talk(wire).run(GEMINI)
@@ -254,6 +261,40 @@ def test_an_id_is_renumbered_in_any_field():
     renumbered = pending.renumbered(commit, {PROVISIONAL[0]: 1, PROVISIONAL[1]: 2})
 
     assert renumbered == commit._replace(inherited=1, recalled=({"turn": 2}, PROVISIONAL[2], 7))
+
+
+def test_an_id_is_renumbered_inside_any_kind_of_container():
+    def nested(id_):
+        return Ticket(receipt=Receipt(turns=(id_,)), lasting_ids={id_: [frozenset({id_}), True, 1.5]})
+
+    assert astuple(pending.renumbered(nested(PROVISIONAL[0]), {PROVISIONAL[0]: 9})) == astuple(nested(9))
+
+
+def test_a_value_that_could_hide_an_id_is_an_error():
+    with pytest.raises(TypeError, match="SimpleNamespace"):
+        pending.renumbered((SimpleNamespace(turn=PROVISIONAL[0]),), {PROVISIONAL[0]: 1})
+
+
+def test_renumbering_can_search_every_type_that_a_commit_or_receipt_declares():
+    def classes_in(hint):
+        hint = getattr(hint, "__value__", hint)  # of a `type` alias
+        if get_origin(hint) is Literal or hint is ...:
+            return
+        if origin := get_origin(hint):
+            assert origin in (tuple, list, set, frozenset, dict, Mapping, UnionType, Union), hint
+            inner = get_args(hint)
+        elif is_dataclass(hint) or issubclass(hint, tuple):
+            inner = get_type_hints(hint).values()
+        else:
+            yield hint
+            return
+        for each in inner:
+            yield from classes_in(each)
+
+    leaves = set(classes_in(tuple[Commit, Receipt]))
+
+    assert int in leaves
+    assert [each for each in leaves if not issubclass(each, int | float | str | bytes | Enum | None)] == []
 
 
 def test_what_waits_is_written_with_no_further_request(wire, monkeypatch):

@@ -1,10 +1,10 @@
 """Commits that wait for the file. A stand-in holds them meanwhile, under provisional ids."""
 
-import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from enum import Enum
+from typing import Any, NamedTuple, cast
 
 from wireprune.model.commits import Commit
 from wireprune.store import upkeep, writing
@@ -28,7 +28,7 @@ class Ticket:
 
 
 class _Waiting(NamedTuple):
-    commit: bytes
+    commit: bytes  # pickled, so that its size is known
     in_file: Receipt
     size: int
 
@@ -48,7 +48,7 @@ class PendingCommits:
 
     def add(self, commit: Commit, ticket: Ticket) -> None:
         earlier = self._waiting.get(ticket) or _Waiting(b"", ticket.receipt, 0)
-        packed = _pack(commit)
+        packed = pickle.dumps(commit)
         self.memory_map.borrow_for(commit, ticket.receipt)
         if not (receipt := writing.write(self.memory_map, commit, ticket.receipt)):
             return
@@ -64,11 +64,11 @@ class PendingCommits:
         written: dict[Ticket, Receipt] = {}
         with file.database.transaction():
             for ticket, waiting in self._waiting.items():
-                is_same_map = ticket.map_number in (None, map_number)
-                if not is_same_map and builds_on_file(_unpack(waiting.commit, {})):
+                commit, is_same_map = pickle.loads(waiting.commit), ticket.map_number in (None, map_number)
+                if not is_same_map and builds_on_file(commit):
                     continue
-                in_file = renumbered(waiting.in_file, ids) if is_same_map else Receipt()
-                if receipt := self._write(file, _unpack(waiting.commit, ids), in_file):
+                in_file = waiting.in_file if is_same_map else Receipt()
+                if receipt := self._write(file, commit, in_file, ids):
                     written[ticket] = receipt
                     pairs = zip(ticket.receipt.ids, receipt.ids, strict=True)
                     ids.update((old, new) for old, new in pairs if old in PROVISIONAL)
@@ -76,9 +76,9 @@ class PendingCommits:
         for ticket, receipt in written.items():
             ticket.map_number, ticket.receipt = map_number, receipt
 
-    def _write(self, file: SessionMap, commit: Commit, receipt: Receipt) -> Receipt | None:
+    def _write(self, file: SessionMap, commit: Commit, receipt: Receipt, ids: Mapping[int, int]) -> Receipt | None:
         try:
-            return writing.write(file, commit, receipt)
+            return writing.write(file, *renumbered((commit, receipt), ids))
         except StateError:
             raise
         except Exception as error:  # it would never be written, and must not hold up the rest
@@ -108,28 +108,21 @@ def builds_on_file(commit: Commit) -> bool:
 
 
 def renumbered[T](value: T, ids: Mapping[int, int]) -> T:
-    return _unpack(_pack(value), ids) if ids else value
+    """A copy of `value` with each provisional id in `ids` replaced by its id in the file."""
+    return cast(T, _replace_ids(value, ids)) if ids else value
 
 
-def _pack(value: object) -> bytes:
-    """Bytes have a known size, and packing finds each provisional id, whichever field it is in."""
-    _Packer(packed := io.BytesIO()).dump(value)
-    return packed.getvalue()
-
-
-def _unpack(packed: bytes, ids: Mapping[int, int]) -> Any:
-    return _Unpacker(packed, ids).load()
-
-
-class _Packer(pickle.Pickler):
-    def persistent_id(self, obj: Any) -> int | None:
-        return obj if type(obj) is int and obj in PROVISIONAL else None
-
-
-class _Unpacker(pickle.Unpickler):
-    def __init__(self, packed: bytes, ids: Mapping[int, int]) -> None:
-        super().__init__(io.BytesIO(packed))
-        self._ids = ids
-
-    def persistent_load(self, pid: int) -> int:
-        return self._ids.get(pid, pid)  # a digest can fall in the same range
+def _replace_ids(value: Any, ids: Mapping[int, int]) -> Any:
+    """Visits every field, so that a new one needs no change here. No ordinary number is as high as a provisional id."""
+    if type(value) is int:
+        return ids.get(value, value)
+    if value is None or isinstance(value, str | bytes | bool | float | Enum):
+        return value
+    if isinstance(value, tuple | list | set | frozenset):
+        rebuild = getattr(value, "_make", type(value))  # a NamedTuple has `_make`
+        return rebuild([_replace_ids(item, ids) for item in value])
+    if isinstance(value, Mapping):
+        return dict(_replace_ids(list(value.items()), ids))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{each.name: _replace_ids(getattr(value, each.name), ids) for each in fields(value)})
+    raise TypeError(f"can't look for provisional ids in a {type(value).__name__}")
