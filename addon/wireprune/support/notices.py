@@ -2,6 +2,9 @@
 
 import logging
 from collections import deque
+from collections.abc import Hashable
+from pathlib import Path
+from traceback import walk_tb
 
 from cachetools import FIFOCache
 
@@ -11,7 +14,7 @@ _MAX_REMEMBERED = 256
 
 class Notices:
     def __init__(self) -> None:
-        self._said = FIFOCache[str, None](_MAX_REMEMBERED)
+        self._warned = FIFOCache[Hashable, None](_MAX_REMEMBERED)
         self.reported: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def report(self, line: str) -> None:
@@ -20,6 +23,13 @@ class Notices:
         logger.info("%s", line)
 
     def warn(self, message: str, *, error: BaseException | None = None) -> None:
-        if message not in self._said:
-            self._said[message] = None
-            logger.warning("wireprune: %s", message, exc_info=error)
+        """Logs each message once. Errors that were raised by different code count as different, whatever their type."""
+        lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__ if error else None)]
+        key = message, frozenset(lines)  # not the error's text, which can differ with every request
+        if key in self._warned:
+            return
+        self._warned[key] = None
+        if lines:  # `wireprune run` shows no traceback, so the message itself must tell two bugs apart
+            file, line = lines[-1]
+            message += f" ({Path(file).name}:{line})"
+        logger.warning("wireprune: %s", message, exc_info=error)
