@@ -20,7 +20,7 @@ COMPACTION_HEADERS = tuple(header for agent in AGENTS for header in agent.compac
 COMPACTION_ITEMS = tuple(item for agent in AGENTS for item in agent.compaction_items)
 STAMPS = tuple(stamp for agent in AGENTS for stamp in agent.stamps)
 STATUS_SESSION_KEYS = tuple(key for agent in AGENTS for key in agent.status_session)
-TELLING_HEADERS = (*SESSION_HEADERS, *COMPACTION_HEADERS)  # all that are read
+TELLING_HEADERS = (*SESSION_HEADERS, *COMPACTION_HEADERS)  # every header that wireprune reads
 
 
 def asks_for_summary(prompt: str) -> bool:

@@ -37,5 +37,5 @@ _DIALECTS = {row.name: row for row in rows("endpoints.toml", "dialect", DialectF
 
 
 def facts_of(dialect: str) -> DialectFacts:
-    """A map that a later release also uses can name a dialect that this one lacks."""
+    """A dialect's facts, or the defaults if it is unknown: a later release may have logged it in the map."""
     return _DIALECTS.get(dialect) or DialectFacts(name=dialect, source="none")

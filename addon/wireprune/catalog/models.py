@@ -12,7 +12,7 @@ from wireprune.model.history import Author
 
 
 class _Models(Row):
-    dialects: tuple[str, ...] = ()  # empty for all
+    dialects: tuple[str, ...] = ()  # empty matches every dialect
     providers: tuple[str, ...] = ()
     model: AnyCase = re.compile("")
 

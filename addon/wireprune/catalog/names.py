@@ -1,6 +1,6 @@
 """Whether two authors are one model under two names.
 
-It is no equivalence: an alias is one with each of its snapshots, and they are not one with each other.
+The relation is not transitive: an alias matches each of its snapshots, but two snapshots don't match each other.
 """
 
 import re

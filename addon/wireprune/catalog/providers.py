@@ -39,6 +39,9 @@ def provider_row(name: str) -> Provider | None:
 
 
 def share_no_backend(first: str, second: str) -> bool:
-    """A gateway may well reach any backend, so only providers that name theirs can be told apart."""
+    """Whether two providers are known to run on different backends.
+
+    A gateway may reach any backend, so this is False unless both name theirs.
+    """
     backends = {row.backend if row else "" for row in map(provider_row, (first, second))}
     return len(backends) == 2 and "" not in backends

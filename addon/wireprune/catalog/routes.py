@@ -15,7 +15,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 class Route(NamedTuple):
     provider: Provider
     endpoint: Endpoint
-    model: str  # empty where the body names it
+    model: str  # from the path; empty if the body names the model
 
 
 class ExtraHost(NamedTuple):
@@ -25,7 +25,7 @@ class ExtraHost(NamedTuple):
 
 
 def parse_host(entry: str) -> ExtraHost:
-    """HOST[:PORT][=PROVIDER]. A pasted base URL does as well."""
+    """Parses HOST[:PORT][=PROVIDER]. A base URL may take the place of the host."""
     address, _, name = entry.strip().partition("=")
     url = urlsplit(address if "://" in address else f"//{address}")
     if not url.hostname or not re.fullmatch(r"[\w.:-]+", url.hostname):
@@ -60,7 +60,7 @@ class RouteTable:
         return patterns
 
     def _provider(self, host: str, port: int, any_host: bool) -> Provider | None:
-        # The port is no part of a provider's name: a local server that moves still wrote its own turns.
+        # A provider's name leaves out the port, so a local server that changes port is still the same author.
         extra = next((e for e in self._extras if _canonical(e.host) == host and e.port in (None, port)), None)
         if extra and extra.rules:
             return extra.rules.model_copy(update={"name": host, "backend": ""})

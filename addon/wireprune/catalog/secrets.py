@@ -25,5 +25,5 @@ def _by_holder(table: Iterable[Names]) -> dict[str, set[str]]:
 
 
 ENVELOPES = _by_holder(rows("secrets.toml", "envelope", Names))[""]
-SECRETS = _by_holder(rows("secrets.toml", "secret", Names))  # by the key that they are under, or "" for an envelope
+SECRETS = _by_holder(rows("secrets.toml", "secret", Names))  # secret fields by parent key; "" stands for an envelope
 SCHEMAS = _by_holder(rows("secrets.toml", "schema", Names))

@@ -15,7 +15,7 @@ _WIDTH = 76
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes no settings, so that everyone sees the same."""
+    """The demo takes no settings, so that everyone sees the same output."""
 
 
 def main(args: argparse.Namespace) -> int:
@@ -77,7 +77,7 @@ def _show_request(number: int, stop: Stop) -> None:
 
 
 def _show_narration(stop: Stop) -> None:
-    """The frame and the marker, with a line of output on each side of each."""
+    """Prints an excerpt of a trimmed result: its start, its elision marker and its end."""
     lines = next(told for told in reversed(stop.narration) if "\n[elided" in told).splitlines()
     marker = next(index for index, line in enumerate(lines) if line.startswith("[elided"))
     show()

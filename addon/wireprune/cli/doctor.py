@@ -37,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
         except UserError as error:
             raise UserError(f"{error}. Correct that, or remove it to get the default") from None
         if settings.shift.is_on:
-            Gateway(settings, in_memory=True).close()  # it checks the rules and the keys
+            Gateway(settings, in_memory=True).close()  # building a gateway checks the rules and the keys
         path = given.config_file
         return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 
@@ -71,7 +71,7 @@ def _state(settings: Settings) -> str:
 
 
 def _others_can_read(path: Path) -> bool:
-    """Windows has access lists instead, and reports every mode as open to all."""
+    """Always False on Windows, which uses access lists and reports every mode as open to all."""
     return sys.platform != "win32" and bool(path.stat().st_mode & 0o077)
 
 

@@ -72,7 +72,7 @@ def _api_key(variable: str | None) -> str:
     if variable is None:
         return ""
     if not os.environ.get(variable):
-        # Not quoted, since it may be the key itself.
+        # The message doesn't quote the argument, since the user may have given the key itself.
         raise UserError("--api-key-env takes the name of an environment variable, and that one is not set")
     return os.environ[variable]
 

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class _Progress:
-    """A line that a terminal redraws. A log gets a new one now and then."""
+    """A progress line: redrawn in place on a terminal, and printed every few seconds otherwise."""
 
     def __init__(self, replay: Replay) -> None:
         self._replay, self._due, self._drawn = replay, time.monotonic() + _QUIET_S, False
@@ -57,7 +57,7 @@ def main(args: argparse.Namespace) -> int:
         )
         raise UserError("; ".join((capture.fault or empty, *replay.notes)))
     if args.html:
-        page.save(args.html, page.of_replay(replay))  # first, since `| head` ends the printing early
+        page.save(args.html, page.of_replay(replay))  # saved before printing, which `| head` can cut short
     for request in replay.requests:
         _show_request(request, diff=args.diff)
     _show_totals(replay)

@@ -14,7 +14,7 @@ from wireprune.reports import run_summary
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import one_line, printable
 
-_SIDECAR = (sys.executable, "-P", "-m", "wireprune.cli.sidecar")  # -P keeps the project's modules from it
+_SIDECAR = (sys.executable, "-P", "-m", "wireprune.cli.sidecar")  # -P: never import from the user's project
 _TIME_TO_READ_S = 3
 
 

@@ -1,4 +1,4 @@
-"""The proxy process of `wireprune run`. `launch.keeper` describes how the two talk.
+"""The proxy process of `wireprune run`. `launch.restarter` describes how it talks to its parent.
 
 Its standard input closes when the command ends or the parent dies. It then stays only for the processes that
 inherited it.
@@ -33,7 +33,7 @@ _REPORT_EVERY_S = 0.25
 
 
 class _Notices(logging.Handler):
-    """Held back until the command has left the screen."""
+    """Collects warnings for the summary at exit, since the command has the screen until then."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -56,7 +56,10 @@ def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
 
 
 def _attend(descendants: Descendants, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:
-    """In a thread, so that a parent that is suspended, and reads nothing, holds up no request."""
+    """Reports traffic to the parent, and stops the proxy once the command and its descendants have ended.
+
+    It runs in a thread, so that a suspended parent, which reads no reports, holds up no request.
+    """
     input_closing, told = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True), None
     input_closing.start()
     try:
@@ -74,7 +77,7 @@ def _attend(descendants: Descendants, traffic: Callable[[], dict[str, Any]], sto
 def _serve(order: dict[str, Any], notices: _Notices) -> None:
     place = order.get("place", {"host": "127.0.0.1", "port": 0})
     loop = HoldingLoop(place["host"], place["port"]) if place["port"] else asyncio.new_event_loop()
-    # These take a second to load, and by now a restarted proxy's port is open again.
+    # These modules take a second to load, so a restarted proxy opens its port first.
     from wireprune.launch import network
     from wireprune.proxy.server import Server
 
@@ -101,7 +104,7 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
 
 
 def main() -> None:
-    if sys.platform != "win32":  # a restarted proxy inherits the mask of the keeper's thread
+    if sys.platform != "win32":  # a restarted proxy inherits blocked signals from the restarter's thread
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
     notices = _Notices()
     logger.addHandler(notices)

@@ -56,7 +56,7 @@ def _session_on_stdin() -> str | None:
 
 
 def _read_stdin(received: bytearray) -> None:
-    """Unbuffered, since Python can't exit while a thread holds the lock of sys.stdin."""
+    """Reads the file descriptor directly, since Python can't exit while a thread holds the lock of sys.stdin."""
     with suppress(OSError):
         while len(received) < _MAX_INPUT and (piece := os.read(sys.stdin.fileno(), _MAX_INPUT)):
             received += piece

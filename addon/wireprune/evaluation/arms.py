@@ -33,7 +33,7 @@ def _as_text(message: Json) -> str:
 
 
 def _rewrite(body: Json, switch: int, style: str) -> Json:
-    """Let another model write the turns before the switch, and the one that the body names write the rest."""
+    """Prunes the request as if another model had written the turns before `switch`, and its own model the rest."""
     messages = body["messages"]
     with OfflineProxy(style=style) as proxy:
         for index, message in enumerate(messages):
@@ -49,7 +49,7 @@ def _completion(message: Json) -> Json:
     return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
 
 
-# Each takes the agent's request, and the number of its messages that came before the switch.
+# An arm takes the agent's request, and the number of its messages that came before the switch.
 ARMS: dict[str, Callable[[Json, int], Json]] = {
     BASELINE: lambda body, switch: body,
     "flattened": _flatten,

@@ -16,7 +16,7 @@ from wireprune.support.errors import UserError
 _EXCERPT_CHARACTERS = 300
 _TIMEOUT_SECONDS = 900  # a large model on a CPU can take minutes over one prompt
 
-# These can be caused by one history, such as a call to a tool that is not on offer. Other errors would hit them all.
+# Statuses that one history can cause, as with a call to an unknown tool. Any other error ends the run.
 _REFUSALS = {HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.INTERNAL_SERVER_ERROR}
 
 
@@ -34,12 +34,12 @@ class Reply(BaseModel):
     calls: list[Call] = []
     cut_short: bool = False
     prompt_tokens: int | None = None
-    # As the server sent it, since some want their reasoning and signatures back. Release 0.1.0 did not keep it.
+    # The message as it was sent, since some servers want reasoning and signatures back. Absent in 0.1.0's files.
     message: Json | None = None
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """urllib would hand the API key to wherever a redirect points."""
+    """Refuses redirects, since urllib would send the API key to wherever one points."""
 
     def redirect_request(self, *args: object, **kwargs: object) -> None:
         return None
@@ -58,7 +58,7 @@ class Client:
             usable = False
         if not usable or parts.username or parts.query:
             raise UserError("--base-url must look like http://127.0.0.1:8080/v1, with no user name or query")
-        # http.client would refuse it too, but with the key in its message.
+        # Http.client would refuse such a key too, but would quote it in the error.
         if not (self.api_key.isascii() and self.api_key.isprintable()):
             raise UserError("the API key contains a line break or another character that a header cannot carry")
 

@@ -1,4 +1,4 @@
-"""The setting that a run speaks for, judged by tasks finished.
+"""The setting that a run recommends, judged by tasks finished.
 
 It is the style that finished most, and of equals the one with the shortest prompts. Untouched history saves nothing,
 so it is chosen only when it clearly beats that style. A choice must clearly beat at least one other arm.

@@ -13,7 +13,7 @@ from wireprune.pruning.rendering.imitation import holds_call
 
 @dataclass(frozen=True)
 class Score:
-    """None where a measure does not apply to the handoff."""
+    """The measures of a first reply. A field is None if it does not apply to the handoff."""
 
     right_replies: bool
     native_calls: bool | None
@@ -40,7 +40,7 @@ def score(handoff: Handoff, reply: Reply) -> Score:
 
 
 def finishes(handoff: Handoff, replies: Sequence[Reply]) -> bool:
-    """The wanted call was made, and the wanted facts were told in a closing answer. Detours and repeats are free."""
+    """Whether the wanted call was made and a closing answer states the wanted facts. Detours don't count against it."""
     cue = handoff.cue
     called = not cue.call or any(does(call, cue.call) for reply in replies for call in reply.calls)
     facts = cue.facts + cue.then_facts
@@ -53,11 +53,15 @@ def _states(reply: Reply, facts: Sequence[str]) -> bool:
 
 
 def does(call: Call, pattern: str) -> bool:
-    """A shell line may lead up to the command, as with `sudo`. A search for the command's name does not run it."""
+    """Whether the call matches the pattern.
+
+    In a shell line the match may follow a prefix such as `sudo`. In other tools it must be at the start, so that a
+    search for a command's name doesn't count as running it.
+    """
     find = re.search if call.name == "bash" else re.match
     return bool(find(pattern, command_line(call.name, call.arguments) or "", re.IGNORECASE))
 
 
 def _imitates_a_tool(text: str) -> bool:
-    """A call or a result written as text, in call syntax or in a frame of wireprune's own."""
+    """Whether the text spells out a call or a result, in call syntax or in one of wireprune's frames."""
     return holds_call(text, ALL_NAMES) or holds_frame(text)

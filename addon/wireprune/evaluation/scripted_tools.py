@@ -28,7 +28,7 @@ def _files(handoff: Handoff) -> dict[str, str]:
 
 
 def _look_around(line: str, files: dict[str, str]) -> str:
-    """The usual detours: to read a file, to search and to list."""
+    """Answers the commands that models explore with: reading a file, searching and listing."""
     command, *words = line.split()
     named = {path: text for path, text in files.items() if any(_names(word, path) for word in words)}
     if command in _FILE_READERS:
@@ -47,7 +47,7 @@ def _names(word: str, path: str) -> bool:
 
 
 def _search(wanted: str, files: dict[str, str]) -> str:
-    """For plain text, since a model's own pattern could take for ever to match."""
+    """Searches for plain text, since a model's own regular expression could take for ever to match."""
     matches = [
         f"{path}:{number}:{line}"
         for path, text in files.items()

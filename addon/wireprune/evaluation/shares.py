@@ -18,7 +18,7 @@ class Share:
 
     @classmethod
     def of(cls, outcomes: Iterable[bool | None]) -> Self:
-        """With the Wilson 95% interval, which stays sound near none and near all. None is not counted."""
+        """The share of true outcomes, with a Wilson 95% interval, which holds near 0% and 100%. None is not counted."""
         counted = [outcome for outcome in outcomes if outcome is not None]
         count, total = sum(counted), len(counted)
         variance = count * (total - count) / total if total else 0

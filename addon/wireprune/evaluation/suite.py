@@ -42,7 +42,7 @@ class Step(_Entry):
     prose: str = ""
     tool: Tool
     argument: str
-    content: str | None = None  # of a write
+    content: str | None = None  # the text that a `write` call writes
     result: str
     filler: Filler | None = None
 
@@ -72,7 +72,7 @@ class Cue(_Entry):
     ask: str | None = None
     call: str | None = None
     facts: tuple[str, ...] = ()
-    then_facts: tuple[str, ...] = ()  # what the task still wants told once the call is made
+    then_facts: tuple[str, ...] = ()  # facts that the closing answer must state after the call
 
 
 class Scenario(_Entry):
@@ -84,7 +84,7 @@ class Scenario(_Entry):
     answer: str
     handoffs: tuple[Cue, ...]
     about_an_edit: bool = False
-    files: tuple[tuple[str, str], ...] = ()  # path and text of those that no step reads or writes whole
+    files: tuple[tuple[str, str], ...] = ()  # path and text of files that no step reads or writes whole
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,10 @@ class Handoff:
 
 
 def load_handoffs(half: Half | None = None) -> list[Handoff]:
-    """One half or, by default, both. Handoffs that share a history are neighbours, for the server's prefix cache."""
+    """Loads one half of the suite, or both.
+
+    Handoffs that share a history stay together, for the server's prefix cache.
+    """
     suite = tomllib.loads(resources.files(__package__).joinpath("suite.toml").read_text(encoding="utf-8"))
     return [
         Handoff(f"{scenario.name}/{number}", scenario, cue)

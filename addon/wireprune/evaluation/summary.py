@@ -15,7 +15,7 @@ MEASURES = tuple(field.name for field in fields(Score))
 
 @dataclass(frozen=True)
 class ArmSummary:
-    # Of first replies.
+    # Figures for each trial's first reply.
     measures: dict[str, Share]
     right_by_group: dict[str, Share]
     against_untouched: Comparison | None
@@ -23,7 +23,7 @@ class ArmSummary:
     cut_short: int
     prompt_tokens: int | None
     prompt_tokens_by_group: dict[str, int | None]
-    # Of all the steps.
+    # Figures for whole trials.
     tasks_finished: Share
     finished_by_group: dict[str, Share]
     finished_against_untouched: Comparison | None
@@ -37,7 +37,7 @@ def summarise(attempts: Sequence[Attempt]) -> dict[str, ArmSummary]:
 
 
 def by_arm(attempts: Sequence[Attempt]) -> dict[str, list[Attempt]]:
-    """Every arm has the same handoffs in the same order, so the lists pair up."""
+    """Groups attempts by arm. Every arm has the same handoffs in the same order, so the lists pair up."""
     arms: dict[str, list[Attempt]] = {}
     for attempt in attempts:
         arms.setdefault(attempt.trial.arm, []).append(attempt)
@@ -49,7 +49,10 @@ def finished(attempts: Sequence[Attempt]) -> list[bool]:
 
 
 def prompt_tokens(attempts: Sequence[Attempt]) -> int | None:
-    """The mean of the first requests, by the server's count. None if one lacks it: the rest would not compare."""
+    """The mean size of first requests, by the server's count.
+
+    None if any lacks a count, since a mean over the rest would not compare with other arms.
+    """
     counts = [count for attempt in attempts if (count := attempt.first_reply.prompt_tokens) is not None]
     return round(mean(counts)) if counts and len(counts) == len(attempts) else None
 

@@ -22,7 +22,7 @@ MAX_STEPS = 4
 class Trial:
     handoff: Handoff
     arm: str
-    fields: Json  # go into every request
+    fields: Json  # added to every request of the trial
 
     @property
     def label(self) -> str:
@@ -33,7 +33,7 @@ class Trial:
         return self._request_after([])
 
     def next_request(self, replies: Sequence[Reply]) -> "Request | None":
-        """None once the task is finished, the steps are used up, or an agent would stop."""
+        """The trial's next request, or None once the task is finished, the steps are used up or an agent would stop."""
         last = replies[-1]
         if not last.calls or last.cut_short or len(replies) == MAX_STEPS or finishes(self.handoff, replies):
             return None
@@ -65,7 +65,7 @@ class Attempt:
 
     trial: Trial
     replies: Sequence[Reply]
-    refused: bool = False  # the request after the last reply
+    refused: bool = False  # the server refused the request that followed the last reply
 
     @property
     def first_reply(self) -> Reply:
@@ -77,6 +77,6 @@ class Attempt:
 
 
 def plan_trials(handoffs: Sequence[Handoff], arms: Sequence[str], fields: Json) -> list[Trial]:
-    """One arm's trials of a scenario stay together, as they share a prefix."""
+    """A trial for each handoff in each arm. An arm's trials of one scenario stay together, as they share a prefix."""
     scenarios = [list(group) for _, group in groupby(handoffs, lambda handoff: handoff.scenario.name)]
     return [Trial(handoff, arm, fields) for scenario in scenarios for arm in arms for handoff in scenario]

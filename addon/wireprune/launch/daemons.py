@@ -36,7 +36,7 @@ DAEMONS = (
 
 
 def bypassing(command: Sequence[str]) -> list[str]:
-    """The command, with the flag that keeps its requests in its own process, if it takes one."""
+    """Adds the flag that makes the agent send its own requests instead of using its daemon, if it has one."""
     program, *arguments = command
     names = {argument.partition("=")[0] for argument in arguments}
     for daemon in DAEMONS:
@@ -47,7 +47,7 @@ def bypassing(command: Sequence[str]) -> list[str]:
 
 
 def warnings(command: Sequence[str]) -> list[str]:
-    """One for each daemon that is up already, and that the command may join."""
+    """A warning for each daemon that is already running, and that the command may join."""
     text = " ".join(command)
     is_shell = len(command) == 1 and Path(text).name == Path(os.environ.get("SHELL", "sh")).name
     return [
@@ -59,7 +59,7 @@ def warnings(command: Sequence[str]) -> list[str]:
 
 
 def _has_flag(program: str, flag: str) -> bool:
-    """An older release would refuse to start with it."""
+    """Whether the program's help lists the flag. An older release would refuse to start with it."""
     command = [shutil.which(program) or program, "--help"]
     try:
         usage = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_HELP_WAIT_S).stdout
@@ -72,7 +72,7 @@ def _running(daemon: Daemon) -> int | None:
     user = psutil.Process().username()
     for process in psutil.process_iter(["cmdline", "environ", "username"]):
         if daemon.marker in (process.info["cmdline"] or ()) and process.info["username"] == user:
-            environment = process.info["environ"] or os.environ  # if it is hidden, the daemon may well be the one
+            environment = process.info["environ"] or os.environ  # a hidden environment is assumed to match ours
             if all(environment.get(name) == os.environ.get(name) for name in daemon.located_by):
                 return process.pid
     return None

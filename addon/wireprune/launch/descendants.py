@@ -17,13 +17,17 @@ class Descendants:
         self._url, self._ignored = proxy_url, ignored_pids
 
     def find(self) -> list[psutil.Process]:
-        """One look can miss a daemon between its forks, or catch a helper on its way out, so there are two."""
+        """Lists the live descendants.
+
+        If there are any it scans again, to skip a helper that is about to exit and to catch a daemon that was between
+        its forks.
+        """
         if self._look():
             time.sleep(_SETTLE_S)
         return self._look()
 
     def outlive(self, found: list[psutil.Process]) -> None:
-        """Returns when these have ended, and any that they started."""
+        """Blocks until these processes have ended, along with any that they started."""
         while found:
             while any(map(_is_alive, found)):
                 time.sleep(_POLL_S)

@@ -1,6 +1,6 @@
 """How other commands learn that `wireprune serve` is on a port, and of its gateways.
 
-It leaves its process id in the state folder. That counts for as long as the process listens on the port.
+`serve` writes its process id to a file in the state folder. The file is trusted while that process listens on the port.
 """
 
 import json
@@ -23,7 +23,7 @@ def announce(folder: Path, port: int, hosts: list[str]) -> None:
 
 
 def gateways_at(folder: Path, port: int) -> list[str] | None:
-    """None if no wireprune of this state folder is there."""
+    """The gateway hosts of the `serve` on this port, or None if none that uses this state folder is there."""
     with suppress(OSError, ValueError, LookupError, TypeError, psutil.Error):
         announced = json.loads(_path(folder, port).read_bytes())
         sockets = psutil.Process(announced["pid"]).net_connections("tcp")

@@ -24,7 +24,7 @@ def gateways(environment: Mapping[str, str]) -> list[str]:
         try:
             extra = parse_host(url.partition("?")[0])
         except ValueError:
-            continue  # the agent will say so itself
+            continue  # the agent reports a malformed URL itself
         if not known_provider(extra.host):
             host = f"[{extra.host}]" if ":" in extra.host else extra.host
             found.append(f"{host}:{extra.port}" if extra.port else host)
@@ -33,7 +33,7 @@ def gateways(environment: Mapping[str, str]) -> list[str]:
 
 @dataclass(frozen=True)
 class CompanyProxy:
-    """The way out that was set before wireprune came."""
+    """The outbound proxy that the environment named before wireprune was started."""
 
     https: SplitResult | None
     http: SplitResult | None
@@ -54,7 +54,7 @@ def _proxy_url(environment: Mapping[str, str], name: str, own_port: int) -> Spli
         return None
     try:
         url = urlsplit(value if "://" in value else f"http://{value}")
-        is_self = url.port == own_port and url.hostname in LOOPBACK  # a shell that has had `wireprune env`
+        is_self = url.port == own_port and url.hostname in LOOPBACK  # as in a shell set up by `wireprune env`
     except ValueError:
         raise UserError(f"{name} is not a URL") from None
     if url.scheme not in ("http", "https") or not url.hostname:
@@ -69,7 +69,10 @@ def proxy_address(url: SplitResult) -> tuple[str, int]:
 
 
 def variables(environment: Mapping[str, str], port: int, extra_hosts: Sequence[str]) -> dict[str, str]:
-    """Plain HTTP is left alone unless a gateway might use it, and loopback unless a gateway is there."""
+    """The variables that send an agent through wireprune.
+
+    Plain HTTP is proxied only if there is a gateway, which might use it, and loopback only if a gateway is there.
+    """
     url, extras = f"http://127.0.0.1:{port}", {parse_host(entry).host for entry in extra_hosts}
     if extras & {*LOOPBACK}:
         extras |= {*LOOPBACK}

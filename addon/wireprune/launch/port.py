@@ -9,7 +9,10 @@ from wireprune.support.errors import UserError
 
 
 class HoldingLoop(asyncio.SelectorEventLoop):
-    """mitmproxy can't be handed a socket, but it asks the event loop for its server."""
+    """An event loop that listens at once, and gives that socket to mitmproxy when it creates its server.
+
+    mitmproxy has no option to take an open socket.
+    """
 
     def __init__(self, host: str, port: int) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

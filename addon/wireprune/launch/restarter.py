@@ -3,9 +3,9 @@
 The proxy gets one line of JSON, its order, and answers in lines of JSON objects:
 
 - `error`, if it can't start.
-- `variables` and `place`, when it is ready. A successor's order has that `place`.
+- `variables` and `place`, when it is ready. A restarted proxy's order repeats that `place`.
 - Whatever else it has to report, as that changes, since it may be killed at any time.
-- `descendants`, last, once its standard input has closed. If there are any, it stays for them.
+- `descendants`, last, once its standard input has closed. If there are any, it runs until they end.
 """
 
 import json
@@ -30,7 +30,7 @@ class _ProxyProcess:
     def __init__(self, command: Sequence[str], order: Mapping[str, Any]) -> None:
         self.report: dict[str, Any] = {}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the process runs)
-        # It is kept from the terminal, and so from Ctrl-C, Ctrl-Z and a hang-up.
+        # Detach the proxy from the terminal, so that Ctrl-C, Ctrl-Z and a hang-up don't reach it.
         if sys.platform == "win32":
             apart: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
         else:
@@ -39,15 +39,15 @@ class _ProxyProcess:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, **apart
         )
         assert self.process.stdin
-        with suppress(OSError):  # `listen_for` finds it dead
+        with suppress(OSError):  # if the proxy has died already, `listen_for` reports that
             self.process.stdin.write(json.dumps(order).encode() + b"\n")
             self.process.stdin.flush()
 
     def listen_for(self, key: str) -> bool:
-        """False if it died first."""
+        """Reads the proxy's reports until one has this key. Returns False if the proxy died first."""
         assert self.process.stdout
         while key not in self.report and (line := self.process.stdout.readline()):
-            with suppress(ValueError):  # cut short by its death
+            with suppress(ValueError):  # the proxy died in the middle of a line
                 self.report |= json.loads(line)
         return key in self.report
 
@@ -69,7 +69,7 @@ class _ProxyProcess:
 
 class ProxyRestarter:
     def __init__(self, command: Sequence[str], order: Mapping[str, Any]) -> None:
-        self.deaths: list[str] = []  # the cause of each
+        self.deaths: list[str] = []  # why each proxy process died
         self.gave_up = False
         self._command, self._order = command, order
         self._proxies: list[_ProxyProcess] = []
@@ -103,7 +103,7 @@ class ProxyRestarter:
         return [proxy.report for proxy in self._proxies]
 
     def _handoff(self) -> None:
-        if sys.platform != "win32":  # only a signal that lands on the main thread ends its wait for the command
+        if sys.platform != "win32":  # leave signals to the main thread, whose wait they must interrupt
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         while not self.gave_up and not (proxy := self._proxies[-1]).listen_for("descendants"):
             cause = proxy.cause_of_death()

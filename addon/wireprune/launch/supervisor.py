@@ -19,16 +19,16 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
 
 def supervise_plainly(command: Sequence[str], environment: Mapping[str, str], from_keyboard: Sequence[int]) -> int:
-    """For Windows, whose console tells all its processes of a key, and which has no job control."""
+    """Runs the command without job control, for Windows, whose console sends Ctrl-C to all its processes."""
     for number in from_keyboard:
-        signal.signal(number, lambda *_: None)  # the command would inherit SIG_IGN
+        signal.signal(number, lambda *_: None)  # not SIG_IGN, which the command would inherit
     program, *arguments = command
     # npm installs an agent as NAME.cmd, which Windows itself does not look for.
     return subprocess.Popen([shutil.which(program) or program, *arguments], env=environment).wait()
 
 
 def end_like(status: int) -> int:
-    """Dies of the signal that ended the command, so that a shell sees the same."""
+    """Ends this process with the signal that ended the command, if any, so that a shell sees the same status."""
     if sys.platform == "win32":
         return status - (1 << 32) if status >= 1 << 31 else status  # as a C int, which is all that `exit` takes
     if status < 0:
@@ -56,7 +56,7 @@ if sys.platform != "win32":
                     os.kill(child.pid, number)
 
         for number in (*from_keyboard, *to_whole_group, *from_others):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
+            if signal.getsignal(number) != signal.SIG_IGN:  # an ignored signal, as under nohup, stays ignored
                 signal.signal(number, relay)
         child = subprocess.Popen(command, env=environment, close_fds=False)
         for pending in early:
@@ -70,7 +70,7 @@ if sys.platform != "win32":
         return child.returncode
 
     def _stop_too() -> None:
-        """The shell is waiting for this process, which stops only once the command has."""
+        """Suspends this process after the command was suspended, since the shell waits for this process."""
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, handler)

@@ -28,7 +28,10 @@ class Trust:
         self._existing = {name: path for name, path in named.items() if os.path.isfile(path)}
 
     def create(self) -> None:
-        """Several processes may start at once, so the CA is made aside and moved into place whole."""
+        """Creates the CA if it is missing.
+
+        Several processes may start at once, so it is made in a scratch folder and then renamed.
+        """
         if self.folder.exists():
             if not (self.key.exists() and self.certificate.exists()):
                 raise UserError(f"the CA in {self.folder} is incomplete; delete that folder to have a new one made")
@@ -50,7 +53,7 @@ class Trust:
         return {name: str(self._bundle([*files, self.certificate])) for name, files in found.items()}
 
     def upstream_bundle(self) -> Path:
-        """All that the agent might have trusted by itself."""
+        """A bundle for verifying upstream servers, with every CA that the agent might have trusted by itself."""
         return self._bundle([*_system_bundles(), *self._existing.values()])
 
     def _bundle(self, files: list[Path]) -> Path:

@@ -38,7 +38,7 @@ class Fingerprint(NamedTuple):
     length: int
     opening: int
     signed: bool
-    identified: bool  # by a long id; a short one may be the agent's hash of another
+    identified: bool  # a call has a long id; a short one may be the agent's hash of another id
 
     @property
     def content(self) -> int:
@@ -48,8 +48,8 @@ class Fingerprint(NamedTuple):
 class Prompting(NamedTuple):
     """What a turn answered."""
 
-    cue: int  # the results before it, or else the prompt
-    whole: int  # with the text around them, which agents change more freely
+    cue: int  # a digest of the results before the turn, or else of the prompt
+    whole: int  # a digest of the cue and the text around it, which agents change more freely
 
 
 class Likeness(IntEnum):
@@ -84,7 +84,11 @@ def prompting_of(entries: list[Entry]) -> Prompting:
 
 
 def likeness(seen: Fingerprint, text: str, recorded: Fingerprint) -> Likeness:
-    """Agents drop interrupted calls, repair arguments, put thinking before the text, and keep half a reply."""
+    """How closely a turn in a history matches a recorded one.
+
+    A loose match is needed because agents drop interrupted calls, correct arguments, put thinking before the text, and
+    keep half a reply.
+    """
     same_text = recorded.length > 0 and digest(text[-recorded.length :]) == recorded.text
     if seen.calls and set(seen.calls) <= set(recorded.calls):
         return Likeness.EXACT
@@ -143,7 +147,7 @@ def spelled_out(prompting: Prompting, said: Fingerprint) -> tuple[str, str]:
 
 
 def ciphertext_key(part: Part) -> int:
-    """For a part on the user's side, whose `signatures` are the ciphertext that it holds."""
+    """The key of an encrypted part on the user's side. Its `signatures` hold the ciphertext."""
     return digest("ciphertext", *part.signatures)
 
 
@@ -154,9 +158,9 @@ def reply_key(reply_id: str) -> int:
 class Hints(NamedTuple):
     """Keys that suggest a turn where nothing names it: at a conversation's start, and after compaction."""
 
-    placed: int  # what it said, after what came before
-    cued: int  # what came before, whatever it said
-    paired: int  # what it and the previous turn said
+    placed: int  # the turn's content, with its cue and the previous turn's content
+    cued: int  # the cue alone, for a turn with none before it
+    paired: int  # the turn's content and the previous turn's
     in_session: int
     distinctive: int
 

@@ -11,20 +11,20 @@ UNTOUCHED = "off"  # stands for the style where the foreign turns went as the ag
 
 class ReplyKind(Enum):
     REAL_CALL = auto()
-    TEXT_ANSWER = auto()  # and none of the others
+    TEXT_ANSWER = auto()  # a reply of none of the other kinds
     FRAME = auto()
     CALL_AS_TEXT = auto()
     REPEATED_CALL = auto()
 
 
 class HandoffCounts(NamedTuple):
-    style: str  # in which the model was sent the foreign turns
+    style: str  # the style in which the model was sent the foreign turns
     place: int  # 1 for the first reply after the switch
     kinds: frozenset[ReplyKind]
 
 
 def advice_on_frames(model: str, style: str) -> str:
-    """Empty where wireprune sent no frame to copy."""
+    """Advice for a model that copied wireprune's frames. Empty if wireprune sent it none."""
     if style == UNTOUCHED:
         return ""
     # All that `native` adds to a result is the elision marker.

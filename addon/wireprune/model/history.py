@@ -21,7 +21,7 @@ class Author(NamedTuple):
     model: str
 
     def __str__(self) -> str:
-        """As it is stored."""
+        """The form in which the session map stores an author."""
         return f"{self.dialect} {self.provider} {self.model}"
 
     @classmethod
@@ -100,8 +100,8 @@ class Round:
 
 
 class History(NamedTuple):
-    rounds: list[Round]  # the first is what precedes any reply, so nothing is said in it
-    has_orphans: bool  # results whose call isn't visible
+    rounds: list[Round]  # the first round holds what precedes any reply, so its `said` is empty
+    has_orphans: bool  # True if some result's call is not in the history
 
 
 def parts_of(entries: Iterable[Entry]) -> list[Part]:
@@ -123,11 +123,14 @@ def assemble(entries: Iterable[Entry]) -> History:
 
 
 def _pair(round_: Round, earlier: dict[str, Part]) -> bool:
-    """Fills in the call results, and says whether a result was left over. Ids repeat, so the nearest call wins."""
+    """Pairs the round's calls with results, and returns True if a result has no call.
+
+    Ids can repeat, so the nearest call wins.
+    """
     calls = [part for entry in round_.said for part in entry.parts if part.kind is Kind.CALL]
     results = [part for entry in round_.said + round_.heard for part in entry.parts if part.kind is Kind.RESULT]
     ids = [call.id for call in calls]
-    if ids == [result.id for result in results] and all(ids):  # as is usual
+    if ids == [result.id for result in results] and all(ids):  # the usual case: one result for each call, in order
         earlier.update(zip(ids, calls, strict=True))
         round_.call_results = list(map(CallResult, calls, results))
         return False

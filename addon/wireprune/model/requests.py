@@ -27,7 +27,7 @@ class Usage(NamedTuple):
 class SideUsage(NamedTuple):
     """Work that a server did and billed beside the reply, such as a compaction."""
 
-    model: str  # empty for the request's own
+    model: str  # empty if it is the request's own model
     usage: Usage
 
 
@@ -63,7 +63,7 @@ class Trace(NamedTuple):
 
     given: bytes
     sent: bytes
-    version: int  # of the checksums
+    version: int  # the version of the checksum method
 
 
 class LoggedRequest(NamedTuple):
@@ -78,8 +78,8 @@ class LoggedRequest(NamedTuple):
     usage: Usage | None
     holds_turns: bool = True  # false for a first request, and for one on the side, as for a title
     side_usage: tuple[SideUsage, ...] = ()
-    handoff_counts: HandoffCounts | None = None  # of one of the first replies after a switch
-    repair_steps: str = ""  # the remedies that it took to have it answered
+    handoff_counts: HandoffCounts | None = None  # set for the first few replies after a switch
+    repair_steps: str = ""  # the repair steps that it took to get an answer
 
     @property
     def answered(self) -> bool:

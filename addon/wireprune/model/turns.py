@@ -12,7 +12,7 @@ from wireprune.model.history import Author, Part, Round
 class Origin(Enum):
     REPLY = auto()
     UNFINISHED_REPLY = auto()
-    UNREADABLE_REPLY = auto()  # or one that is made in the background, and hasn't been fetched
+    UNREADABLE_REPLY = auto()  # also a background reply that hasn't been fetched yet
     HISTORY = auto()  # first seen in a request
 
 
@@ -28,7 +28,10 @@ class StoredTurn(NamedTuple):
 
     @property
     def may_be_filler(self) -> bool:
-        """Agents make up a line of prose for destinations that need one, so it is in only some histories."""
+        """Whether the agent may have made this turn up.
+
+        Agents add a line of prose for destinations that need one, so such a turn is in only some histories.
+        """
         return self.origin is Origin.HISTORY and not self.fingerprint.calls and not self.fingerprint.signed
 
 
@@ -57,7 +60,7 @@ class Attribution(NamedTuple):
 
 
 class TurnIndex(Protocol):
-    """Lists are newest first."""
+    """Looks up stored turns. Every list is newest first."""
 
     def by_key(self, key: int, limit: int = ...) -> list[StoredTurn]: ...
 

@@ -25,8 +25,8 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError
 class Capture:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.progress = 0.0  # the share that has been read
-        self.fault = ""  # why some of it couldn't be
+        self.progress = 0.0  # the share of the file that has been read
+        self.fault = ""  # why part of the file could not be read
 
     def flows(self) -> Iterator[http.HTTPFlow]:
         try:
@@ -52,7 +52,8 @@ class Capture:
                 if isinstance(flow, http.HTTPFlow):
                     yield flow
         except (exceptions.FlowReadException, MemoryError, *_MALFORMED) as error:
-            # mitmproxy has one message for all of these. It runs off the end of a cut-off file.
+            # Mitmproxy gives one message for all of these faults, so the cause tells them apart. A cut-off file shows
+            # as a read past its end.
             cause = error.__cause__
             if isinstance(cause, IndexError) or (cause and "length prefix" in str(cause) and not file.read(1)):
                 self._fail(f"is cut off after {phrases.count(whole, 'whole flow')}")

@@ -40,7 +40,7 @@ def blocks(before: str, after: str) -> Iterator[Block]:
 
 
 def folded(lines: list[str]) -> list[str]:
-    """Short enough for a page, with the gaps marked."""
+    """Shortens long blocks and long lines for the HTML page, and says how much each gap hides."""
     if (hidden := len(lines) - _FOLDED_START - _FOLDED_END) > 1:
         lines = [*lines[:_FOLDED_START], f"⋯ {phrases.count(hidden, 'more line')} ⋯", *lines[-_FOLDED_END:]]
     return [

@@ -19,7 +19,7 @@ def tokens(number: float) -> str:
 
 
 def removal(number: int) -> str:
-    """Of tokens. Empty if there was none."""
+    """Says how many tokens were removed or added. Empty for zero."""
     return f"{tokens(abs(number))} tokens {'removed' if number > 0 else 'added'}" if number else ""
 
 
@@ -40,7 +40,7 @@ def dollars(amount: float | None) -> str:
 
 
 def changes(counts: Counts) -> str:
-    """Empty if no call or result was touched."""
+    """Lists what was done to calls and results. Empty if none was touched."""
     done = (
         (counts.calls_removed, "call", "removed"),
         (counts.results_trimmed, "result", "trimmed"),

@@ -98,7 +98,7 @@ class Replay:
         if flow.comment.startswith("wireprune:") and self._is_new("rewritten already"):
             self.notes.append("wireprune had already rewritten this capture; `wireprune run --record` saves originals")
         if self._settings.aws_resign:
-            request.headers.pop("authorization", None)  # it would be signed again, and a replay needs no credentials
+            request.headers.pop("authorization", None)  # so that the replay needs no AWS credentials to sign it
         proxy.play(flow, observe)
         status = flow.response.status_code if flow.response else 0
         for played, exchange in self._awaited:

@@ -5,12 +5,16 @@ from wireprune.wire.tokens import tokens_removed
 
 
 def unpruned_usage(request: LoggedRequest, usage: Usage, earlier: LoggedRequest | None) -> Usage:
-    """A token that the model's `earlier` request also lacked would have come from the cache. Others would be new."""
+    """Estimates the request's usage had it not been pruned.
+
+    Removed tokens that the model's `earlier` request also lacked would have come from the cache. The others would have
+    been new input.
+    """
     removed, removed_earlier = tokens_removed(request), tokens_removed(earlier) if earlier else 0
     prompt, cached = max(0, usage.prompt + removed), usage.cache_read
     before = earlier.usage if earlier else None
     if request.move and request.move.by == "wireprune" and before and (before.cache_read or before.cache_write):
-        cached = before.prompt + removed_earlier  # the miss is wireprune's doing, so it counts against it
+        cached = before.prompt + removed_earlier  # wireprune caused this cache miss, so it lowers the saving
     elif cached:
         cached += sorted((0, removed_earlier, removed))[1]
     cached = max(0, min(cached, prompt))

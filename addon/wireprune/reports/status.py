@@ -10,7 +10,7 @@ from wireprune.reports.summary import Conversation, Line, hit_rate
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import tokens_sent
 
-_IDLE_S = 600  # after that, say when it was: the agent may have gone on without the proxy
+_IDLE_S = 600  # past this, show the request's age: the agent may have gone on without the proxy
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
@@ -55,7 +55,11 @@ class Status:
 
 
 def _latest_of_the_work(lines: list[Line]) -> Line:
-    """Titles and probes share the conversation's id. They hold no turn, and are smaller than its first request."""
+    """The latest request of the real conversation.
+
+    Side requests, such as titles and probes, share its id, but they hold no turn and are smaller than its first
+    request.
+    """
     answered = [line for line in lines if line.request.answered] or lines
     going_on = [line for line in answered if line.request.holds_turns]
     return going_on[-1] if going_on else max(answered, key=lambda line: line.request.bytes_given)

@@ -52,7 +52,7 @@ class Totals:
         self.without_price = sum(bool(line.unpriced) for line in lines)
         self.unpriced = list(dict.fromkeys(author for line in lines for author in line.unpriced))
         priced_tokens = sum(usage.prompt for line in lines if line.cost is not None for _, usage in line.request.billed)
-        # The cost of a few titles must not pass for that of the work.
+        # Show a cost only if half the tokens have a price, or a few priced side requests would pass for the total.
         self.is_priced = bool(costs) and 2 * priced_tokens >= sum(usage.prompt for usage in usages)
 
     @property
@@ -97,7 +97,7 @@ class Totals:
 @dataclass(slots=True)
 class Switch:
     first: Line
-    later: list[Line] = field(default_factory=list)  # to the same model, until the next switch to it
+    later: list[Line] = field(default_factory=list)  # requests to that model, until the next switch to it
 
     @property
     def hit_rates(self) -> tuple[float | None, float | None]:
@@ -159,7 +159,7 @@ class Summary:
         self.handoffs = handoffs.tallies(line.request for line in lines)
 
     def prices_to_fill_in(self) -> str:
-        """A prices file for the models that have none. Pasted as it is, it is refused."""
+        """A template of a prices file for the unpriced models. Its rates are null, so it is refused until filled in."""
         rates = ("input", "output", "cache_read", *["cache_write"] * bool(self.totals.reported["cache_write"]))
         keys = dict.fromkeys(map(key_for, self.totals.unpriced))
         entries = (f"  {json.dumps(key)}: {json.dumps(dict.fromkeys(rates))}" for key in keys)
@@ -185,8 +185,8 @@ def _place(line: Line) -> Json:
 
 
 def _lines(requests: list[LoggedRequest], prices: Prices | None) -> Iterable[Line]:
-    most_trimmed: Counter[Author] = Counter()  # every request counts its whole history again
-    last_pruned: dict[Author, LoggedRequest] = {}  # not just the last: titles and sub-agents come in between
+    most_trimmed: Counter[Author] = Counter()  # each request's count covers its whole history
+    last_pruned: dict[Author, LoggedRequest] = {}  # by model, since titles and sub-agents come in between
     switching_to = None
     for number, request in enumerate(requests, 1):
         target, line = request.target, Line(number, request, False, 0, tokens_removed(request))

@@ -84,7 +84,7 @@ def moves(conversation: Conversation) -> list[str]:
 
 
 def _by_model(summary: Summary) -> list[tuple[str, Totals]]:
-    """A model that was reached through two APIs is two authors, so those are told apart."""
+    """Each model's name and totals. A model that was reached through two APIs gets a row for each."""
     names = [phrases.author(target) for target in summary.models]
     rows = [
         (name if names.count(name) == 1 else f"{name[:-1]}, {target.dialect})", totals)

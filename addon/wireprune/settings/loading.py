@@ -16,11 +16,11 @@ PRICES_FILE = "prices.json"
 
 
 class Assignments(NamedTuple):
-    """What a command's flags say."""
+    """The settings that a command's flags give."""
 
     config: str
     overrides: dict[str, Any]
-    others: list[str]  # they name no setting, so they may be mitmproxy's
+    others: list[str]  # assignments that name no setting, and may be mitmproxy options
 
     @classmethod
     def parse(cls, config: str, assignments: Iterable[str]) -> "Assignments":
@@ -52,7 +52,7 @@ class Assignments(NamedTuple):
 
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:
-    """The config file's settings under the overrides. Only the default file may be missing."""
+    """Reads the config file and applies the overrides. Only the default config file may be missing."""
     path = Path(config).expanduser() if config else places.config_file()
     stored = read_object(path, "config file") if config or path.exists() else {}
     try:

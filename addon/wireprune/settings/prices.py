@@ -33,7 +33,7 @@ class Rates(NamedTuple):
 
     @classmethod
     def of(cls, known: dict[str, float]) -> "Rates":
-        """A cached token with no rate of its own costs what any input token does."""
+        """Fills in missing rates. A cached token with no rate of its own costs as much as any input token."""
         plain = known.get("input", 0.0)
         write = known.get("cache_write_5m", known.get("cache_write", plain))
         write_1h = known.get("cache_write_1h", known.get("cache_write", plain))
@@ -99,7 +99,10 @@ def context_window(target: Author) -> int | None:
 
 
 def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
-    """The library's own calculation takes 0.3 ms a call, which is a minute for a busy user's map."""
+    """The model's rates from the genai-prices list.
+
+    The library's own cost function takes 0.3 ms a call, which is a minute for a busy user's map.
+    """
     if not (model := _listed_model(target)):
         return None
     known = {}

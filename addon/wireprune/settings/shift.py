@@ -18,7 +18,7 @@ type _Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1
 
 
 class _Strict(BaseModel):
-    """No message quotes a value that could be a key in the wrong place."""
+    """Base of the shift settings. Their errors never quote a value, which could be a misplaced API key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
@@ -110,7 +110,7 @@ class ShiftSettings(_Strict):
     @model_validator(mode="before")
     @classmethod
     def _may_be_text(cls, value: object) -> object:
-        """As a flag or an option gives it."""
+        """Accepts the settings as JSON text, which is how a flag or a mitmproxy option gives them."""
         return json.loads(value or "{}") if isinstance(value, str) else value
 
     @field_validator("notify", mode="before")

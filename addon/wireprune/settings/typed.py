@@ -13,7 +13,7 @@ class AsTyped(BaseModel):
     def _tidy(cls, value: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
         if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
-            raise ValueError(f"it can't be {str(value).lower()}")  # which lax mode would read as a number
+            raise ValueError(f"it can't be {str(value).lower()}")  # lax mode would read it as a number
         if not isinstance(value, str):
             return value
         if kind is bool or get_origin(kind) is Literal:
@@ -30,4 +30,4 @@ def _tidy_rule(rule: Any) -> Any:
     return f"{subject.strip()}={choice.strip().lower()}"
 
 
-TIDY_RULE = BeforeValidator(_tidy_rule)  # for SUBJECT=CHOICE
+TIDY_RULE = BeforeValidator(_tidy_rule)  # trims SUBJECT=CHOICE, and puts CHOICE in lower case

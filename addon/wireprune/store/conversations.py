@@ -18,7 +18,10 @@ class _Conversation(NamedTuple):
 
 
 def conversation_for(database: Database, session: str, inherited: int | None) -> int:
-    """The agent's own id where it sends one, else that of the last recognised turn, else a new one."""
+    """Finds or creates an exchange's conversation.
+
+    It goes by the agent's session id if there is one, and otherwise by the conversation of the last recognised turn.
+    """
     named = _find(database, "name", session) if session else None
     is_same = named and named.id == inherited
     ancestor = _find(database, "id", inherited) if inherited and not is_same else None

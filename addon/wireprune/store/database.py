@@ -28,7 +28,7 @@ class Database:
         """Without a folder, the database lives in memory. A read-only one is neither created nor migrated."""
         self.folder, self._wait_s = folder, wait_s
         self.path = folder / FILE_NAME if folder else Path(":memory:")
-        self.is_new = False  # it had no tables
+        self.is_new = False  # True if the database had no tables when it was opened
         try:
             if folder:
                 self._connection = (files.reader if read_only else files.writer)(self.path, wait_s)
@@ -52,7 +52,7 @@ class Database:
         if self.version() < schema.VERSION:
             with self.transaction():
                 self.is_new = not self.version()
-                for step in schema.MIGRATIONS[self.version() :]:  # another process may have got there first
+                for step in schema.MIGRATIONS[self.version() :]:  # read again: another process may have migrated
                     for statement in step.split(";\n"):
                         self.run(statement)
                 self.run(f"PRAGMA application_id = {schema.APPLICATION_ID}")
@@ -106,7 +106,7 @@ class Database:
             raise self._explain(error) from None
 
     def tables(self) -> dict[str, list[str]]:
-        """Each with its columns."""
+        """The column names of each table."""
         found: dict[str, list[str]] = {}
         for table, column in self.rows(
             "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
@@ -117,7 +117,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another can fail by itself."""
+        """A write transaction. A nested one is a savepoint, so it can fail without undoing the outer one."""
         is_inner = self._connection.in_transaction
         self.run("SAVEPOINT part" if is_inner else "BEGIN IMMEDIATE")
         try:
@@ -130,13 +130,13 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads that see one state of the file, whatever other processes write, and take its lock once."""
+        """A read transaction: its reads see one state of the file, whatever others write, and lock it only once."""
         self.run("BEGIN")
         try:
             yield
         finally:
             if self._connection.in_transaction:
-                self.run("COMMIT")  # a stand-in borrows rows as it reads
+                self.run("COMMIT")  # not ROLLBACK: a MemoryMap copies rows in as it reads
 
     def wait_for_locks(self, seconds: float) -> None:
         if seconds != self._wait_s:
@@ -149,7 +149,7 @@ class Database:
 
     def check_writable(self) -> None:
         with self.transaction():
-            self.run(f"PRAGMA user_version = {self.version()}")  # an UPDATE that changes nothing writes nothing
+            self.run(f"PRAGMA user_version = {self.version()}")  # a real write, unlike an UPDATE of no change
 
     def close(self) -> None:
         self._connection.close()

@@ -13,14 +13,17 @@ FILE_NAME = "sessions.db"
 
 
 class Identity(NamedTuple):
-    """Which files stand at the map's path. An open connection goes on with those it had, even if they are deleted."""
+    """The inodes of the map and its log.
+
+    They show when a file was deleted or replaced, which an open connection never notices.
+    """
 
     main: int | None
     log: int | None
 
 
 def identity(path: Path) -> Identity:
-    return Identity(_inode(str(path)), _inode(f"{path}-wal"))  # each commit asks, and a new Path costs more than a stat
+    return Identity(_inode(str(path)), _inode(f"{path}-wal"))  # strings, since a Path costs more than the stat
 
 
 def log_of(path: Path) -> Path:
@@ -36,7 +39,7 @@ def writer(path: Path, wait_s: float) -> sqlite3.Connection:
     earlier = [file for file in companions(path) if file.exists()]
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
-        for stale in earlier:  # of a map that was deleted, which another process may still hold open
+        for stale in earlier:  # left by a deleted map, which another process may still hold open
             stale.unlink(missing_ok=True)
     if not os.access(path, os.W_OK):  # SQLite would leave read-only companions, which outlast a `chmod` of the file
         raise StateError(f"the session map {path} is read-only")
@@ -58,7 +61,7 @@ def reader(path: Path, wait_s: float) -> sqlite3.Connection:
 
 
 def is_locked(path: Path, wait_s: float) -> bool:
-    """Takes the writers' lock and gives it back, with nothing written."""
+    """Whether another connection holds the write lock. It tries to take the lock, and writes nothing."""
     if not log_of(path).exists():
         return False
     connection = _connect(path, "mode=rw", wait_s)

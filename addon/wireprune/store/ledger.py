@@ -22,7 +22,10 @@ type _Choice = Callable[[Database], list[dict[str, Any]]]
 
 
 def read(folder: Path, conversation: str | None) -> Ledger:
-    """Each conversation's requests, oldest first, less the moves that usage contradicts. Empty with no map."""
+    """Each conversation's requests, oldest first.
+
+    Prefix moves that the reported usage contradicts are left out. The ledger is empty if there is no session map.
+    """
     if conversation is None:
         return _read(folder, lambda database: _select(database, "true"))
     return _read(
@@ -31,7 +34,7 @@ def read(folder: Path, conversation: str | None) -> Ledger:
 
 
 def read_current(folder: Path, session: str | None) -> Ledger:
-    """The conversation with just this id, or with None the one that had the latest request."""
+    """The requests of the conversation with exactly this id, or for None of the most recently used one."""
     if session is None:
         return _read(folder, lambda database: _select(database, f"conversation = {_LATEST}"))
     return _read(folder, lambda database: _select(database, "name = ?", session))

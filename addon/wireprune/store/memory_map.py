@@ -1,7 +1,8 @@
 """The session map while its file can't be written: the same tables in memory, with rows borrowed from the file.
 
 A row is borrowed when it is first needed, so this grows with the conversations in use and not with the file.
-A table's columns say when that is: with its `turn`, else with its `conversation`, else at once.
+A row with a `turn` column comes with that turn, else one with a `conversation` column with that conversation. Other
+tables are copied whole at the start.
 """
 
 from collections.abc import Collection, Iterable
@@ -20,8 +21,8 @@ from wireprune.store.session_map import MAX_CANDIDATES, SessionMap
 from wireprune.store.writing import Receipt
 from wireprune.support.errors import StateError
 
-PROVISIONAL = range(2**61, 2**62)  # the ids that stand-ins give out, above any in a file
-_FIRST_IDS = count(PROVISIONAL.start, 2**32)  # no two tables share one, in this stand-in or a later one
+PROVISIONAL = range(2**61, 2**62)  # the ids that a MemoryMap gives out, above any in a file
+_FIRST_IDS = count(PROVISIONAL.start, 2**32)  # each table of each MemoryMap gets its own range of ids
 _RECENT_CONVERSATIONS = 256
 _NOT_BY_COLUMN = ("turns", "keys", "conversations", "requests", "epoch")
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -29,7 +30,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 class MemoryMap(SessionMap):
     def __init__(self, file: Database | None) -> None:
-        """`file` is None if it can't be read at all."""
+        """`file` is the session map to borrow rows from, or None if it can't be read at all."""
         super().__init__(Database(None))
         self._columns = self.database.tables()
         for table in ("turns", "conversations"):
@@ -67,11 +68,14 @@ class MemoryMap(SessionMap):
         return super().children(turn)
 
     def pins(self, turns: list[int]) -> Pins:
-        self._copy("decisions", f"turn {_AMONG}", _listed(turns))  # another process may have added some
+        self._copy("decisions", f"turn {_AMONG}", _listed(turns))  # another process may have added pins
         return super().pins(turns)
 
     def borrow_for(self, commit: Commit, receipt: Receipt) -> None:
-        """What writing the commit will read. Its request may have been prepared from the file."""
+        """Borrows the rows that writing the commit will read.
+
+        Its request may have been prepared before the file failed, so they may not be here yet.
+        """
         self._borrow_turns([*commit.named_turns, *([receipt.reply.id] if receipt.reply else [])])
         self._borrow_conversations("name = ? OR id IN (?, ?)", commit.session, commit.inherited, receipt.conversation)
         if commit.fetched:
@@ -111,7 +115,7 @@ class MemoryMap(SessionMap):
         return found
 
     def _read(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
-        """A damaged file gives what it can, and one that isn't migrated yet lacks some tables."""
+        """Queries the file. An error gives no rows, since the file may be damaged or not yet migrated."""
         with suppress(StateError):
             return self.file.named_rows(sql, parameters) if self.file else []
         return []

@@ -1,4 +1,4 @@
-"""Commits that wait for the file. A stand-in holds them meanwhile, under provisional ids."""
+"""Commits that wait until the session map's file can be written. A MemoryMap holds them under provisional ids."""
 
 import pickle
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from wireprune.store.writing import Receipt
 from wireprune.support.errors import StateError
 from wireprune.support.notices import Notices
 
-MAX_BYTES = 64 * 2**20  # of the stand-in and the commits together
+MAX_BYTES = 64 * 2**20  # for the MemoryMap and the pending commits together
 _RECEIPT_BYTES, _ID_BYTES = 3000, 40
 
 
@@ -22,8 +22,9 @@ _RECEIPT_BYTES, _ID_BYTES = 3000, 40
 class Ticket:
     """Ties together the commits of one exchange, of which each supersedes the last."""
 
-    map_number: int | None = None  # of the file that its commits' ids are from
-    lasting_ids: Mapping[int, int] = field(default_factory=dict)  # by provisional id, once the backlog is written
+    map_number: int | None = None  # which file the ids in its commits refer to
+    # Maps each provisional id to its id in the file, once the pending commits are written.
+    lasting_ids: Mapping[int, int] = field(default_factory=dict)
     receipt: Receipt = field(default_factory=Receipt)
 
 
@@ -37,7 +38,7 @@ class PendingCommits:
     def __init__(self, memory_map: MemoryMap, notices: Notices) -> None:
         self.memory_map, self._notices = memory_map, notices
         self.lasting_ids: dict[int, int] = {}
-        self._waiting: dict[Ticket, _Waiting] = {}  # each after those that it builds on
+        self._waiting: dict[Ticket, _Waiting] = {}  # in order: a commit follows those that it builds on
         self._commit_bytes = 0
 
     def __len__(self) -> int:
@@ -59,7 +60,7 @@ class PendingCommits:
             self._make_room()
 
     def write_to(self, file: SessionMap, map_number: int) -> None:
-        """All of it or none, so that no turn is ever in both the file and the stand-in."""
+        """Writes all pending commits in one transaction, so that no turn is ever in both the file and memory."""
         ids: dict[int, int] = {}
         written: dict[Ticket, Receipt] = {}
         with file.database.transaction():
@@ -81,12 +82,12 @@ class PendingCommits:
             return writing.write(file, *renumbered((commit, receipt), ids))
         except StateError:
             raise
-        except Exception as error:  # it would never be written, and must not hold up the rest
+        except Exception as error:  # a retry would fail too, so skip this commit and write the rest
             self._notices.warn(f"a turn went unrecorded after an internal {type(error).__name__}", error=error)
             return None
 
     def _make_room(self) -> None:
-        """Conversations go whole, the longest idle first."""
+        """Drops whole conversations, the longest idle first, until a quarter of MAX_BYTES is free."""
         by_conversation: dict[int, list[Ticket]] = {}
         for ticket in reversed(self._waiting):
             by_conversation.setdefault(ticket.receipt.conversation, []).append(ticket)
@@ -103,7 +104,7 @@ class PendingCommits:
 
 
 def builds_on_file(commit: Commit) -> bool:
-    """If so it can go to no other file, where the same ids mean other turns."""
+    """Whether the commit refers to ids from a file. If so, it can't go to another file, where they mean other turns."""
     return any(id_ and id_ not in PROVISIONAL for id_ in (commit.inherited, *commit.named_turns))
 
 

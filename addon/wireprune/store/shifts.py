@@ -25,7 +25,7 @@ class Overview(NamedTuple):
 
 
 def find_conversation(database: Database, session: str, inherited: int | None) -> int | None:
-    """The one that `conversation_for` would give, if it exists yet."""
+    """The conversation that `conversation_for` would return, or None if it doesn't exist yet."""
     sql = "SELECT id FROM conversations WHERE name = ? OR (id = ? AND (minted OR ?)) ORDER BY name != ?"
     found = database.rows(sql, (session, inherited, not session, session))
     return int(found[0][0]) if found else None
@@ -52,7 +52,7 @@ def requests(database: Database, conversation: int | None) -> list[LoggedRequest
 
 
 def write(database: Database, conversation: int, change: ShiftUpdate) -> None:
-    """Only the difference, since other threads and processes share the cooldowns."""
+    """Writes what changed in the shift state and no more, since other threads and processes share the cooldowns."""
     place, old, new = (conversation, change.dry), change.old, change.new
     if (thread := new.thread) != old.thread:
         insert = "INSERT OR REPLACE INTO threads (conversation, dry, thread, asked, prompt, prompts, paused)"
@@ -76,7 +76,7 @@ def set_away(database: Database, away: bool) -> None:
 
 
 def reset(database: Database, conversation: int | None) -> int:
-    """In one conversation, or with None in all: ends shifts, and arms rules again. Returns how many ended."""
+    """Ends shifts and lets rules fire again, in one conversation or for None in all. Returns how many ended."""
     chosen = "conversation = coalesce(?, conversation)"
     with database.transaction():
         holding = f"SELECT count(*) FROM shifts WHERE {chosen} AND state IN ('pending', 'active') AND NOT dry"

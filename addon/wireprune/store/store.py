@@ -1,6 +1,6 @@
 """The session map as one process uses it. Whatever is wrong with the file, traffic goes on.
 
-After any fault there is one way on: a backlog takes the commits, and the file is tried again until it takes them all.
+After any fault, commits wait in memory (`PendingCommits`), and the file is tried again until it takes them all.
 """
 
 import time
@@ -22,11 +22,11 @@ from wireprune.support.notices import Notices, logger
 
 _EXPIRE_EVERY_S = 6 * 3600
 _BRIEF_WAIT_S, _IMPATIENT_S = 0.01, 30  # waiting for a lock stops every stream in the process
-_REST_PER_ATTEMPT = 10  # times as long as a failed attempt took
+_REST_PER_ATTEMPT = 10  # after a failed try at the file, wait this many times as long as it took
 
 
 class Epoch(NamedTuple):
-    """What was read in one holds for as long as that lasts."""
+    """A version of the session map. What was read from the map stays valid while the epoch is the same."""
 
     map: int
     number: int
@@ -42,8 +42,8 @@ class Store:
         self._causes = Notices()
         self._is_corrupt = False
         self._inode: int | None = None
-        self._file_number = 0  # goes up when another file stands at the path
-        self._map_number = 0  # of the file that the ids in `map` are from
+        self._file_number = 0  # goes up when the file at the path is deleted or replaced
+        self._map_number = 0  # the number of the file that the ids in `map` refer to
         self._maps_used = 0
         self._next_expiry = self._next_attempt = self._patient_from = 0.0
         try:
@@ -59,11 +59,11 @@ class Store:
         return Epoch(self._maps_used, self.map.epoch())
 
     def ticket(self) -> Ticket:
-        """For the commits of a request that has just been prepared."""
+        """A ticket for the commits of a request that has just been prepared."""
         return Ticket(self._map_number, {} if self._pending is None else self._pending.lasting_ids)
 
     def apply(self, commit: Commit, ticket: Ticket) -> None:
-        """Once this returns, `map` shows the commit, whether or not the file took it."""
+        """Writes a commit. Afterwards `map` shows it, even if it has to wait in memory for the file."""
         self._follow_path()
         commit, ticket.receipt = renumbered((commit, ticket.receipt), ticket.lasting_ids)
         if ticket.map_number not in (None, self._map_number):
@@ -88,7 +88,7 @@ class Store:
 
     def fall_back(self, error: StateError) -> None:
         if self._pending is not None or not self._folder:
-            raise error  # there is no file to blame
+            raise error  # the map is in memory already, so there is nothing to fall back to
         self.map.database.close()
         self._use_memory_map(error)
 
@@ -140,7 +140,7 @@ class Store:
         return database
 
     def _readable_file(self) -> Database | None:
-        """None too for a file that has replaced the one whose ids the backlog holds."""
+        """Opens the file read-only. None if that fails, or if it is not the file that the pending ids refer to."""
         try:
             file = Database(self._folder, read_only=True, wait_s=_BRIEF_WAIT_S)
         except StateError:
@@ -153,11 +153,11 @@ class Store:
         return None
 
     def _follow_path(self) -> None:
-        """A connection would go on writing to a deleted file without a word."""
+        """Reopens the map if its file was deleted or replaced, or writes would silently go to the old one."""
         database = self.map.database
         if not database.folder or files.identity(database.path) == database.identity:
             return
-        with suppress(StateError):  # or its log would be taken for that of the file now at its path
+        with suppress(StateError):  # empty the old file's log, or it would be taken for the new file's
             database.run("PRAGMA wal_checkpoint(TRUNCATE)")
         database.close()
         try:

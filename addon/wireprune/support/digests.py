@@ -1,4 +1,4 @@
-"""Tells whether bytes are ones that were seen before, without keeping them. A mark holds within one process."""
+"""Tells whether bytes were seen before, without keeping them. A digest is valid only within one process."""
 
 from typing import NamedTuple
 

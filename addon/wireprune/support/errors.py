@@ -15,4 +15,4 @@ class StateError(UserError):
 
 
 class CorruptState(StateError):
-    """Some of its pages are damaged, though it may open and take a write."""
+    """The session map has damaged pages, though it may still open and take a write."""

@@ -11,7 +11,7 @@ type Json = dict[str, Any]
 
 
 def loads(raw: bytes | str) -> Any:
-    """For values that are only looked at: orjson rounds integers past 64 bits."""
+    """Parses JSON that is only inspected. Don't send the result on: orjson rounds integers past 64 bits."""
     try:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:
@@ -71,7 +71,7 @@ def children(node: Json, key: str) -> list[Json]:
 
 
 def objects(node: Json, key: str) -> list[Json]:
-    """As `children`, for figures that can be done without: whatever has another shape is skipped."""
+    """Like `children`, but skips anything that isn't an object. For optional data, such as usage figures."""
     value = node.get(key)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 

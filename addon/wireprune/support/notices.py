@@ -18,7 +18,7 @@ class Notices:
         self.reported: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def report(self, line: str) -> None:
-        """News that is logged each time, and kept for the summary at exit."""
+        """Logs an event every time it happens, and keeps it for the summary at exit."""
         self.reported.append(line)
         logger.info("%s", line)
 

@@ -21,7 +21,7 @@ def make_private(folder: Path) -> Path:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Whole or not at all, and for this user alone."""
+    """Writes a file atomically, readable by this user alone."""
     descriptor, scratch = tempfile.mkstemp(dir=make_private(path.parent))
     try:
         with os.fdopen(descriptor, "wb") as file:

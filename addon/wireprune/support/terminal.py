@@ -1,4 +1,4 @@
-"""Text for a terminal. What came from the wire must not be able to steer it."""
+"""Text for a terminal. Control characters are escaped, so that text from the wire can't send it commands."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def one_line(text: str) -> str:
 
 
 def show(*pieces: str | Styled) -> None:
-    """One line. Colour is added after the text is made harmless."""
+    """Prints one line. Control characters are escaped before colour is added."""
     colours = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     styled = (piece if isinstance(piece, Styled) else Styled(piece, Style.PLAIN) for piece in pieces)
     line = "".join(

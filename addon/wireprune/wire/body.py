@@ -34,11 +34,11 @@ class Slice(NamedTuple):
 
 class Body(NamedTuple):
     raw: bytes
-    start: int  # of the first entry
-    end: int  # of the closing bracket
+    start: int  # the offset of the first entry
+    end: int  # the offset of the history's closing bracket
     entries: list[Slice]
     fields: Json  # everything outside the history
-    values: int  # it holds no more than this many
+    values: int  # an upper bound on the number of JSON values in the body
 
     def replace_history(self, pieces: Iterable[Buffer]) -> bytes:
         return b"".join((self.raw[: self.start], *pieces, self.raw[self.end :]))
@@ -50,7 +50,11 @@ def _opening(key: str) -> re.Pattern[bytes]:
 
 
 def locate(raw: bytes, paths: tuple[Path, ...]) -> int | None:
-    """Where the first entry starts: after the first look-alike key that closes into a document with that path."""
+    """The offset of the history's first entry, or None.
+
+    The history's key may also appear in nested values, so each match is checked: the bytes before it, once closed, must
+    parse to a document with that path.
+    """
     for match in islice(_opening(paths[0][-1]).finditer(raw), _MAX_LOOKALIKES):
         head = raw[: match.end()]
         if (_opens_history if len(head) > _MAX_REMEMBERED else _remembered)(head, paths):
@@ -73,9 +77,10 @@ _remembered = lru_cache(16)(_opens_history)  # tools and instructions seldom cha
 def read(
     raw: bytes, paths: Sequence[Path], start: int | None, resume: int | None = None, unread_values: int = 0
 ) -> Body:
-    """The body, with its entries from the one at `resume` on. Those before it hold `unread_values` at most."""
+    """Parses the body, skipping the entries before offset `resume`, which hold at most `unread_values` values."""
     unread = resume - start if resume and start else 0
-    values = _most_values(raw, min(unread_values, unread // 2) + (len(raw) - unread) // 2 + 1)  # each takes two bytes
+    # A value takes at least two bytes.
+    values = _most_values(raw, min(unread_values, unread // 2) + (len(raw) - unread) // 2 + 1)
     try:
         if start is None:
             return Body(raw, len(raw), len(raw), [], _fields(raw), values)
@@ -115,7 +120,10 @@ def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
 
 
 def _most_values(raw: bytes, bound: int) -> int:
-    """Counts only past the limit. The quick count includes strings' contents, so it is never too low."""
+    """An upper bound on the number of JSON values. Raises Unreadable past MAX_VALUES.
+
+    It counts only if `bound` is over the limit: first quickly, which also counts inside strings, and then exactly.
+    """
     for count in (_separators, _count_values):
         if bound > MAX_VALUES:
             bound = count(raw)

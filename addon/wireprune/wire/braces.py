@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 _OTHER_BYTES = bytes(set(range(256)) - set(b'{}"'))
-_STEPS = bytes.maketrans(b"{}", b"\x01\xff")  # 1 and -1
+_STEPS = bytes.maketrans(b"{}", b"\x01\xff")  # as signed bytes, a change in depth of 1 and -1
 
 
 class Braces:

@@ -16,11 +16,14 @@ WIDTH = 4
 VERSION = 2  # in 1, the checksum of the tools and instructions covered stamps and deferred tools
 _MARKERS = frozenset(("cache_control", "prompt_cache_breakpoint"))
 _TEXT_BLOCK = frozenset(("type", "text"))
-_HOLDERS = frozenset(("content", "output", "tool_calls", "tools"))  # of the lists in which a marker can stand
+_HOLDERS = frozenset(("content", "output", "tool_calls", "tools"))  # keys of lists that can hold a cache marker
 
 
 def _unmarked(value: Any, depth: int) -> Any:
-    """Markers move with every request, and agents turn a string into a block to hold one."""
+    """The value without cache markers, which move with every request.
+
+    A lone text block becomes a string, since agents turn a string into a block to hold a marker.
+    """
     if not isinstance(value, list):
         return value
     items = [
@@ -52,14 +55,17 @@ def of_preamble(preamble: Any) -> bytes:
 
 
 def _is_prompt(block: Any) -> bool:
-    """An agent's stamp never reaches the prompt, and a deferred tool does only where a search finds it."""
+    """Whether a block is part of the cached prompt.
+
+    An agent's stamp never is, and a deferred tool is only where a search finds it.
+    """
     if not isinstance(block, dict):
         return True
     return not block.get("defer_loading") and not jsonio.string(block, "text").startswith(STAMPS)
 
 
 def compare(earlier: Trace, now: Trace) -> PrefixMove | None:
-    if earlier.version != now.version:  # only their entries can be compared
+    if earlier.version != now.version:  # the preamble's checksum differs by version, so skip it
         preamble = now.given[:WIDTH]
         earlier = Trace(preamble + earlier.given[WIDTH:], preamble + earlier.sent[WIDTH:], now.version)
     if now.sent.startswith(earlier.sent):

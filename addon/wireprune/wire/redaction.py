@@ -12,7 +12,7 @@ from wireprune.support.jsonio import Json
 
 REDACTED = "redacted"
 _SECRET_NAME = re.compile(r"(?i)auth|key|token|secret|passw|cookie|credential|connection.?string|url$|endpoint")
-# A stand-in key such as `anything` would be taken out of the conversation too.
+# Values too plain to be secrets. Redacting a dummy key such as `anything` would damage the conversation's text.
 _HARMLESS = re.compile(r".{0,7}|[a-z_ -]{0,15}")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 _IN_A_URL = re.compile(r"(?:[?&][^=&]*(?i:auth|key|token|secret|sig|code)[^=&]*=|//[^/:@]*:(?=[^/]*@))([^&#@]+)")
@@ -24,7 +24,7 @@ class Redactor:
         self._echoes: set[bytes] = set()
 
     def note(self, name: str, value: str) -> None:
-        """A header, parameter or field that is left out. If it is a secret, so are its echoes from now on."""
+        """Notes a header, parameter or field that is left out. If it is a secret, its echoes are redacted too."""
         if not _SECRET_NAME.search(name):
             return
         for secret in (_SCHEME.sub("", value), *_IN_A_URL.findall(value)):
@@ -34,14 +34,14 @@ class Redactor:
                 self._echoes.update(form.encode(errors="replace") for form in forms)
 
     def request(self, body: bytes) -> bytes:
-        """Empty if it is broken JSON, in which secrets can't be found."""
+        """The request body without secrets. Empty if it is broken JSON, in which secrets can't be found."""
         try:
             return self._without_echoes(self._document(body))
         except (ValueError, RecursionError):
             return b"" if b"{" in body else self._without_echoes(body)
 
     def reply(self, body: bytes) -> bytes:
-        """One document, or a stream with one on each line."""
+        """The reply body without secrets. It may be one JSON document, or a stream with one on each line."""
         try:
             body = self._document(body)
         except (ValueError, RecursionError):
@@ -61,7 +61,7 @@ class Redactor:
         return jsonio.dumps(document) if places else raw
 
     def _blanked(self, value: Any, name: str) -> Any:
-        """It keeps its shape."""
+        """The value with its strings redacted. Its shape and its `type` fields are kept."""
         if isinstance(value, dict):
             return {
                 key: item if key == "type" else self._blanked(item, name if key == "value" else key)
@@ -76,7 +76,7 @@ class Redactor:
 
     def _without_echoes(self, body: bytes) -> bytes:
         for echo in sorted(self._echoes, key=len, reverse=True):
-            body = body.replace(echo, REDACTED.encode().ljust(len(echo), b"*"))  # a binary frame states its length
+            body = body.replace(echo, REDACTED.encode().ljust(len(echo), b"*"))  # binary frames state a length
         return body
 
 
@@ -99,7 +99,7 @@ def _under(holder: str, value: Any) -> Iterator[tuple[Json, str]]:
 
 
 def _fields(value: Any) -> Iterator[tuple[Json, str, str]]:
-    """Those that are set, of an object or of each in a list."""
+    """Yields (object, key, plain key) for each non-empty field of an object, or of each object in a list."""
     for node in value if isinstance(value, list) else [value]:
         if isinstance(node, dict):
             yield from ((node, key, plain(key)) for key, item in node.items() if item)

@@ -1,4 +1,4 @@
-"""What can be told of a JSON object that is too large, too deep or too broken to parse."""
+"""Reads a few fields from a JSON object that is too large, too deep or too broken to parse."""
 
 import json
 import re
@@ -9,7 +9,7 @@ _STRING_VALUE = re.compile(rb'\s*:\s*("(?:[^"\\]|\\.){0,512}")')
 
 
 def top_level_strings(raw: bytes, *keys: str) -> dict[str, str]:
-    """Those of its own keys whose values are short strings."""
+    """The values of these top-level keys, where they are short strings."""
     wanted = {quoted: key for key in keys if (quoted := f'"{key}"'.encode()) in raw}
     found: dict[str, str] = {}
     depth = 0

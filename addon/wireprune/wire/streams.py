@@ -24,7 +24,10 @@ class Framing(Protocol):
 
 
 class ServerSentEvents:
-    """An event counts from the end of its data line, since some clients don't wait for the blank line."""
+    """Parses server-sent events.
+
+    An event is complete at the end of its data line, since some clients don't wait for the blank line.
+    """
 
     def __init__(self) -> None:
         self._partial: list[bytes] = []

@@ -12,13 +12,16 @@ def reports_cache(request: LoggedRequest) -> bool:
 
 
 def tokens_sent(request: LoggedRequest) -> int:
-    """As reported, or else estimated. A server that reports no cache hits counts only what it had to read."""
+    """The prompt's tokens as reported, or else estimated from bytes.
+
+    A server that reports no cache hits counts only what it had to read, so its figure is not used.
+    """
     reported = request.usage.prompt if request.usage and reports_cache(request) else 0
     return reported or round(request.bytes_sent / BYTES_PER_TOKEN)
 
 
 def tokens_removed(request: LoggedRequest) -> int:
-    """Negative where the narration is longer than what it replaced."""
+    """An estimate of the tokens that pruning removed. Negative if the narration is longer than what it replaced."""
     if not request.answered:
         return 0
     usage = request.usage if reports_cache(request) else None

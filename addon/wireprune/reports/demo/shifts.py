@@ -31,7 +31,7 @@ class Attempt(NamedTuple):
 
 
 def walk_with_shifts() -> tuple[list[Attempt], bool]:
-    """Each request that would have left, and whether there was a rule."""
+    """Returns each upstream attempt, and whether the budget rule ran, which needs the `shift` extra."""
     try:
         return list(_walk(_FALLBACK | {"rules": _RULES})), True
     except NoLibrary:
@@ -47,7 +47,7 @@ def _walk(shift: Json) -> Iterator[Attempt]:
             body = api.request(BEATS[:index], beat._replace(model=ASKED)) | {"tools": [{"name": "bash"}]}
             for is_down in (True, False) if index == _OUTAGE_AT else (False,):
                 flow = make_flow(api.url, body, None)
-                flow.request.headers["user-agent"] = "claude-cli/demo"  # it asks again when it is redirected
+                flow.request.headers["user-agent"] = "claude-cli/demo"  # an agent that follows redirects
                 proxy.send(flow)
                 model, news = jsonio.loads(flow.request.content or b"")["model"], list(reported)
                 reported.clear()

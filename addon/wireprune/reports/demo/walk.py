@@ -42,6 +42,6 @@ def walk() -> list[Stop]:
 
 
 def extends(earlier: Json, later: Json, history_key: str) -> bool:
-    """Judged from the bodies alone, so that the demo doesn't take the addon's word for it."""
+    """Whether `later` is `earlier` with more history. It compares the bodies, as a check on the addon."""
     cut_back = {**later, history_key: later[history_key][: len(earlier[history_key])]}
     return jsonio.dumps(cut_back) == jsonio.dumps(earlier)

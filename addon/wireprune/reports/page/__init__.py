@@ -29,7 +29,7 @@ def of_stats(summary: Summary) -> str:
 
 def of_replay(replay: "Replay") -> str:
     requests = replay.requests
-    telling = sorted(requests, key=lambda request: not (request.blocks or request.moved))  # these go in first
+    telling = sorted(requests, key=lambda request: not (request.blocks or request.moved))  # changed requests first
     listed = sorted(telling[:_MAX_REQUESTS], key=lambda request: request.number)
     return _render(
         "replay.html",
@@ -43,7 +43,7 @@ def of_replay(replay: "Replay") -> str:
 
 
 def save(path: Path, html: str) -> None:
-    """For this user alone, since a replay's page quotes the conversation."""
+    """Writes the page, readable by this user alone, since a replay's page quotes the conversation."""
     try:
         with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(html)
@@ -58,7 +58,10 @@ def _reported_point(line: Line) -> Point:
 
 
 def _estimated_point(request: "Played") -> Point:
-    """A capture's own usage figures are for what was sent then, not for what would be sent now."""
+    """A chart point estimated from bytes.
+
+    The capture's usage figures count what was sent then, not what would be sent now.
+    """
     sent, repeated = request.bytes_sent, request.bytes_repeated
     cached, uncached, removed = (
         size / BYTES_PER_TOKEN for size in (repeated, sent - repeated, request.bytes_given - sent)

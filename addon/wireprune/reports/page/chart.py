@@ -59,6 +59,6 @@ def _mean(points: Sequence[Point]) -> Point:
 
 
 def _round_up(height: float) -> float:
-    """To a figure whose half is round too."""
+    """Rounds the top of the axis up to a number whose half is round too."""
     unit: float = 10 ** math.floor(math.log10(max(height, 10)))
     return next(step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if step * unit >= height)
