@@ -42,7 +42,7 @@ def assert_rescued_for_good(conversation, model, begun, refusals=1):
     rescued = conversation.ask(model)
     assert rescued.answered, rescued.output
     assert rescued.statuses == [400] * refusals + [200, 200]
-    assert "1 rescued" in rescued.output
+    assert "1 repaired" in rescued.output
     assert_narrated(rescued.requests[refusals], begun)
 
     later = conversation.ask(model)
@@ -115,7 +115,7 @@ def test_an_unknown_refusal_in_the_middle_of_a_loop_is_climbed_for(conversation,
 
     assert leg.answered, leg.output
     assert leg.statuses[:3] == [200, 400, 400]
-    assert "1 rescued" in leg.output
+    assert "1 repaired" in leg.output
 
 
 @pytest.mark.parametrize("agent", [CODEX])

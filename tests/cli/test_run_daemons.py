@@ -38,13 +38,13 @@ def daemon(tmp_path):
 def test_the_flag_is_added_where_codex_takes_it(given, run, tmp_path):
     codex = install_codex(tmp_path, "--no-daemon")
 
-    assert daemons.bypassing([codex, *given]) == [codex, *run]
+    assert daemons.with_bypass_flag([codex, *given]) == [codex, *run]
 
 
 def test_an_older_codex_is_run_as_typed(tmp_path):
     codex = install_codex(tmp_path, "--model")
 
-    assert daemons.bypassing([codex, "resume"]) == [codex, "resume"]
+    assert daemons.with_bypass_flag([codex, "resume"]) == [codex, "resume"]
 
 
 def test_a_running_daemon_is_bypassed_without_a_word(daemon, tmp_path):
@@ -54,7 +54,7 @@ def test_a_running_daemon_is_bypassed_without_a_word(daemon, tmp_path):
     assert "daemon" not in done.stderr.replace(str(tmp_path), "")
 
 
-def test_behind_a_wrapper_the_user_is_told_before_it_starts(daemon, tmp_path):
+def test_behind_a_wrapper_the_user_is_warned_before_it_starts(daemon, tmp_path):
     warning, started, *_ = wireprune(tmp_path, "run", "sh", "-c", "echo codex >&2").stderr.splitlines()
 
     assert f"a codex daemon (pid {daemon.pid}) is already running" in warning

@@ -129,7 +129,7 @@ def test_the_command_keeps_the_proxy_when_run_is_killed(start):
     wait_until(lambda: has_ended(proxy))
 
 
-def test_a_killed_proxy_comes_back_on_its_port_and_the_cause_is_told(start, provider):
+def test_a_killed_proxy_comes_back_on_its_port_and_the_cause_is_reported(start, provider):
     run = start(*AGENT)
     assert run.is_answered_by("gemini")
     time.sleep(2)  # for the proxy's next report of its counts

@@ -42,7 +42,7 @@ def agent(wire, provider):
 
 
 @pytest.mark.parametrize(
-    ("say", "deeds"),
+    ("say", "kinds"),
     [
         (read("new"), ["real_calls"]),
         (read("a"), ["real_calls", "repeated_calls"]),
@@ -54,12 +54,12 @@ def agent(wire, provider):
         (Say("Sure.", thinking=FRAME), ["text_answers"]),
     ],
 )
-def test_what_a_first_reply_did(say, deeds, agent, provider, watched):
+def test_what_a_first_reply_did(say, kinds, agent, provider, watched):
     provider.say(say)
     agent.prompt("Go on.")
     agent.step(GPT)
 
-    assert watched() == {("gpt-5", "inline"): dict.fromkeys(("switches", "replies", *deeds), 1)}
+    assert watched() == {("gpt-5", "inline"): dict.fromkeys(("switches", "replies", *kinds), 1)}
 
 
 def test_trying_a_failed_call_again_is_no_repeat(agent, provider, watched):

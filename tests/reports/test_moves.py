@@ -74,7 +74,7 @@ def test_tools_of_any_shape_can_be_traced(wire, caplog):
     assert (wire.rows("SELECT count(*) FROM traces"), caplog.text) == ([(1,)], "")
 
 
-def test_a_real_move_is_told_with_the_providers_figures(wire, provider, moves, caplog, command, tmp_path):
+def test_a_real_move_is_logged_with_the_providers_figures(wire, provider, moves, caplog, command, tmp_path):
     agent = new_agent(editing(wire.send, stamped))
     provider.waived_rules.add("A20")
     converse(agent, CLAUDE)

@@ -106,7 +106,7 @@ def test_a_long_replay_shows_progress(command, handoff, monkeypatch):
     assert re.fullmatch(r"(Replaying: \d+%, \d+ requests?\n)+", command("replay", handoff).err)
 
 
-def test_wire_text_cannot_steer_the_terminal_or_the_page(command, tmp_path):
+def test_wire_text_cannot_control_the_terminal_or_the_page(command, tmp_path):
     flows = captured(CLAUDE, GPT, run_tool=lambda *_: HOSTILE.replace("\ud83d", "LONE"))
     for flow in flows:
         flow.request.content = flow.request.content.replace(b"LONE", rb"\ud83d").replace(b"gpt-5", rb"gpt\u202e5")

@@ -1,4 +1,4 @@
-"""Whatever is wrong with the state, traffic goes on, the user is told, and the file is not overwritten."""
+"""Whatever is wrong with the state, traffic goes on, the user is warned, and the file is not overwritten."""
 
 import shutil
 import sqlite3

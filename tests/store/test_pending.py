@@ -29,7 +29,7 @@ from wireprune.store.writing import Receipt
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(store, "WAIT_S", 0.01)
-    monkeypatch.setattr(store, "_REST_PER_ATTEMPT", 0)
+    monkeypatch.setattr(store, "_BACKOFF_FACTOR", 0)
 
 
 @contextmanager
@@ -190,7 +190,7 @@ def test_faults_that_come_and_go_at_any_point_of_an_exchange(seed, wire, provide
 
 
 def test_hundreds_of_exchanges_can_wait(wire, monkeypatch):
-    monkeypatch.setattr(store, "_REST_PER_ATTEMPT", 10)
+    monkeypatch.setattr(store, "_BACKOFF_FACTOR", 10)
     talks = [Talk(wire) for _ in range(70)]
     with lock(wire.state):
         for talk in talks:
@@ -220,7 +220,7 @@ def test_past_the_bound_the_longest_idle_conversations_go_whole(wire, monkeypatc
     assert not wire.rows("SELECT * FROM turns WHERE parent NOT IN (SELECT id FROM turns)")
 
 
-def test_a_refusal_is_cured_meanwhile(wire, provider):
+def test_a_refusal_is_repaired_meanwhile(wire, provider):
     agent = Agent(Wire(provider).send)
     agent.run(GPT, "Start, unrecorded.")
     agent.send = wire.send
@@ -265,7 +265,7 @@ def test_an_id_is_renumbered_in_any_field():
 
 def test_an_id_is_renumbered_inside_any_kind_of_container():
     def nested(id_):
-        return Ticket(receipt=Receipt(turns=(id_,)), lasting_ids={id_: [frozenset({id_}), True, 1.5]})
+        return Ticket(receipt=Receipt(turns=(id_,)), file_ids={id_: [frozenset({id_}), True, 1.5]})
 
     assert astuple(pending.renumbered(nested(PROVISIONAL[0]), {PROVISIONAL[0]: 9})) == astuple(nested(9))
 

@@ -15,7 +15,7 @@ from wireprune.wire.reading import ReplyReader
 URL = "https://generativelanguage.googleapis.com/v1beta/interactions"
 INTERACTIONS = DIALECTS["interactions"]
 TOOLS = [{"type": "function", "name": "read"}]
-STAND_IN = {"type": "thought", "signature": "skip_thought_signature_validator"}
+FILLER_THOUGHT = {"type": "thought", "signature": "skip_thought_signature_validator"}
 PICTURE = {"type": "image", "mime_type": "image/png", "data": "iVBORw0KGgo="}
 
 
@@ -58,11 +58,11 @@ def test_a_first_prompt_may_be_given_without_a_step(given, wire, provider):
 
 
 @pytest.mark.parametrize(
-    ("value", "told"),
+    ("value", "narrated"),
     [("plain words", "plain words"), ({"lines": [1, 2]}, '{"lines":[1,2]}'), ([text("one"), text("two")], "one\ntwo")],
 )
-def test_a_result_of_any_shape_is_told(value, told, wire):
-    assert told in text_on("user", handed_over(wire, value, calls=[("read", {"path": "a"})]))
+def test_a_result_of_any_shape_is_narrated(value, narrated, wire):
+    assert narrated in text_on("user", handed_over(wire, value, calls=[("read", {"path": "a"})]))
 
 
 def test_a_results_media_go_on_as_content(wire):
@@ -73,7 +73,7 @@ def test_a_results_media_go_on_as_content(wire):
     assert [block for block in content if block["type"] != "text"] == [PICTURE, clip]
 
 
-def test_a_server_side_search_is_told_without_its_signatures(wire):
+def test_a_server_side_search_is_narrated_without_its_signatures(wire):
     sent = handed_over(wire, text="Found it.", searches=["herons"])
 
     assert {step["type"] for step in sent["input"]} == {"user_input", "model_output"}
@@ -94,18 +94,18 @@ def test_an_image_that_gemini_does_not_take_is_left_out(wire):
     assert "an image that this model can't be sent is left out" in text_on("user", sent)
 
 
-def test_a_turn_whose_image_stays_opens_with_a_stand_in_thought(wire):
+def test_a_turn_whose_image_stays_opens_with_a_filler_thought(wire):
     sent = handed_over(wire, text="Here it is.", extras=[PICTURE])
 
-    assert sent["input"][1:3] == [STAND_IN, {"type": "model_output", "content": [text("Here it is."), PICTURE]}]
+    assert sent["input"][1:3] == [FILLER_THOUGHT, {"type": "model_output", "content": [text("Here it is."), PICTURE]}]
 
 
-def test_in_style_native_one_stand_in_thought_opens_a_turn_of_calls(wire):
+def test_in_style_native_one_filler_thought_opens_a_turn_of_calls(wire):
     wire.configure(style="native")
     calls = [("read", {"path": "a"}), ("read", {"path": "b"})]
     steps = handed_over(wire, "one", "two", text="Reading.", calls=calls, searches=["herons"])["input"]
 
-    assert steps[1] == STAND_IN
+    assert steps[1] == FILLER_THOUGHT
     assert [step["type"] for step in steps[2:]] == [
         *("model_output", "function_call", "function_call", "function_result", "function_result"),
         *("user_input", "user_input"),
@@ -131,7 +131,7 @@ def test_an_open_loop_goes_on_when_its_own_thoughts_can_no_longer_be_read(wire, 
     provider.account = "another-account"
     create(wire, "gemini-3-a", [prompt("Start."), *steps, result_of(steps[-1])])
 
-    assert provider.ledger[-1].body["input"][1:-1] == [STAND_IN, *steps[1:]]
+    assert provider.ledger[-1].body["input"][1:-1] == [FILLER_THOUGHT, *steps[1:]]
 
 
 def test_a_stuck_conversation_goes_on_though_the_refusal_names_no_cause(wire, provider):

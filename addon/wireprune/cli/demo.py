@@ -8,7 +8,7 @@ from wireprune.reports.demo.story import CLAUDE, GPT
 from wireprune.reports.demo.walk import Stop, walk
 from wireprune.support.terminal import Style, Styled, show
 
-_INKS = {CLAUDE: Style.YELLOW, GPT: Style.CYAN}
+_MODEL_STYLES = {CLAUDE: Style.YELLOW, GPT: Style.CYAN}
 _PREFIXES = {None: Styled("first", Style.DIM), True: Styled("held", Style.GREEN), False: Styled("MOVED", Style.RED)}
 _ROW = "{:>4}  {:<36}{:>9}{:>10}{:>7}   "
 _WIDTH = 76
@@ -67,7 +67,7 @@ def _show_shifts() -> None:
 def _show_request(number: int, stop: Stop) -> None:
     beat = stop.beat
     if beat.prompt:
-        show(Styled(beat.model, _INKS[beat.model]), Styled(f'  "{beat.prompt}"', Style.DIM))
+        show(Styled(beat.model, _MODEL_STYLES[beat.model]), Styled(f'  "{beat.prompt}"', Style.DIM))
     change = f"{stop.after / stop.before - 1:+.0%}" if stop.after != stop.before else ""
     done = phrases.changes(stop.counts) or "nothing foreign, nothing changed"
     show(
@@ -78,7 +78,7 @@ def _show_request(number: int, stop: Stop) -> None:
 
 def _show_narration(stop: Stop) -> None:
     """Prints an excerpt of a trimmed result: its start, its elision marker and its end."""
-    lines = next(told for told in reversed(stop.narration) if "\n[elided" in told).splitlines()
+    lines = next(text for text in reversed(stop.narration) if "\n[elided" in text).splitlines()
     marker = next(index for index, line in enumerate(lines) if line.startswith("[elided"))
     show()
     show(Styled(f"{stop.beat.model} sees no call that it didn't make. It reads this, as user text:", Style.BOLD))

@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
         "state": lambda: _state(settings),
         "CA": lambda: _authority(Trust(settings.state_folder, os.environ)),
         "port": lambda: _port(settings, args.port),
-        "network": lambda: _way_out(args.port),
+        "network": lambda: _outbound_proxy(args.port),
     }
     failures = 0
     for name, check in checks.items():
@@ -108,6 +108,6 @@ def _port(settings: Settings, port: int) -> str:
     return f"{port} is free for `wireprune serve`"
 
 
-def _way_out(port: int) -> str:
+def _outbound_proxy(port: int) -> str:
     proxy = network.CompanyProxy.find(os.environ, port).https
     return "through the proxy at {}:{}".format(*network.proxy_address(proxy)) if proxy else "direct"

@@ -53,8 +53,8 @@ def main(args: argparse.Namespace) -> int:
 def _mismatches(served: list[str] | None, wanted: list[str], port: int) -> list[str]:
     if served is None:
         return [f"`wireprune serve` is not running on port {port} yet"]
-    router, extras = RouteTable(served), {host: parse_host(host) for host in wanted}
+    routes, extras = RouteTable(served), {host: parse_host(host) for host in wanted}
     unknown = (
-        host for host, extra in extras.items() if not router.route(extra.host, extra.port or 443, "/v1/messages")
+        host for host, extra in extras.items() if not routes.route(extra.host, extra.port or 443, "/v1/messages")
     )
     return [f"to have {host} pruned, restart `wireprune serve` with --host {host}" for host in unknown]

@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
     handoffs = load_handoffs(args.half)
     arms = [arm for arm in ARMS if arm in (args.arm or ARMS)]
     trials = plan_trials(handoffs, arms, {"model": args.model} | args.fields)
-    attempts = runner.run(trials, client, journal, _tell)
+    attempts = runner.run(trials, client, journal, _show_progress)
     summaries, recommendation = summarise(attempts), recommend(attempts)
     if args.json:
         run = {"model": args.model, "half": args.half, "fields": args.fields, "handoffs": len(handoffs)}
@@ -81,5 +81,5 @@ def _default_results(model: str) -> Path:
     return Path(f"wireprune-eval-{re.sub(r'[^\w.-]+', '-', model)}.jsonl")
 
 
-def _tell(progress: str) -> None:
+def _show_progress(progress: str) -> None:
     print(printable(progress), file=sys.stderr)

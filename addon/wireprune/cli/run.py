@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
     order = {"config": args.config, "assignments": args.assignments, "record": args.record, "parent": os.getpid()}
     restarter = ProxyRestarter(_SIDECAR, order)
     variables = restarter.start()
-    command = daemons.bypassing(command)
+    command = daemons.with_bypass_flag(command)
     _warn_at_once(daemons.warnings(command))
     try:
         status = supervisor.supervise(command, os.environ | variables)
@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
         _say([f"wireprune: can't run {command[0]}: {error.strerror}"])
         return 127 if isinstance(error, FileNotFoundError) else 126
     _say(_summary(command[0], restarter.finish(), restarter))
-    return supervisor.end_like(status)
+    return supervisor.exit_like(status)
 
 
 def _warn_at_once(warnings: list[str]) -> None:

@@ -44,32 +44,34 @@ class _Notices(logging.Handler):
             self.messages[record.getMessage()] = None
 
 
-def _tell(**message: object) -> None:
+def _report(**message: object) -> None:
     with suppress(OSError):  # the parent may be gone
         os.write(sys.stdout.fileno(), json.dumps(message).encode() + b"\n")
 
 
 def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
     totals, witness = server.runtime.totals, server.witness
-    told = list(notices.messages), list(server.news)
-    return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), *told))
+    messages = list(notices.messages), list(server.news)
+    return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), *messages))
 
 
-def _attend(descendants: Descendants, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]) -> None:
+def _report_until_done(
+    descendants: Descendants, traffic: Callable[[], dict[str, Any]], stop: Callable[[], None]
+) -> None:
     """Reports traffic to the parent, and stops the proxy once the command and its descendants have ended.
 
     It runs in a thread, so that a suspended parent, which reads no reports, holds up no request.
     """
-    input_closing, told = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True), None
+    input_closing, reported = threading.Thread(target=os.read, args=(sys.stdin.fileno(), 1), daemon=True), None
     input_closing.start()
     try:
         while input_closing.is_alive():
-            if (latest := traffic()) != told:
-                _tell(traffic=(told := latest))
+            if (latest := traffic()) != reported:
+                _report(traffic=(reported := latest))
             input_closing.join(_REPORT_EVERY_S)
         if found := descendants.find():
-            _tell(traffic=traffic(), pid=os.getpid(), descendants=[(each.pid, each.info["name"]) for each in found])
-            descendants.outlive(found)
+            _report(traffic=traffic(), pid=os.getpid(), descendants=[(each.pid, each.info["name"]) for each in found])
+            descendants.wait_for(found)
     finally:
         stop()
 
@@ -93,14 +95,14 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
     def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
         host, port = addresses[0]
         variables = server.variables | network.variables(os.environ, port, server.settings.hosts)
-        _tell(variables=variables, place={"host": host, "port": port, "ca_home": str(server.ca_home)})
+        _report(variables=variables, place={"host": host, "port": port, "ca_home": str(server.ca_home)})
         descendants = Descendants(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), order["parent"]))
         threading.Thread(
-            target=_attend, args=(descendants, lambda: _traffic(server, notices), stop), daemon=True
+            target=_report_until_done, args=(descendants, lambda: _traffic(server, notices), stop), daemon=True
         ).start()
 
     asyncio.run(server.serve(["regular"], place["host"], place["port"], ready), loop_factory=lambda: loop)
-    _tell(traffic=_traffic(server, notices), descendants=[])
+    _report(traffic=_traffic(server, notices), descendants=[])
 
 
 def main() -> None:
@@ -112,7 +114,7 @@ def main() -> None:
     try:
         _serve(json.loads(sys.stdin.readline()), notices)
     except (UserError, OSError) as error:
-        _tell(error=str(error))
+        _report(error=str(error))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
         phrases.count(totals.requests, "request"),
         phrases.count(totals.switches, "switch", "switches"),
         f"{phrases.count(totals.results_trimmed, 'result')} trimmed",
-        f"{phrases.count(totals.repairs, 'refusal')} cured" if totals.repairs else "",
+        f"{phrases.count(totals.repairs, 'refusal')} repaired" if totals.repairs else "",
         phrases.removal(totals.tokens_removed),
     )
     show(Styled(", ".join(filter(None, counts)), Style.BOLD))

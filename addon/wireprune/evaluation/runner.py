@@ -8,10 +8,12 @@ from wireprune.evaluation.trials import MAX_STEPS, Attempt, Request, Trial
 from wireprune.support.errors import UserError
 
 
-def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callable[[str], None]) -> list[Attempt]:
+def run(
+    trials: Sequence[Trial], client: Client, journal: Journal, show_progress: Callable[[str], None]
+) -> list[Attempt]:
     firsts = {trial.first_request.digest: journal.reply_to(trial.first_request) for trial in trials}
     answered = sum(reply is not None for reply in firsts.values())
-    tell(
+    show_progress(
         f"{len(firsts) - answered} requests to send to {client.url}; {answered} already answered in {journal.path}. "
         f"Each of the {len(trials)} trials may take {MAX_STEPS - 1} more."
     )
@@ -23,7 +25,7 @@ def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callabl
             while request:
                 reply = journal.reply_to(request)
                 if reply is None:
-                    tell(f"[{number}/{len(trials)}] {trial.label}, step {request.step}")
+                    show_progress(f"[{number}/{len(trials)}] {trial.label}, step {request.step}")
                     reply = client.ask(request.body)
                     journal.add(request, reply)
                     answered += 1
@@ -34,7 +36,7 @@ def run(trials: Sequence[Trial], client: Client, journal: Journal, tell: Callabl
             # Refusing one form of history is a finding. Refusing every form means that the set-up is wrong.
             if not answered and {each.trial.arm for each in attempts} == {each.arm for each in trials}:
                 raise UserError(f"every arm was refused; check --model and --fields. {refusal}") from None
-            tell(f"  refused: {refusal}")
+            show_progress(f"  refused: {refusal}")
         else:
             attempts.append(Attempt(trial, replies))
     return attempts

@@ -35,7 +35,7 @@ DAEMONS = (
 )
 
 
-def bypassing(command: Sequence[str]) -> list[str]:
+def with_bypass_flag(command: Sequence[str]) -> list[str]:
     """Adds the flag that makes the agent send its own requests instead of using its daemon, if it has one."""
     program, *arguments = command
     names = {argument.partition("=")[0] for argument in arguments}

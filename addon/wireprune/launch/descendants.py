@@ -22,18 +22,18 @@ class Descendants:
         If there are any it scans again, to skip a helper that is about to exit and to catch a daemon that was between
         its forks.
         """
-        if self._look():
+        if self._scan():
             time.sleep(_SETTLE_S)
-        return self._look()
+        return self._scan()
 
-    def outlive(self, found: list[psutil.Process]) -> None:
+    def wait_for(self, found: list[psutil.Process]) -> None:
         """Blocks until these processes have ended, along with any that they started."""
         while found:
             while any(map(_is_alive, found)):
                 time.sleep(_POLL_S)
             found = self.find()
 
-    def _look(self) -> list[psutil.Process]:
+    def _scan(self) -> list[psutil.Process]:
         others = (each for each in psutil.process_iter(["name", "environ"]) if each.pid not in self._ignored)
         return [each for each in others if self._inherited(each) and _is_alive(each)]
 

@@ -32,11 +32,11 @@ class _ProxyProcess:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the process runs)
         # Detach the proxy from the terminal, so that Ctrl-C, Ctrl-Z and a hang-up don't reach it.
         if sys.platform == "win32":
-            apart: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
+            detached: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
         else:
-            apart: dict[str, Any] = {"start_new_session": True}
+            detached: dict[str, Any] = {"start_new_session": True}
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, **apart
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, **detached
         )
         assert self.process.stdin
         with suppress(OSError):  # if the proxy has died already, `listen_for` reports that
@@ -63,8 +63,8 @@ class _ProxyProcess:
         if status < 0:
             return f"killed by {next((each.name for each in signal.Signals if each == -status), f'signal {-status}')}"
         self._errors.seek(0)
-        last_words = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
-        return ": ".join([f"exit status {status}", *last_words])
+        last_error_line = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
+        return ": ".join([f"exit status {status}", *last_error_line])
 
 
 class ProxyRestarter:
@@ -76,7 +76,7 @@ class ProxyRestarter:
         self._restart_times: list[float] = []
         self._released = False
         self._lock = threading.Lock()
-        self._monitor = threading.Thread(target=self._handoff, daemon=True)
+        self._monitor = threading.Thread(target=self._restart_on_death, daemon=True)
 
     def start(self) -> dict[str, str]:
         """Returns the variables that send a command through the proxy."""
@@ -102,7 +102,7 @@ class ProxyRestarter:
                 self._proxies[-1].process.kill()
         return [proxy.report for proxy in self._proxies]
 
-    def _handoff(self) -> None:
+    def _restart_on_death(self) -> None:
         if sys.platform != "win32":  # leave signals to the main thread, whose wait they must interrupt
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         while not self.gave_up and not (proxy := self._proxies[-1]).listen_for("descendants"):

@@ -27,7 +27,7 @@ def supervise_plainly(command: Sequence[str], environment: Mapping[str, str], fr
     return subprocess.Popen([shutil.which(program) or program, *arguments], env=environment).wait()
 
 
-def end_like(status: int) -> int:
+def exit_like(status: int) -> int:
     """Ends this process with the signal that ended the command, if any, so that a shell sees the same status."""
     if sys.platform == "win32":
         return status - (1 << 32) if status >= 1 << 31 else status  # as a C int, which is all that `exit` takes
@@ -48,10 +48,10 @@ if sys.platform != "win32":
         early: list[int] = []
 
         def relay(number: int, _: FrameType | None) -> None:
-            told_by_terminal = number in to_whole_group or (number in from_keyboard and _in_foreground())
+            sent_by_terminal = number in to_whole_group or (number in from_keyboard and _in_foreground())
             if not child:
                 early.append(number)
-            elif not told_by_terminal and child.returncode is None:
+            elif not sent_by_terminal and child.returncode is None:
                 with suppress(ProcessLookupError):
                     os.kill(child.pid, number)
 

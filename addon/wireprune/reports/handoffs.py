@@ -31,18 +31,17 @@ class Tally:
         return advice_on_frames(self.target.model, self.style) if self.kinds[ReplyKind.FRAME] else ""
 
     def as_json(self) -> Json:
-        counts = {"switches": self.switches, "replies": self.replies} | {_KEYS[d]: self.kinds[d] for d in ReplyKind}
+        kinds = {key: self.kinds[kind] for kind, key in _KEYS.items()}
+        counts = {"switches": self.switches, "replies": self.replies, **kinds}
         return {**self.target._asdict(), "style": self.style, **counts}
 
 
 def tallies(requests: Iterable[LoggedRequest]) -> list[Tally]:
     found: dict[tuple[Author, str], Tally] = {}
     for request in requests:
-        if handoff_counts := request.handoff_counts:
-            tally = found.setdefault(
-                (request.target, handoff_counts.style), Tally(request.target, handoff_counts.style)
-            )
-            tally.switches += handoff_counts.place == 1
+        if handoff := request.handoff_counts:
+            tally = found.setdefault((request.target, handoff.style), Tally(request.target, handoff.style))
+            tally.switches += handoff.place == 1
             tally.replies += 1
-            tally.kinds.update(handoff_counts.kinds)
+            tally.kinds.update(handoff.kinds)
     return [found[key] for key in sorted(found)]

@@ -18,7 +18,7 @@ class Status:
     def __init__(self, name: str, requests: list[LoggedRequest], made: Sequence[Shift] = ()) -> None:
         self._conversation = Conversation(name, requests, prices=None)
         self._shift = shifts.in_force(made)
-        self._latest = _latest_of_the_work(self._conversation.lines)
+        self._latest = _latest_main_request(self._conversation.lines)
 
     def as_line(self) -> str:
         totals, latest = self._conversation.totals, self._latest
@@ -54,7 +54,7 @@ class Status:
         }
 
 
-def _latest_of_the_work(lines: list[Line]) -> Line:
+def _latest_main_request(lines: list[Line]) -> Line:
     """The latest request of the real conversation.
 
     Side requests, such as titles and probes, share its id, but they hold no turn and are smaller than its first

@@ -8,7 +8,7 @@ from wireprune.reports.summary import Conversation, Summary, Totals
 type Rows = list[list[str]]
 
 _ID_LENGTHS = (13, 18, 23)  # where the groups of a UUID end; any unique start names a conversation
-_DEED_HEADS = {
+_KIND_HEADS = {
     ReplyKind.REAL_CALL: "call",
     ReplyKind.TEXT_ANSWER: "text",
     ReplyKind.FRAME: "frame",
@@ -38,9 +38,9 @@ def handoffs(summary: Summary) -> Rows:
     rows = [
         [phrases.author(tally.target), tally.style, *(f"{n:,}" for n in counts)]
         for tally in summary.handoffs
-        for counts in [(tally.switches, tally.replies, *(tally.kinds[kind] for kind in _DEED_HEADS))]
+        for counts in [(tally.switches, tally.replies, *(tally.kinds[kind] for kind in _KIND_HEADS))]
     ]
-    return [["model", "style", "switches", "replies", *_DEED_HEADS.values()], *rows]
+    return [["model", "style", "switches", "replies", *_KIND_HEADS.values()], *rows]
 
 
 def conversations(summary: Summary) -> Rows:

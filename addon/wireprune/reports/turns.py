@@ -42,16 +42,16 @@ def _foreign(turn: PlannedTurn, decision: Foreign, kept: frozenset[int], dialect
     real = len({pair.call for place, pair in enumerate(turn.call_results) if place in kept})
     calls = sum(part.kind is Kind.CALL for part in turn.parts()) - real
     removed = [phrases.count(calls, "call")] * bool(calls) + ["reasoning"] * turn.has(Kind.REASONING)
-    plan_index: Counter[str] = Counter()
+    outcomes: Counter[str] = Counter()
     for place, (pair, cut) in enumerate(zip(turn.call_results, decision.cuts, strict=False)):
         if cut is Cut.DROPPED:
-            plan_index["dropped"] += bool(pair.result)
+            outcomes["dropped"] += bool(pair.result)
         elif pair.result:
             is_trimmed = narrator_for(decision.format, dialect).result(pair, cut).is_trimmed
-            plan_index["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
-    done = [f"{phrases.count(real, 'call')} repaired"] if real else []
+            outcomes["trimmed" if is_trimmed else "kept whole" if place in kept else "narrated whole"] += 1
+    done = [f"{phrases.count(real, 'call')} kept"] if real else []
     done += [f"{' and '.join(removed)} removed"] if removed else []
-    done += (f"{phrases.count(number, 'result')} {fate}" for fate, number in plan_index.items() if number)
+    done += (f"{phrases.count(number, 'result')} {outcome}" for outcome, number in outcomes.items() if number)
     if decision.format.style == "record" and turn.has(Kind.TEXT):
         done.append("prose moved into the record")
     return ", ".join(done) or "prose kept"

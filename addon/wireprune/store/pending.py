@@ -24,7 +24,7 @@ class Ticket:
 
     map_number: int | None = None  # which file the ids in its commits refer to
     # Maps each provisional id to its id in the file, once the pending commits are written.
-    lasting_ids: Mapping[int, int] = field(default_factory=dict)
+    file_ids: Mapping[int, int] = field(default_factory=dict)
     receipt: Receipt = field(default_factory=Receipt)
 
 
@@ -37,7 +37,7 @@ class _Waiting(NamedTuple):
 class PendingCommits:
     def __init__(self, memory_map: MemoryMap, notices: Notices) -> None:
         self.memory_map, self._notices = memory_map, notices
-        self.lasting_ids: dict[int, int] = {}
+        self.file_ids: dict[int, int] = {}
         self._waiting: dict[Ticket, _Waiting] = {}  # in order: a commit follows those that it builds on
         self._commit_bytes = 0
 
@@ -73,7 +73,7 @@ class PendingCommits:
                     written[ticket] = receipt
                     pairs = zip(ticket.receipt.ids, receipt.ids, strict=True)
                     ids.update((old, new) for old, new in pairs if old in PROVISIONAL)
-        self.lasting_ids.update(ids)
+        self.file_ids.update(ids)
         for ticket, receipt in written.items():
             ticket.map_number, ticket.receipt = map_number, receipt
 

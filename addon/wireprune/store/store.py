@@ -22,7 +22,7 @@ from wireprune.support.notices import Notices, logger
 
 _EXPIRE_EVERY_S = 6 * 3600
 _BRIEF_WAIT_S, _IMPATIENT_S = 0.01, 30  # waiting for a lock stops every stream in the process
-_REST_PER_ATTEMPT = 10  # after a failed try at the file, wait this many times as long as it took
+_BACKOFF_FACTOR = 10  # after a failed try at the file, wait this many times as long as it took
 
 
 class Epoch(NamedTuple):
@@ -45,7 +45,7 @@ class Store:
         self._file_number = 0  # goes up when the file at the path is deleted or replaced
         self._map_number = 0  # the number of the file that the ids in `map` refer to
         self._maps_used = 0
-        self._next_expiry = self._next_attempt = self._patient_from = 0.0
+        self._next_expiry = self._next_try = self._patient_from = 0.0
         try:
             self._use_file(self._open(WAIT_S))
         except StateError as error:
@@ -60,12 +60,12 @@ class Store:
 
     def ticket(self) -> Ticket:
         """A ticket for the commits of a request that has just been prepared."""
-        return Ticket(self._map_number, {} if self._pending is None else self._pending.lasting_ids)
+        return Ticket(self._map_number, {} if self._pending is None else self._pending.file_ids)
 
     def apply(self, commit: Commit, ticket: Ticket) -> None:
         """Writes a commit. Afterwards `map` shows it, even if it has to wait in memory for the file."""
-        self._follow_path()
-        commit, ticket.receipt = renumbered((commit, ticket.receipt), ticket.lasting_ids)
+        self._reopen_if_replaced()
+        commit, ticket.receipt = renumbered((commit, ticket.receipt), ticket.file_ids)
         if ticket.map_number not in (None, self._map_number):
             if builds_on_file(commit):
                 return
@@ -93,9 +93,9 @@ class Store:
         self._use_memory_map(error)
 
     def catch_up(self, expire_days: int = 0) -> None:
-        self._follow_path()
+        self._reopen_if_replaced()
         now = time.monotonic()
-        if self._pending is not None and now >= self._next_attempt:
+        if self._pending is not None and now >= self._next_try:
             self._return_to_file(self._pending, _BRIEF_WAIT_S)
         if self._pending is not None:
             return
@@ -152,7 +152,7 @@ class Store:
         file.close()
         return None
 
-    def _follow_path(self) -> None:
+    def _reopen_if_replaced(self) -> None:
         """Reopens the map if its file was deleted or replaced, or writes would silently go to the old one."""
         database = self.map.database
         if not database.folder or files.identity(database.path) == database.identity:
@@ -168,7 +168,7 @@ class Store:
     def _use_memory_map(self, error: StateError) -> None:
         self._report(error)
         self._pending = PendingCommits(MemoryMap(self._readable_file()), self._notices)
-        self.map, self._next_attempt = self._pending.memory_map, 0.0
+        self.map, self._next_try = self._pending.memory_map, 0.0
         self._maps_used += 1
 
     def _return_to_file(self, pending: PendingCommits, wait_s: float) -> None:
@@ -187,7 +187,7 @@ class Store:
                 database.close()
             self._report(error)
             pending.memory_map.borrow_from(self._readable_file())
-            self._next_attempt = started + (time.monotonic() - started) * _REST_PER_ATTEMPT
+            self._next_try = started + (time.monotonic() - started) * _BACKOFF_FACTOR
             return
         pending.memory_map.database.close()
         self._pending, self._causes, self._is_corrupt = None, Notices(), False

@@ -35,8 +35,8 @@ def walk() -> list[Stop]:
             sent, view = flow.request.content or b"", observed.pop().view
             earlier, body = last_sent.get(beat.model), jsonio.loads(sent)
             held = extends(earlier, body, api.history_key) if earlier else None
-            told = [part.text for part in parts_of(view.entries) if part.kind is Kind.TEXT and part.node is None]
-            stops.append(Stop(beat, len(given), len(sent), view.counts, held, [t for t in told if t != beat.prompt]))
+            texts = [part.text for part in parts_of(view.entries) if part.kind is Kind.TEXT and part.node is None]
+            stops.append(Stop(beat, len(given), len(sent), view.counts, held, [t for t in texts if t != beat.prompt]))
             last_sent[beat.model] = body
     return stops
 

@@ -29,8 +29,8 @@ def of_stats(summary: Summary) -> str:
 
 def of_replay(replay: "Replay") -> str:
     requests = replay.requests
-    telling = sorted(requests, key=lambda request: not (request.blocks or request.moved))  # changed requests first
-    listed = sorted(telling[:_MAX_REQUESTS], key=lambda request: request.number)
+    by_interest = sorted(requests, key=lambda request: not (request.blocks or request.moved))  # changed requests first
+    listed = sorted(by_interest[:_MAX_REQUESTS], key=lambda request: request.number)
     return _render(
         "replay.html",
         (request.target for request in requests),
