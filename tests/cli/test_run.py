@@ -110,7 +110,7 @@ def test_a_signal_ends_it_and_leaves_no_proxy(number, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=bare_environment(tmp_path), **pipes) as run:
         run.stdout.readline()
-        children = psutil.Process(run.pid).children()  # one has no command line in the middle of its exec
+        children = psutil.Process(run.pid).children()  # a child has no command line in the middle of its exec
         (proxy,) = [child for child in children if "wireprune" in "".join(child.cmdline()[-1:])]
         run.send_signal(number)
         assert run.wait(60) == -number

@@ -1,4 +1,4 @@
-"""What `run` does about Codex's shared daemon, with a stand-in. tests/agents has the real one."""
+"""What `run` does about Codex's shared daemon, tested with a fake one. tests/agents has the real one."""
 
 import os
 import subprocess

@@ -14,7 +14,7 @@ from tests.rig import ROOT, SCRIPTS, bare_environment, wireprune
 from tests.rig.watching import has_ended, listener_on, wait_until
 
 AGENT = [sys.executable, "-m", "tests.cli.agent_process"]
-# Each leaves the agent running with the same input and output, and exits once that has begun.
+# Forks a daemon that runs the agent on the same input and output, and exits once the daemon has started.
 DAEMONISE = """
 import os, sys
 from tests.cli.agent_process import obey_input

@@ -11,7 +11,7 @@ EVERY_DIALECT.append(TARGETS["ollama"]._replace(host="ollama.com"))
 
 
 def billed(entries):
-    # Ollama's replies have no field for cached tokens, so nobody is told of those.
+    # Ollama's replies have no field for cached tokens, so wireprune never sees that count.
     usages = [entry.usage._replace(cache_read=0) if entry.dialect == "ollama" else entry.usage for entry in entries]
     return {name: sum(getattr(usage, name) for usage in usages) for name in usages[0]._fields}
 

@@ -46,7 +46,7 @@ def make_foreign(path):
 
 
 def make_read_only(path):
-    """Permissions don't stop root. A write version that SQLite doesn't know stops everyone."""
+    """Makes the map read-only even for root, by giving it a write version that SQLite doesn't know."""
     content = bytearray(path.read_bytes())
     content[18] = 3
     path.write_bytes(content)
@@ -97,7 +97,7 @@ def delete_the_file(state):
 
 
 def replace_it(state):
-    """With a map whose ids are the same, and mean other turns."""
+    """Replaces the map with one in which the same ids mean other turns."""
     other = Wire(Provider(seed=9), state.with_name("other"))
     Agent(other.send).run(GPT, "Elsewhere.")
     other.close()

@@ -59,7 +59,7 @@ def full_disk(state):
 
 @contextmanager
 def read_only(state):
-    """Permissions don't stop root, so this is what they would say."""
+    """Fakes the errors of a read-only file, since real permissions don't stop root."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "access", lambda path, mode: not mode & os.W_OK)
         yield
