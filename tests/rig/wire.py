@@ -1,17 +1,17 @@
 """The real hooks and session map between an agent and the double, without sockets, so that many cases run quickly."""
 
 import json
-from urllib.parse import urlsplit
 
-from mitmproxy import connection, flow, http
+from mitmproxy import connection, http
 
 from tests.double.exchange import Answer
+from tests.rig.carrying import Got, carry
 from wireprune.gateway.gateway import Gateway
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
 
-FOLLOWS_307 = "claude-cli/0"
+USER_AGENT = "claude-cli/0"
 HOSTS = ["ollama.test", "gateway.test"]
 
 
@@ -19,7 +19,7 @@ class Wire:
     def __init__(self, provider, state=None, *, shortcuts=True, **settings):
         self.provider, self.state, self.shortcuts = provider, state, shortcuts
         self.settings = {"hosts": HOSTS, "state": str(state or ""), **settings}
-        self.flows, self.runtime = [], None
+        self.flows, self.waits, self.runtime = [], [], None
         self.restart()
 
     def restart(self, **changes):
@@ -45,11 +45,8 @@ class Wire:
         return self.runtime.gateway.store.map.database.rows(sql)
 
     def send(self, method, url, headers, body):
-        """In the shape a simulated agent takes. Like a real one, it follows a 307."""
+        """In the shape a simulated agent takes."""
         response = self.exchange(url, headers, body, self.provider.handle)
-        while response.status_code == 307:
-            assert response.headers["location"] == url.partition(urlsplit(url).netloc)[2]
-            response = self.exchange(url, headers, body, self.provider.handle)
         return response.status_code, dict(response.headers), response.raw_content
 
     def post(self, url, body, headers=None):
@@ -65,22 +62,17 @@ class Wire:
         client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
         live = http.HTTPFlow(client, connection.Server(address=None), live=True)
         live.request = http.Request.make("POST", url)
-        live.request.headers.update({"user-agent": FOLLOWS_307, **headers, "content-length": str(len(body))})
+        live.request.headers.update({"user-agent": USER_AGENT, **headers, "content-length": str(len(body))})
         live.request.raw_content = body
         self.flows.append(live)
-        self.relay.requestheaders(live)
-        self.relay.request(live)
-        if live.response:  # wireprune answered by itself
-            return live.response
-        answer = upstream("POST", live.request.url, dict(live.request.headers), live.request.raw_content)
-        live.response = http.Response.make(answer.status, b"", answer.headers)
-        live.response.raw_content = None
-        self.relay.responseheaders(live)
-        tap = live.response.stream if callable(live.response.stream) else bytes
-        live.response.raw_content = b"".join(map(tap, answer.chunks))
-        if answer.cut:
-            live.error = flow.Error("The connection was closed.")
-            self.relay.error(live)
-        else:
-            self.relay.response(live)
+
+        def attempt(request):
+            return upstream("POST", request.url, dict(request.headers), request.raw_content)
+
+        got = Got()
+        for _ in carry(self.relay, live, attempt, got):
+            pass
+        self.waits += got.waits
+        live.response = http.Response.make(got.status or 502, b"", got.fields)
+        live.response.headers, live.response.raw_content = http.Headers(got.fields), b"".join(got.chunks)
         return live.response

@@ -4,10 +4,10 @@ import random
 import sqlite3
 from contextlib import suppress
 
+from tests.rig.carrying import HungUp
 from tests.simulated import Prompt
 from tests.simulation import script
 from tests.simulation.machine import Killed
-from tests.simulation.process import HungUp
 from tests.simulation.story import settings_of
 from tests.simulation.world import Seat, World
 

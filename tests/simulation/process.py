@@ -2,22 +2,18 @@
 
 from functools import lru_cache
 
-from mitmproxy import connection, flow, http
+from mitmproxy import connection, http
 from mitmproxy.net.http import url as urls
 
-from tests.rig.wire import FOLLOWS_307, HOSTS
+from tests.rig.carrying import carry
+from tests.rig.wire import HOSTS, USER_AGENT
 from wireprune.gateway.gateway import Gateway
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
 
-MAX_REDIRECTS = 20  # as in fetch()
 _CLIENT = connection.Client(peername=("", 0), sockname=("", 0))
 _parse_url = lru_cache(256)(urls.parse)
-
-
-class HungUp(Exception):
-    """Thrown into a flight whose agent has closed the connection."""
 
 
 class Process:
@@ -35,53 +31,35 @@ class Process:
         self._runtime.close()
 
     def flight(self, request, provider):
-        """Carries a request, and follows 307s. It yields wherever another request could run, or the process die."""
-        for _ in range(MAX_REDIRECTS):
-            live = _flow_of(request)
-            self._relay.requestheaders(live)
-            self._relay.request(live)
-            is_streamed = False
-            if not live.response:
-                try:
-                    is_streamed = yield from self._forward(live, request, provider)
-                except (HungUp, ConnectionError):
-                    live.error = flow.Error("The connection was closed.")
-                    self._relay.error(live)
-                    return
-                assert self._relay.response(live) is None
-            if live.response.status_code != 307:
-                if not is_streamed:
-                    _hand_over(live.response, request)
-                    request.chunks.append(live.response.raw_content)
-                return
-            yield
+        """Carries a request. It yields wherever another request could run, or the process die."""
 
-    def _forward(self, live, request, provider):
-        sent = live.request
-        headers = {name.decode(): value.decode() for name, value in sent.headers.fields}
-        request.tries.append(provider.attempt(sent.url, headers, sent.raw_content))
-        answer = request.tries[-1].answer
-        yield
-        live.response = http.Response(b"HTTP/1.1", answer.status, b"", _fields(answer.headers), None, None, 0, 0)
-        self._relay.responseheaders(live)
-        if stream := live.response.stream:
-            _hand_over(live.response, request)
-            for chunk in answer.chunks:
-                request.chunks.append(stream(chunk) if callable(stream) else chunk)
-                yield
-        else:
-            live.response.raw_content = answer.body
-        if answer.cut:
-            raise ConnectionError
-        if callable(stream) and (last := stream(b"")):  # as mitmproxy ends a stream
-            request.chunks.append(last)
-        return bool(stream)
+        def attempt(sent):
+            headers = {name.decode(): value.decode() for name, value in sent.headers.fields}
+            request.tries.append(provider.attempt(sent.url, headers, sent.raw_content))
+            return request.tries[-1].answer
+
+        return carry(self._relay, _flow_of(request), attempt, _Received(request))
+
+
+class _Received:
+    """Hands the reply over to the simulated request as it comes."""
+
+    def __init__(self, request):
+        self._request, self.chunks, self.waits = request, request.chunks, []
+
+    def _set_status(self, status):
+        self._request.status = status
+
+    def _set_fields(self, fields):
+        self._request.reply_headers = {name.decode(): value.decode() for name, value in fields}
+
+    status, fields = property(fset=_set_status), property(fset=_set_fields)
 
 
 def _flow_of(request):
     live = http.HTTPFlow(_CLIENT, connection.Server(address=None), live=True)
     scheme, host, port, path = _parse_url(request.url)
-    headers = _fields({"user-agent": FOLLOWS_307, **request.headers, "content-length": str(len(request.body))})
+    headers = _fields({"user-agent": USER_AGENT, **request.headers, "content-length": str(len(request.body))})
     live.request = http.Request(
         host.decode(), port, b"POST", scheme, b"", path, b"HTTP/1.1", headers, request.body, None, 0, 0
     )
@@ -90,8 +68,3 @@ def _flow_of(request):
 
 def _fields(headers):
     return tuple((name.encode(), value.encode()) for name, value in headers.items())
-
-
-def _hand_over(response, request):
-    request.status = response.status_code
-    request.reply_headers = {name.decode(): value.decode() for name, value in response.headers.fields}

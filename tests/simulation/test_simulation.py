@@ -87,7 +87,7 @@ def forgets_branches(monkeypatch):
 
 
 def leaves_results_without_calls(monkeypatch):
-    monkeypatch.setattr(renderer.Fates, "is_gone", lambda *_: False)
+    monkeypatch.setattr(renderer.PlanIndex, "is_gone", lambda *_: False)
 
 
 def stores_text(monkeypatch):

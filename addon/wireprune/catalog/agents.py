@@ -9,7 +9,6 @@ class Agent(Row):
     compaction_headers: tuple[str, ...] = ()
     compaction_items: tuple[str, ...] = ()
     asks_for_summary: AnyCase | None = None
-    follows_redirects: tuple[str, ...] = ()
     stamps: tuple[str, ...] = ()
     status_session: tuple[str, ...] = ()
 
@@ -25,7 +24,3 @@ TELLING_HEADERS = (*SESSION_HEADERS, *COMPACTION_HEADERS)  # every header that w
 
 def asks_for_summary(prompt: str) -> bool:
     return any(agent.asks_for_summary.search(prompt) for agent in AGENTS if agent.asks_for_summary)
-
-
-def follows_redirects(user_agent: str) -> bool:
-    return any(user_agent.startswith(agent.follows_redirects) for agent in AGENTS)

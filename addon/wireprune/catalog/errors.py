@@ -28,7 +28,19 @@ type StepName = Literal[
     "note_ciphertext",
     "lose_compaction",
 ]
-type ErrorKind = Literal["quota", "context", "policy", "overload", "rate", "authentication", "missing"]
+type ErrorKind = Literal[
+    "invalid",  # the provider won't take this request, and might take another view of it
+    "quota",
+    "context",
+    "policy",
+    "overload",
+    "rate",
+    "authentication",
+    "missing",  # the model, or the history that a delta goes on from
+    "network",
+    "empty",  # a success that holds no reply
+    "other",
+]
 type IsEcho = Callable[[re.Match[str]], bool]
 
 
@@ -52,7 +64,7 @@ class ErrorRule(_Worded):
     even_when_off: bool = False
 
 
-class Failure(_Worded):
+class KindRule(_Worded):
     kind: ErrorKind
     codes: tuple[str, ...] = ()
     never_with: tuple[int, ...] = ()
@@ -62,9 +74,15 @@ class _InStream(Row):
     codes: AnyCase
 
 
+class _History(Row):
+    item: AnyCase
+    words: AnyCase
+
+
+(HISTORY,) = rows("errors.toml", "history", _History)
 (_IN_STREAM,) = rows("errors.toml", "invalid_in_stream", _InStream)
 REFUSALS = rows("errors.toml", "refusal", ErrorRule)
-FAILURES = rows("errors.toml", "failure", Failure)
+FAILURES = rows("errors.toml", "failure", KindRule)
 
 
 def known_refusal(status: int, message: str, is_echo: IsEcho) -> ErrorRule | None:

@@ -1,9 +1,9 @@
 """What shifting needs to know about agents, hosts and older models."""
 
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from wireprune.catalog.tables import AnyCase, Row, rows
 from wireprune.model.history import Author
@@ -45,7 +45,8 @@ class CrossHostRules(Row):
     private_fields: tuple[str, ...]
     private_tools: tuple[str, ...]
     private_system: str
-    host_bound: Annotated[re.Pattern[bytes], BeforeValidator(str.encode)]
+    host_bound: re.Pattern[str]
+    free_form: frozenset[str]
     host_bound_fields: tuple[str, ...]
     misreports: tuple[str, ...]
 

@@ -50,7 +50,7 @@ def _report(**message: object) -> None:
 
 
 def _traffic(server: "Server", notices: _Notices) -> dict[str, Any]:
-    totals, witness = server.runtime.totals, server.witness
+    totals, witness = server.totals, server.witness
     messages = list(notices.messages), list(server.news)
     return asdict(Traffic(dict(totals), list(witness.hosts), list(witness.distrusted), *messages))
 

@@ -7,13 +7,16 @@ from typing import Any, Literal, get_args, get_origin
 from mitmproxy import contentviews, ctx, exceptions
 from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
+from mitmproxy.proxy.layers import http, websocket
 
 from wireprune.proxy.contentview import NarrationView
-from wireprune.proxy.cross_host import check_listeners
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.outbound import check_listeners
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
+from wireprune.proxy.stream import CallStream
+from wireprune.proxy.websocket import CallSocketLayer, WholeCharacters
 from wireprune.settings import Settings
 from wireprune.settings.loading import PREFIX, load
 from wireprune.support.errors import UserError
@@ -21,7 +24,11 @@ from wireprune.support.limits import MAX_BYTES
 from wireprune.support.notices import logger
 
 _LISTENING = ("mode", "listen_host", "server")
-_IDLE_LIMIT_S = 24 * 3600  # mitmproxy's own ten minutes would cut off a model that thinks in silence
+_OPTIONS = {
+    "tcp_timeout": 24 * 3600,  # mitmproxy's own ten minutes would cut off a model that thinks in silence
+    "stream_large_bodies": str(MAX_BYTES),
+    "connection_strategy": "lazy",  # or a host that is down would fail the CONNECT, before any request exists
+}
 
 
 class Wireprune:
@@ -29,7 +36,7 @@ class Wireprune:
 
     def __init__(self) -> None:
         self.runtime = Runtime()
-        self.addons = [HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
+        self.addons = [Layers(), HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
         self._given: set[str] = set()
 
     def load(self, loader: Loader) -> None:
@@ -77,6 +84,20 @@ class Wireprune:
         self.runtime.close()
 
 
+class Layers:
+    """Has mitmproxy use wireprune's subclasses of its own, for as long as the addon is loaded."""
+
+    _SUBCLASSES = ((http, CallStream), (websocket, CallSocketLayer), (websocket, WholeCharacters))
+
+    def load(self, loader: Loader) -> None:
+        for module, subclass in self._SUBCLASSES:
+            setattr(module, subclass.__mro__[1].__name__, subclass)
+
+    def done(self) -> None:
+        for module, subclass in self._SUBCLASSES:
+            setattr(module, subclass.__mro__[1].__name__, subclass.__mro__[1])
+
+
 def _stop_start_up(error: Exception) -> None:
     """mitmproxy exits after a logged error, and would bury a raised one in a traceback."""
     logger.error("wireprune: %s", error)
@@ -85,7 +106,7 @@ def _stop_start_up(error: Exception) -> None:
 def suit(runtime: Runtime, options: Options) -> None:
     """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
     runtime.reverse = all(mode.startswith("reverse:") for mode in options.mode)
-    for option, value in (("tcp_timeout", _IDLE_LIMIT_S), ("stream_large_bodies", str(MAX_BYTES))):
+    for option, value in _OPTIONS.items():
         if option in options and not options.has_changed(option):
             options.update(**{option: value})
     runtime.keep_catching_up()

@@ -1,42 +1,39 @@
 """Responses over WebSocket: each `response.create` frame is a request, and the frames back are its reply."""
 
-import json
-import re
+import time
 from collections import deque
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from functools import partial
 
-from mitmproxy import ctx, http
+from mitmproxy import http
 from mitmproxy.websocket import WebSocketMessage
 
 from wireprune.catalog.routes import Route
-from wireprune.gateway.recovery import GiveUp, Retry
+from wireprune.gateway.call import Call
+from wireprune.gateway.commands import Command, LeaveWebSocket, Send, SetTimer, Timer, Write
 from wireprune.proxy.runtime import Runtime
-from wireprune.proxy.steering import Steered, Steering
-from wireprune.pruning.exchange import Exchange
-from wireprune.pruning.prepared import Prepared
-from wireprune.shifting.decision import RoutingDecision
+from wireprune.proxy.websocket import OUTBOXES, Outbox
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.limits import MAX_BYTES
-from wireprune.wire.errors import UpstreamError, read_error
 from wireprune.wire.skimming import top_level_strings
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 @dataclass(slots=True)
 class _Socket:
     route: Route
+    outbox: Outbox
+    calls: dict[Call, str] = field(default_factory=dict)  # those that are under way, each with its stream id
     # By stream id, in the order that they will be answered. None holds the place of a frame that wasn't read.
-    waiting: dict[str, deque[Exchange | None]] = field(default_factory=dict)
+    waiting: dict[str, deque[Call | None]] = field(default_factory=dict)
     # By stream id, the request that would go on from its last reply. A steered reply's successor has no other.
     sequels: dict[str, Json] = field(default_factory=dict)
-    # By stream id, the ids of the reply that last began and of the one that last ended.
+    # By stream id, the id of the reply that last began; and of the last that ended, with whether the agent saw it.
     begun: dict[str, str] = field(default_factory=dict)
-    ended: dict[str, str] = field(default_factory=dict)
+    ended: dict[str, tuple[str, bool]] = field(default_factory=dict)
 
     def release_unread(self) -> None:
         """The server couldn't read the frame either, so its error names no stream."""
@@ -50,60 +47,48 @@ class _Socket:
 
 class FrameRelay:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._steering = runtime, Steering(runtime)
-        self._sockets: WeakKeyDictionary[http.HTTPFlow, _Socket] = WeakKeyDictionary()
-        self._steered: WeakKeyDictionary[Exchange, Steered] = WeakKeyDictionary()
+        self._runtime = runtime
+        self._sockets: dict[http.HTTPFlow, _Socket] = {}
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
             if (route := self._runtime.route(flow)) and route.endpoint.websocket:
-                self._sockets[flow] = _Socket(route)
+                OUTBOXES[flow] = Outbox(on_close=lambda: self._closed_by_server(flow))
+                self._sockets[flow] = _Socket(route, OUTBOXES[flow])
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
-        if (socket := self._sockets.get(flow)) and flow.websocket:
+        if (socket := self._sockets.get(flow)) and flow.websocket and not socket.outbox.is_sending:
             with self._runtime.fail_open():
-                message = flow.websocket.messages[-1]
-                (self._request if message.from_client else self._event)(flow, socket, message)
+                if not (message := flow.websocket.messages[-1]).dropped:
+                    (self._request if message.from_client else self._event)(flow, socket, message)
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
+        OUTBOXES.pop(flow, None)
         if socket := self._sockets.pop(flow, None):
-            for exchange in filter(None, (exchange for queue in socket.waiting.values() for exchange in queue)):
-                with self._runtime.fail_open():
-                    exchange.close(interrupted=True)
+            for call in socket.calls:
+                call.hang_up()
+
+    def _closed_by_server(self, flow: http.HTTPFlow) -> None:
+        socket = self._sockets[flow]
+        for call in list(socket.calls):
+            with self._runtime.fail_open():
+                self._carry_out(flow, socket, call, call.socket_closed())
 
     def _request(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
         if b'"response.create"' not in message.content:
             return
-        prepared = exchange = None
-        try:
+        fields, commands = _skimmed(message) if b'"stream_id"' in message.content else {}, None
+        stream, age = jsonio.string(fields, "stream_id"), None if flow.live else time.time() - message.timestamp
+        with self._runtime.fail_open():
             if len(message.content) > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
-            steered = self._steering.steer(flow, socket.route, message.content, message)
-            decision = steered.decision if steered else None
-            if decision and (decision.needs_whole or decision.destination.crosses):
-                self._turn_back(flow, message, decision, jsonio.string(_skimmed(message), "stream_id"))
-                return
-            prepared, followed = self._runtime.prepare(flow, socket.route, message.content, decision=decision)
-            body = steered.body(prepared) if steered and steered.decision.is_shifted else prepared.body
-            message.content, exchange = _in_ascii(body) if body else message.content, followed
-            if steered and exchange:
-                self._steered[exchange] = steered
-            self._runtime.count(flow, prepared)
-        finally:
-            fields = prepared.parsed.body.fields if prepared else _skimmed(message)
-            if prepared or fields.get("type", "response.create") == "response.create":
-                socket.waiting.setdefault(jsonio.string(fields, "stream_id"), deque()).append(exchange)
-
-    def _turn_back(
-        self, flow: http.HTTPFlow, message: WebSocketMessage, decision: RoutingDecision, stream: str
-    ) -> None:
-        """The agent answers this error with its whole history, on a new connection."""
-        if decision.destination.crosses:
-            self._steering.leave_websocket(flow)
-        status, error = decision.incoming.dialect.lost_history()
-        frame = {"type": "error", "status": status, **error} | ({"stream_id": stream} if stream else {})
-        message.drop()
-        ctx.master.commands.call("inject.websocket", flow, True, jsonio.dumps(frame))
+            call = self._runtime.call(flow, socket.route, message.content, age=age, stream_id=stream)
+            commands = call.start()
+        if commands:
+            socket.calls[call] = stream
+            self._carry_out(flow, socket, call, commands, message)
+        elif _skimmed(message).get("type", "response.create") == "response.create":
+            socket.waiting.setdefault(stream, deque()).append(None)
 
     def _event(self, flow: http.HTTPFlow, socket: _Socket, message: WebSocketMessage) -> None:
         try:
@@ -113,67 +98,76 @@ class FrameRelay:
         if not isinstance(event, dict):
             return
         stream, reply_id = jsonio.string(event, "stream_id"), jsonio.child(event, "response").get("id")
-        if reply_id and reply_id == socket.ended.get(stream):  # it has ended twice: with an error, then as failed
+        ended_id, was_seen = socket.ended.get(stream, ("", True))
+        if reply_id and reply_id == ended_id:  # it has ended twice: with an error, then as failed
+            message.dropped = not was_seen
             return
         if event.get("type") == "response.created":
             socket.begun[stream] = jsonio.string(jsonio.child(event, "response"), "id")
             if stream not in socket.waiting and (sequel := socket.sequels.get(stream)):
-                _, successor = self._runtime.prepare(flow, socket.route, jsonio.dumps(sequel))
-                socket.waiting[stream] = deque([successor])
+                self._follow_successor(flow, socket, stream, sequel)
         if not (queue := socket.waiting.get(stream)):
             if event.get("type") == "error" and not stream:
                 socket.release_unread()
             return
-        exchange, ends = queue[0], event.get("type") in ENDINGS
+        call, ends, frame = queue[0], event.get("type") in ENDINGS, message.content
         if ends:
             queue.popleft()
-            socket.ended[stream] = socket.begun.pop(stream, "") or str(reply_id or "")
             socket.sequels.pop(stream, None)  # what follows an unread frame's reply has no known author
         if not queue:
             del socket.waiting[stream]
-        if exchange:
-            steered = self._steered.get(exchange)
-            if steered and steered.decision.is_shifted and steered.hide_model(event):
-                message.content = _in_ascii(jsonio.dumps(event))
-            exchange.take(event)
-            if ends:
-                self._end(flow, message, event, exchange)
-                parsed = exchange.prepared.parsed
-                sequel = {"model": parsed.target.model, "prompt_cache_key": parsed.session}
-                socket.sequels[stream] = sequel | {"previous_response_id": exchange.reply.id}
+        was_seen = True
+        if call and (sent := call.sent):
+            commands = call.frame(frame, event, ends=ends)
+            was_seen = not call.is_live or Write(frame) in commands
+            self._carry_out(flow, socket, call, commands, message)
+            if ends and sent.exchange:
+                sequel = {"model": sent.prepared.target.model, "prompt_cache_key": sent.prepared.parsed.session}
+                socket.sequels[stream] = sequel | {"previous_response_id": sent.exchange.reply.id}
+        if ends:
+            socket.ended[stream] = socket.begun.pop(stream, "") or str(reply_id or ""), was_seen
 
-    def _end(self, flow: http.HTTPFlow, message: WebSocketMessage, event: Json, exchange: Exchange) -> None:
-        """A socket has no redirect, but a client that is told that its history is lost sends all of it again."""
-        prepared, steered, outcome = exchange.prepared, self._steered.get(exchange), None
-        if exchange.is_answered:
-            self._runtime.answered(prepared)
-            if steered:
-                steered.answered(exchange)
-        elif exchange.reply.error:
-            with self._runtime.fail_open():
-                refusal = _refusal_in(event, prepared)
-                outcome = self._runtime.recover(prepared, refusal, over_websocket=True) if flow.live else None
-                outcome = steered.after(refusal, outcome) if steered else outcome
-        (exchange.abandon if isinstance(outcome, Retry) else exchange.close)()
-        stream = {"stream_id": event["stream_id"]} if "stream_id" in event else {}
-        match outcome:
-            case Retry():
-                status, error = prepared.parsed.incoming.dialect.lost_history()
-                message.content = jsonio.dumps({"type": "error", "status": status, **error, **stream})
-            case GiveUp(UpstreamError(original=dict() as first)):
-                message.content = _in_ascii(jsonio.dumps(first | stream))
+    def _follow_successor(self, flow: http.HTTPFlow, socket: _Socket, stream: str, sequel: Json) -> None:
+        """The server has begun a reply unasked, so it is only recorded."""
+        call = self._runtime.call(flow, socket.route, jsonio.dumps(sequel), age=0, untouchable=True, stream_id=stream)
+        socket.calls[call] = stream
+        self._carry_out(flow, socket, call, call.start())
 
+    def _carry_out(
+        self,
+        flow: http.HTTPFlow,
+        socket: _Socket,
+        call: Call,
+        commands: list[Command],
+        message: WebSocketMessage | None = None,
+    ) -> None:
+        """`message` is the frame that led to the commands. It goes on only if they say so."""
+        frames: list[tuple[bool, bytes]] = []  # each with whether it goes to the provider
+        for command in commands:
+            match command:
+                case Send():
+                    frames.append((True, command.body or command.prepared.given))
+                    socket.waiting.setdefault(socket.calls[call], deque()).append(call)
+                    self._runtime.note(flow, command)
+                case Write(data):
+                    frames.append((False, data))
+                case SetTimer(name, seconds) if call.is_live:
+                    socket.outbox.timers.append((seconds, partial(self._timer, flow, socket, call, name)))
+                case LeaveWebSocket():
+                    self._runtime.leave_websocket(flow)
+        if call.is_over:
+            socket.calls.pop(call, None)
+        if message and len(frames) == 1 and frames[0][0] == message.from_client:
+            message.content = frames[0][1]
+        elif call.is_live:
+            socket.outbox.frames += frames
+            if message:
+                message.drop()
 
-def _refusal_in(event: Json, refused: Prepared) -> UpstreamError:
-    headers = {name.lower(): str(value) for name, value in jsonio.child(event, "headers").items()}
-    status = jsonio.number(event, "status", "status_code")
-    return read_error(status, event, refused.sent, headers, original=event)
+    def _timer(self, flow: http.HTTPFlow, socket: _Socket, call: Call, name: Timer) -> None:
+        with self._runtime.fail_open():
+            self._carry_out(flow, socket, call, call.timer(name))
 
 
 def _skimmed(message: WebSocketMessage) -> Json:
     return top_level_strings(message.content, "type", "stream_id")
-
-
-def _in_ascii(body: bytes) -> bytes:
-    """mitmproxy cuts a changed frame every 4,000 bytes, and spoils any character that a cut falls in."""
-    return body if body.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], body.decode()).encode()

@@ -1,15 +1,18 @@
 """The real addon on a throw-away session map, with no network: for the demo, replays and evaluation."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from mitmproxy import connection, eventsequence, http
 
+from wireprune.gateway.commands import Send
 from wireprune.gateway.gateway import Gateway
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Observer, Runtime
+from wireprune.proxy.stream import OPEN_CALLS
 from wireprune.settings import Settings
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
@@ -46,16 +49,19 @@ class OfflineProxy:
                 if hook := getattr(relay, event.name, None):
                     hook(flow)
 
-    def send(self, flow: http.HTTPFlow) -> None:
-        """The first half of a live exchange, in which a shift can change the request."""
+    def send(self, flow: http.HTTPFlow, provider: Callable[[http.Request], http.Response]) -> None:
+        """A live exchange, in which `provider` answers each attempt."""
         flow.live = True
         self._http.requestheaders(flow)
         self._http.request(flow)
-
-    def answer(self, flow: http.HTTPFlow, status: int, reply: Json) -> None:
-        flow.response = http.Response.make(status, jsonio.dumps(reply), {"content-type": "application/json"})
-        self._http.responseheaders(flow)
-        self._http.response(flow)
+        opened, is_sent = OPEN_CALLS.pop(flow), True
+        while is_sent:
+            reply, call, is_sent = provider(flow.request), opened.call, False
+            call.head(reply.status_code, reply.headers.fields)
+            for command in (*call.data(reply.raw_content or b""), *call.end()):
+                if isinstance(command, Send):
+                    opened.depart(flow, command)
+                    is_sent = True
 
     def exchange(self, url: str, body: Json, reply: Json | None = None) -> Json:
         """The body as it would be sent to any host. A plain reply, if given, is recorded as its answer."""

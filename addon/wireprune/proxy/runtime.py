@@ -1,25 +1,25 @@
-"""What the HTTP and WebSocket relays have in common: the engine, the signer and this run's totals."""
+"""What the HTTP and WebSocket relays have in common: the gateway, the signer and the company proxy."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from types import TracebackType
 from urllib.parse import unquote
 
 from cachetools import TTLCache
 from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
+from wireprune.catalog.agents import SESSION_HEADERS
 from wireprune.catalog.routes import Route
-from wireprune.gateway.gateway import Gateway
-from wireprune.gateway.recovery import GiveUp, Retry
+from wireprune.gateway.call import Call
+from wireprune.gateway.commands import Send, by_name
+from wireprune.gateway.gateway import FailOpen, Gateway
 from wireprune.proxy.signing import Signer
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.prepared import Prepared
 from wireprune.settings import Settings
-from wireprune.shifting.decision import RoutingDecision
-from wireprune.support.errors import Unreadable
-from wireprune.wire.errors import UpstreamError
+from wireprune.shifting.context import Address
+from wireprune.support.notices import Notices
 from wireprune.wire.parsing import Incoming
 
 MARK = ":scissors:"
@@ -30,39 +30,34 @@ _MAX_LEAVING, _LEAVING_FOR_S = 256, 120
 type Observer = Callable[[http.HTTPFlow, Prepared, Exchange | None], None]
 
 
-def incoming_of(flow: http.HTTPFlow, route: Route, raw: bytes, age: float = 0.0) -> Incoming:
-    fields = flow.request.headers.fields
-    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
-    return Incoming(route, headers, raw, age=age)
-
-
 class Runtime:
     def __init__(self, gateway: Gateway | None = None) -> None:
         self.gateway = gateway
         self.signer: Signer | None = None
+        self.company_proxy: Callable[[http.HTTPFlow], None] | None = None  # sets a flow's way out
         self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
         self.has_loop = False  # so hooks may wait for a thread
-        self.totals: Counter[str] = Counter()
-        self._guard = _Guard(self)
         self.observe: Observer | None = None
-        self.leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
+        self._leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
     def use(self, settings: Settings) -> None:
         self.signer = Signer() if settings.aws_resign else None
         if self.gateway and self.gateway.settings.state_folder == settings.state_folder:
             self.gateway.configure(settings)
         else:
-            self.gateway = Gateway(settings)
+            gateway = Gateway(settings)
+            self.close()
+            self.gateway = gateway
 
     def route(self, flow: http.HTTPFlow, path: str = "") -> Route | None:
         if not self.gateway:
             return None
-        request, router, path = flow.request, self.gateway.router, path or flow.request.path
+        request, table, path = flow.request, self.gateway.routes, path or flow.request.path
         if self.reverse or isinstance(flow.client_conn.proxy_mode, ReverseMode):
-            return router.route(request.host, request.port, path, any_host=True)
+            return table.route(request.host, request.port, path, any_host=True)
         # In transparent mode the request's own host is only an address.
         hosts = dict.fromkeys(filter(None, (request.pretty_host, flow.client_conn.sni, request.host)))
-        routes = (router.route(host, request.port, path, any_host=RECORDED in flow.metadata) for host in hosts)
+        routes = (table.route(host, request.port, path, any_host=RECORDED in flow.metadata) for host in hosts)
         return next(filter(None, routes), None)
 
     def fetched(self, flow: http.HTTPFlow) -> tuple[Route, str] | None:
@@ -73,52 +68,43 @@ class Runtime:
         route = self.route(flow, made_at) if made_at else None
         return (route, unquote(reply_id)) if route and route.endpoint.fetched_by_id else None
 
-    def prepare(
+    def call(
         self,
         flow: http.HTTPFlow,
         route: Route,
         raw: bytes,
         *,
+        age: float | None,
         untouchable: bool = False,
-        decision: RoutingDecision | None = None,
-        apart: Prepared | bool = False,
-    ) -> tuple[Prepared, Exchange | None]:
+        stream_id: str | None = None,
+    ) -> Call:
+        """`age` is None for a live request."""
         assert self.gateway
-        incoming = decision.incoming if decision else incoming_of(flow, route, raw)
-        prepared = self.gateway.prepare(incoming, untouchable=untouchable, apart=apart)
-        if decision and self.gateway.shifter:
-            self.gateway.shifter.announce(decision, prepared)
-        exchange = self.gateway.follow(prepared)
+        request = flow.request
+        incoming = Incoming(route, by_name(request.headers.fields), raw, age=max(0.0, age or 0.0))
+        address = Address(request.scheme, request.host, request.port, request.path)
+        return Call(self.gateway, incoming, address, live=age is None, untouchable=untouchable, stream_id=stream_id)
+
+    def note(self, flow: http.HTTPFlow, send: Send) -> None:
+        """Marks a rewritten flow, for mitmproxy's screens."""
+        if send.prepared.body:
+            flow.marked, flow.comment = flow.marked or MARK, f"wireprune: {send.prepared.comment()}"
         if self.observe:
-            self.observe(flow, prepared, exchange)
-        return prepared, exchange
+            self.observe(flow, send.prepared, send.exchange)
 
-    def recover(
-        self, refused: Prepared, refusal: UpstreamError, *, over_websocket: bool = False
-    ) -> Retry | GiveUp | None:
-        return self.gateway.recover(refused, refusal, over_websocket=over_websocket) if self.gateway else None
+    def leave_websocket(self, flow: http.HTTPFlow) -> None:
+        self._leaving_websocket[_client(flow.request)] = None
 
-    def answered(self, prepared: Prepared) -> None:
-        if prepared.repair and self.gateway:
-            self.gateway.answered(prepared)
-            self.totals["rescues"] += bool(prepared.repair_steps) and not prepared.counts_tokens
-
-    def count(self, flow: http.HTTPFlow, prepared: Prepared) -> None:
-        if prepared.body:
-            flow.marked, flow.comment = flow.marked or MARK, f"wireprune: {prepared.comment()}"
-        if not prepared.counts_tokens and not prepared.repair:
-            self.totals["requests"] += 1
-            self.totals["switches"] += bool(prepared.switched_from)
-            self.totals["rewritten"] += bool(prepared.body)
-            self.totals["bytes_removed"] += len(prepared.given) - len(prepared.sent)
+    def must_leave_websocket(self, request: http.Request) -> bool:
+        leaving = self._leaving_websocket
+        return bool(leaving) and "upgrade" in request.headers and _client(request) in leaving
 
     def warn(self, message: str, error: BaseException | None = None) -> None:
         if self.gateway:
             self.gateway.notices.warn(message, error=error)
 
-    def fail_open(self) -> "_Guard":
-        """Keeps any error in wireprune from reaching the traffic."""
-        return self._guard
+    def fail_open(self) -> FailOpen:
+        return self.gateway.fail_open if self.gateway else FailOpen(Notices(), Counter())
 
     def keep_catching_up(self) -> None:
         """Writes what waits for the session map, even if no further request comes."""
@@ -134,19 +120,5 @@ class Runtime:
             self.gateway = None
 
 
-class _Guard:
-    """A class, since each request enters it seven times and a generator costs several times as much."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        if isinstance(error, Unreadable):
-            self._runtime.totals["unread"] += 1
-            self._runtime.warn(f"a request went on untouched: {error}")
-        elif isinstance(error, Exception):
-            self._runtime.warn(f"traffic went on untouched after an internal {type(error).__name__}", error)
-        return isinstance(error, Exception)
+def _client(request: http.Request) -> tuple[str, ...]:
+    return request.path, *(request.headers.get(name, "") for name in ("user-agent", *SESSION_HEADERS))

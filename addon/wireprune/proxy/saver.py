@@ -1,6 +1,7 @@
 """Saves model flows as the agent sent them, without credentials."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mitmproxy import exceptions, http, io
@@ -26,19 +27,23 @@ class FlowSaver:
             raise UserError(f"can't record to {path}: {error.strerror}") from None
         self._runtime = runtime
         self._recordings: dict[http.HTTPFlow, Recording] = {}
-        self.tap = _ReplyTap(self._recordings)
+        self.tap = _ReplyTap(self._recordings, self._add_frame)
 
     def request(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
             if self._runtime.route(flow) or self._runtime.fetched(flow):
-                shifter = self._runtime.gateway and self._runtime.gateway.shifter
-                self._recordings[flow] = Recording(flow, shifter.keys.values() if shifter else ())
+                shifts = self._runtime.gateway and self._runtime.gateway.shifts
+                self._recordings[flow] = Recording(flow, shifts.keys.values() if shifts else ())
 
     def response(self, flow: http.HTTPFlow) -> None:
         if not flow.websocket:
             self._finish(flow)
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if flow.websocket and (frame := flow.websocket.messages[-1]).from_client and not frame.injected:
+            self._add_frame(flow)
+
+    def _add_frame(self, flow: http.HTTPFlow) -> None:
         if (recording := self._recordings.get(flow)) and flow.websocket:
             with self._runtime.fail_open():
                 self._save(recording.add_frame(flow, flow.websocket.messages[-1]))
@@ -69,16 +74,21 @@ class FlowSaver:
 
 
 class _ReplyTap:
-    def __init__(self, recordings: dict[http.HTTPFlow, Recording]) -> None:
-        self._recordings = recordings
+    """Sees what the agent gets, and so no attempt that failed."""
+
+    def __init__(self, recordings: dict[http.HTTPFlow, Recording], add_frame: Callable[[http.HTTPFlow], None]) -> None:
+        self._recordings, self._add_frame = recordings, add_frame
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        if flow in self._recordings and flow.response and callable(relay := flow.response.stream):
+        if flow in self._recordings and flow.response and (relay := flow.response.stream):
             chunks = self._recordings[flow].chunks
 
-            def keep(chunk: bytes) -> bytes:
+            def keep(chunk: bytes) -> bytes | Iterable[bytes]:
                 chunks.append(chunk)
-                relay(chunk)
-                return chunk
+                return relay(chunk) if callable(relay) else chunk
 
             flow.response.stream = keep
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if flow.websocket and not (frame := flow.websocket.messages[-1]).from_client and not frame.dropped:
+            self._add_frame(flow)

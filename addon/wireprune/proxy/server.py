@@ -15,10 +15,10 @@ from mitmproxy.master import Master
 from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
-from wireprune.proxy.addon import suit
-from wireprune.proxy.cross_host import check_listeners
+from wireprune.proxy.addon import Layers, suit
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.outbound import check_listeners
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.saver import FlowSaver
@@ -71,7 +71,7 @@ class Server:
         self.runtime, self.witness = Runtime(), Witness()
         self.runtime.use(self.settings)
         assert self.runtime.gateway
-        self.news = self.runtime.gateway.notices.reported  # it outlives the engine
+        self.totals, self.news = self.runtime.gateway.totals, self.runtime.gateway.notices.reported  # they outlive it
         self._mitm_options, self._record = mitm_options, record
         self.ca_home = ca_home or self.settings.state_folder
         try:
@@ -119,21 +119,22 @@ class Server:
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
         assert self.runtime.gateway
-        ours: list[object] = [HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
+        ours: list[object] = [Layers(), HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
         if self._record:
             saver = FlowSaver(self._record, self.runtime)
             ours = [saver, *ours, saver.tap]
         company = network.CompanyProxy.find(os.environ, port)
         if all(mode.startswith(("regular", "reverse:")) for mode in modes) and (company.https or company.http):
-            ours.append(Upstream(company))
+            ours.append(upstream_addon := Upstream(company))
+            self.runtime.company_proxy = upstream_addon.requestheaders
             if proxy := company.https:  # only this mode sends a tunnel on through another proxy
                 upstream = f"upstream:{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
         master.addons.add(*addons.default_addons(), *ours, self.witness)
         # In reverse mode the client has come on purpose, and all of it is read.
-        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.gateway.router.host_patterns()
+        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.gateway.routes.host_patterns()
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
-        master.options.update(connection_strategy="lazy", onboarding=False, **self._trust_options)
+        master.options.update(onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)
         check_listeners(self.settings, master.options.mode, master.options.listen_host)
         suit(self.runtime, master.options)

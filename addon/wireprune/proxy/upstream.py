@@ -27,11 +27,6 @@ class Upstream:
             elif request.authority:
                 _authorise(request, proxy)
 
-    def request(self, flow: http.HTTPFlow) -> None:
-        """It comes after the relay, whose shift may have chosen another host."""
-        if not flow.server_conn.address:
-            self.requestheaders(flow)
-
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         for proxy in filter(None, (self._company.https, self._company.http)):
             if flow.server_conn.address == proxy_address(proxy):

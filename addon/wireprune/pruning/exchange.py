@@ -54,26 +54,37 @@ class Exchange:
 
     def feed(self, chunk: bytes) -> None:
         """Once this returns, the chunk may go on."""
-        if reader := self._reader:
-            self._bytes_left -= len(chunk)
-            try:
-                reader.feed(chunk)
-            except Exception as error:
-                self._give_up(error)
-            if not self.reply.due:
-                return
-            if self.reply.finished and (reader.is_one_object or not self._bytes_left):
-                self.close()  # nothing can follow, so one commit does for the turn and the request
-            else:
-                self._commit()
+        self.read(chunk)
+        if self.reply.due:
+            self.save()
 
-    def take(self, event: Json) -> None:
-        """As `feed`, for a WebSocket's frame."""
+    def read(self, piece: bytes | Json) -> None:
+        """Takes a chunk, or a WebSocket's event, and stores nothing: the attempt may yet be dropped."""
         try:
-            self.reply.take(event)
+            if isinstance(piece, dict):
+                self.reply.has_content = self.reply.has_content or self.reply.is_content(piece)
+                self.reply.take(piece)
+            elif self._reader:
+                self._bytes_left -= len(piece)
+                self._reader.feed(piece)
         except Exception as error:
             self._give_up(error)
-        if self.reply.due:
+
+    def read_rest(self) -> None:
+        """At the end of the body, whose last line may have no line break."""
+        try:
+            if self._reader and self._reader.has_begun:
+                self._reader.catch_up(b"\n")
+        except Exception as error:
+            self._give_up(error)
+
+    def save(self) -> None:
+        """Stores what the reply has gained, if the agent must not see it before that."""
+        if not self.reply.due:
+            return
+        if self.reply.finished and self._reader and (self._reader.is_one_object or not self._bytes_left):
+            self.close()  # nothing can follow, so one commit does for the turn and the request
+        else:
             self._commit()
 
     def close(self, *, interrupted: bool = False) -> None:
@@ -89,9 +100,9 @@ class Exchange:
             self._is_unreadable |= not (interrupted or reply.finished or reply.error or reply.id or self._parts())
         self._commit()
 
-    def abandon(self) -> None:
-        """It was refused and will be tried again, so the agent never sees it and nothing is kept of it."""
-        self._is_closed = True
+    @property
+    def is_unreadable(self) -> bool:
+        return self._is_unreadable
 
     @property
     def is_answered(self) -> bool:

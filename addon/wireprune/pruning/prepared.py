@@ -23,6 +23,7 @@ class Prepared(NamedTuple):
     tracing: Tracing
     repair: Repair | None = None  # it was refused before, and this is another try
     is_on_branch: bool = False  # its history holds a reply with pins of its own
+    tests_guess: bool = False  # it leaves out a repair that was only guessed, to see whether that is still needed
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
 

@@ -49,7 +49,7 @@ def of_descendants(descendants: Sequence[tuple[int, str]], proxy_pid: int, port:
 
 
 def _counts(totals: Counter[str]) -> str:
-    repaired = f", {totals['rescues']} repaired" if totals["rescues"] else ""
+    repaired = f", {totals['repairs']} repaired" if totals["repairs"] else ""
     return (
         f"model requests: {totals['requests']}, switches: {totals['switches']}, "
         f"rewritten: {totals['rewritten']}{repaired}; {max(0, totals['bytes_removed']) / 1000:,.0f} kB less sent"

@@ -1,1 +1,1 @@
-"""Chooses the model that a request goes to, and adapts the request to it. No I/O."""
+"""Chooses the model that a request goes to, and fits the request to it."""

@@ -21,25 +21,25 @@ from wireprune.wire.parsing import Incoming, Parsed
 _BETAS = "anthropic-beta"
 
 
-def retarget(parsed: Parsed, to: Destination) -> Incoming:
+def retarget(incoming: Incoming, to: Destination) -> Incoming:
     assert to.target
-    incoming, row = parsed.incoming, _row(to)
+    row, dialect = _row(to), incoming.dialect
     model, limit = to.target.model, to.target.max_output or (row.max_output if row else None)
 
     def edit(fields: Json) -> Json:
-        fields = incoming.dialect.with_model(fields, model, in_path=bool(to.route.model))
-        fields = incoming.dialect.with_output_limit(fields, limit) if limit else fields
+        fields = dialect.with_model(fields, model, in_path=bool(to.route.model))
+        fields = dialect.with_output_limit(fields, limit) if limit else fields
         return messages.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
 
-    return incoming._replace(route=to.route, raw=_edited(parsed.body, incoming.dialect, edit), is_shifted=True)
+    return incoming._replace(route=to.route, retarget=edit)
 
 
 def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
     """`sent` is the pruned body."""
     row, dialect = _row(to), pruned.incoming.dialect
     is_strict = models.rules_for(to.route.provider, to.author).strict_order
-    if not (row or to.crosses or is_strict):
-        return sent
+    retargeted = pruned.incoming.retarget
+    assert retargeted
     after = len(pruned.body.raw) - pruned.body.end
     body = pruned.body._replace(raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
     if row and messages.needs_folding(sent, row):
@@ -48,7 +48,7 @@ def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
         body = _with_history(body, dialect, lambda entries: ordering.bridged(entries, dialect))
 
     def edit(fields: Json) -> Json:
-        fields = _anonymous(fields) if to.crosses else fields
+        fields = _anonymous(retargeted(fields)) if to.crosses else retargeted(fields)
         return messages.without_features(fields, row) if row else fields
 
     return _edited(body, dialect, edit)

@@ -1,19 +1,23 @@
 """What a request is for: the start of a prompt, a step in its loop, or something on the side."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wireprune.catalog import agents
 from wireprune.catalog.names import same_model
-from wireprune.catalog.shifting import MARKS, AgentMarks, RequestKind, agent_of
+from wireprune.catalog.shifting import CROSS_HOST, MARKS, AgentMarks, RequestKind, agent_of
 from wireprune.model.fingerprints import digest
 from wireprune.model.history import Author, Kind, Role, parts_of
 from wireprune.model.shifts import MAIN, SIDE, Shift, Thread
 from wireprune.model.turns import Attribution, StoredTurn
 from wireprune.support.jsonio import as_object, child, string
 from wireprune.wire.dialects.base import parse_arguments
-from wireprune.wire.parsing import Parsed
+from wireprune.wire.parsing import Parsed, parse
+
+_MAYBE_HOST_BOUND = re.compile(rb'"type":\s*"(?:%s)"' % CROSS_HOST.host_bound.pattern.encode())
 
 
 class Address(NamedTuple):
@@ -27,7 +31,7 @@ class Address(NamedTuple):
         return self.scheme, self.host.lower(), self.port
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RequestContext:
     parsed: Parsed  # as the agent sent it
     address: Address
@@ -57,11 +61,13 @@ class RequestContext:
     def size(self) -> int:
         return len(self.parsed.incoming.raw)
 
-    @property
-    def identity(self) -> int:
-        """The same when the request comes again, even if a delta comes back as a whole history."""
-        last = self.last_turn.id if self.last_turn else None
-        return digest(self.parsed.session, self.thread, str(self.asked), last, self.parsed.prompting().cue)
+    @cached_property
+    def is_host_bound(self) -> bool:
+        """Whether the history holds an item that must stay with its own host."""
+        body = self.parsed.body
+        if not _MAYBE_HOST_BOUND.search(body.raw, body.start, body.end):
+            return False  # as is usual, and then the part before a checkpoint stays unread
+        return _is_host_bound([entry.node for entry in parse(self.parsed.incoming, body.start).entries])
 
     def opens_prompt(self, thread: Thread) -> bool:
         if self.cuts_in and thread.asked not in (None, self.asked):
@@ -114,6 +120,13 @@ def context_of(
         last_turn=last,
         has_turns=bool(attribution.turns or parsed.fields.is_delta),
     )
+
+
+def _is_host_bound(node: object) -> bool:
+    if isinstance(node, dict):
+        inner = [value for key, value in node.items() if key not in CROSS_HOST.free_form]
+        return bool(CROSS_HOST.host_bound.fullmatch(string(node, "type"))) or _is_host_bound(inner)
+    return isinstance(node, list) and any(map(_is_host_bound, node))
 
 
 def _marks(row: AgentMarks, parsed: Parsed) -> Mapping[str, Any]:

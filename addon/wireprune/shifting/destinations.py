@@ -131,7 +131,7 @@ class Destinations:
                 f"a WebSocket can't change host, and {context.agent.name} is not known to go on over HTTP"
             )
         body = context.parsed.body
-        if CROSS_HOST.host_bound.search(body.raw, body.start, body.end):
+        if context.is_host_bound:
             raise UnusableTarget(
                 "the history holds ciphertext or an MCP server's token, which must stay with its own host"
             )

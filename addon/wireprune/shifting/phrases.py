@@ -2,6 +2,7 @@
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import MAIN, NEVER, SIDE, Cause, Shift, State
+from wireprune.wire.errors import UpstreamError
 
 CAUSES: dict[Cause, str] = {
     "overload": "overloaded",
@@ -50,12 +51,20 @@ def would_fall_back(source: Author, to: Author, why: Cause) -> str:
     return f"shift from {source.model} to {to.model} ({CAUSES[why]})"
 
 
-def refused(name: str, status: int) -> str:
-    return f"shift target {name!r} failed with status {status}"
+def target_failed(name: str, error: UpstreamError) -> str:
+    if error.kind == "network":
+        problem = "dropped the connection" if error.may_have_arrived else "can't be reached"
+    elif error.kind == "authentication":
+        problem = f"refused its key (status {error.status})"
+    elif 300 <= error.status < 400:
+        problem = f"answered with a redirect, which is not followed (status {error.status})"
+    else:
+        problem = f"failed with status {error.status}" if error.status else "gave no reply"
+    return f"shift target {name!r} {problem}"
 
 
 def unwarmed(name: str, status: int) -> str:
-    return f"shift target {name!r} refused a token count or warm-up (status {status}), so they go unshifted for now"
+    return f"shift target {name!r} refused a token count or warm-up (status {status}), so it went to the asked model"
 
 
 def held(name: str) -> str:

@@ -24,8 +24,8 @@ _FRAMED: dict[str, Callable[[], Any]] = {"gzip": _zlib, "deflate": _zlib, "zstd"
 
 
 class Decompressor:
-    def __init__(self, encoding: str) -> None:
-        self._encoding, self._room = encoding.strip().lower() or "identity", MAX_BYTES
+    def __init__(self, encoding: str, limit: int = MAX_BYTES) -> None:
+        self._encoding, self._room = encoding.strip().lower() or "identity", limit
         if self._encoding not in (*_FRAMED, "br", "identity"):
             raise Unreadable(f"its content encoding, {self._encoding[:20]!r}, is unknown")
         self._engine: Any = brotli.Decompressor() if self._encoding == "br" else None
@@ -34,7 +34,18 @@ class Decompressor:
     def is_needed(self) -> bool:
         return self._encoding != "identity"
 
+    @property
+    def is_over_limit(self) -> bool:
+        return self._room < 0
+
     def feed(self, chunk: bytes) -> bytes:
+        chunk = self.feed_to_limit(chunk)
+        if self._room < 0:
+            raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
+        return chunk
+
+    def feed_to_limit(self, chunk: bytes) -> bytes:
+        """What lies past the limit is left out."""
         try:
             if self._encoding == "br":
                 chunk = self._engine.process(chunk, output_buffer_limit=self._room + 1)
@@ -42,10 +53,8 @@ class Decompressor:
                 chunk = self._frames(chunk)
         except (zlib.error, zstd.ZstdError, brotli.error):
             raise Unreadable(f"it is not valid {self._encoding}") from None
-        self._room -= len(chunk)
-        if self._room < 0:
-            raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
-        return chunk
+        room, self._room = self._room, self._room - len(chunk)
+        return chunk[:room]
 
     def _frames(self, chunk: bytes) -> bytes:
         pieces, room = [], self._room + 1

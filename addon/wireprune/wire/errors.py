@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wireprune.catalog.errors import INVALID, ErrorKind, ErrorRule, failure_kind, known_refusal, says_invalid
+from wireprune.catalog.errors import HISTORY, INVALID, ErrorKind, ErrorRule, failure_kind, known_refusal, says_invalid
 from wireprune.support import jsonio
+from wireprune.support.jsonio import Json
+from wireprune.wire.waits import stated_wait
 
 _CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "__type"))
 _MESSAGE_KEYS = frozenset(
@@ -19,27 +21,33 @@ _MESSAGE_KEYS = frozenset(
 _ECHO = re.compile(r"""(\binput_value=|['"]input['"]: ).*""")  # pydantic's, where a server made a string of it
 _MAX_MESSAGE, _MAX_DEPTH = 20_000, 8
 _BESIDE, _QUOTES = 4, ("'", '"', "`")
+_ID = re.compile(r"\b[a-z]{2,10}_[A-Za-z0-9_-]{12,}")
+_COMPOUND = re.compile(r"_|[a-z][A-Z]")  # such a name can't be mistaken for a word of the sentence
+_LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class UpstreamError:
-    status: int  # 0 for an error within a stream
-    message: str
-    codes: frozenset[str]
-    headers: Mapping[str, str]  # by lower-case name
-    known: ErrorRule | None
-    failure: ErrorKind | None
-    is_invalid: bool  # the provider won't take this request, and might take another view of it
-    original: object = None  # whatever the proxy needs to relay it later, as it came
+    """Any failure of an attempt: a status, an error inside a stream, or a dead connection."""
+
+    kind: ErrorKind
+    status: int = 0  # 0 if it came with none
+    message: str = ""
+    rule: ErrorRule | None = None  # the known wording of a refused history
+    parameter: str = ""  # the field outside the history that it names
+    item: int | None = None  # the index of the sent history's entry that it names
+    ids: frozenset[str] = frozenset()  # the ids in the request that it names
+    wait: float | None = None  # in seconds, as the provider asks
+    may_have_arrived: bool = False  # the connection broke after the request had left
 
     @property
-    def is_in_stream(self) -> bool:
-        return not self.status
+    def blames_history(self) -> bool:
+        return self.kind == "invalid" and not self.parameter
 
     @property
-    def is_passing(self) -> bool:
-        """It says nothing about the request."""
-        return self.failure in ("rate", "quota", "overload") or (self.status == 401 and not self.is_invalid)
+    def is_unknown(self) -> bool:
+        """A refusal that says neither what is wrong nor where."""
+        return self.blames_history and not (self.rule or self.item is not None or self.ids)
 
     @property
     def gist(self) -> tuple[int, str]:
@@ -47,26 +55,42 @@ class UpstreamError:
         return self.status, re.sub(r"\S*\d\S*", "", self.message)[:200]
 
 
-def read_error(
-    status: int, error: Any, request: bytes, headers: Mapping[str, str] | None = None, original: object = None
-) -> UpstreamError:
-    """`error` is a body, or an event of a stream."""
-    headers = headers or {}
-    said = list(_strings("message", error, _MAX_DEPTH))
-    codes = {text.lower() for key, text in said if key in _CODE_KEYS}
+def read_error(status: int, error: Any, request: bytes, fields: Json, headers: Mapping[str, str]) -> UpstreamError:
+    """`error` is a body, or an event of a stream. `fields` are the request's, outside its history."""
+    said = [(key, _ECHO.sub("", text[:_MAX_MESSAGE])) for key, text in _strings("message", error, _MAX_DEPTH)]
+    codes = frozenset(text.lower() for key, text in said if key in _CODE_KEYS)
     codes |= {headers["x-amzn-errortype"].partition(":")[0].lower()} if "x-amzn-errortype" in headers else set()
-    message = " ".join(_ECHO.sub("", text[:_MAX_MESSAGE]) for _, text in said)[:_MAX_MESSAGE]
+    message = " ".join(text for _, text in said)[:_MAX_MESSAGE]
 
     is_echo = partial(_is_echo, request)
-    known = known_refusal(status, message, is_echo)
-    failure = None if known else failure_kind(status, message, frozenset(codes), is_echo)
-    # A user may have pasted the very error. It then picks no rung, but still admits its status.
+    rule = known_refusal(status, message, is_echo)
+    kind = None if rule else failure_kind(status, message, codes, is_echo)
+    # A user may have pasted the very error. It then picks no repair, but still admits its status.
     doubted = known_refusal(status, message, lambda _: False) if status not in INVALID else None
-    says_so = status in INVALID or (not status and says_invalid(frozenset(codes)))
-    is_invalid = bool(known or doubted) or (says_so and not failure)
-    return UpstreamError(
-        status, message, frozenset(codes), headers, known, None if is_invalid else failure, is_invalid, original
-    )
+    if not (rule or doubted or (not kind and (status in INVALID or (not status and says_invalid(codes))))):
+        wait = stated_wait(error if isinstance(error, bytes) else jsonio.dumps(error), headers)
+        is_quota = kind == "rate" and wait is not None and wait >= _LONG_WAIT_S
+        return UpstreamError("quota" if is_quota else kind or "other", status, message, wait=wait)
+
+    place = HISTORY.item.search(message)
+    ids = frozenset(id_ for id_ in _ID.findall(message)[:8] if re.search(r"\d", id_) and f'"{id_}"'.encode() in request)
+    parameter = "" if rule or place or ids else _named_parameter(said, fields)
+    return UpstreamError("invalid", status, message, rule, parameter, int(place[1]) if place else None, ids)
+
+
+def _named_parameter(said: list[tuple[str, str]], fields: Json) -> str:
+    """A field that the request has. In doubt there is none, since then the agent's own view is still tried."""
+    sentences = [text for key, text in said if key not in _CODE_KEYS]
+    if any(map(HISTORY.words.search, sentences)):
+        return ""
+    nested = (name for value in fields.values() if isinstance(value, dict) for name in value)
+    names = [name for name, value in fields.items() if value != []]  # the history stands there as an empty list
+    for name in (*names, *nested):
+        word = re.escape(name)
+        marked = rf"""^{word}\b|['"`]{word}['"`.\[]|\b{word}(:|\.\w|\[)|(parameter|field|argument|for):? {word}\b"""
+        if any(re.search(rf"\b{word}\b" if _COMPOUND.search(name) else marked, text) for text in sentences):
+            return name
+    return ""
 
 
 def _is_echo(request: bytes, match: re.Match[str]) -> bool:

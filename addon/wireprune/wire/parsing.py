@@ -1,7 +1,7 @@
 """A request's bytes to a history, and a view back to bytes."""
 
 import re
-from collections.abc import Buffer, Iterable, Mapping
+from collections.abc import Buffer, Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from wireprune.catalog import agents
@@ -10,6 +10,7 @@ from wireprune.model.fingerprints import Prompting, ciphertext_key, prompting_of
 from wireprune.model.history import Author, Entry, History, Kind, Part, Role, assemble, parts_of
 from wireprune.model.plans import View
 from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
 from wireprune.wire import body as bodies
 from wireprune.wire.body import Body, Slice
 from wireprune.wire.dialects import DIALECTS
@@ -18,13 +19,26 @@ from wireprune.wire.dialects.base import Dialect, RequestFields
 _PRINTABLE = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,512}")
 
 
+class Reading(NamedTuple):
+    """A body and its history from one offset on. It is the same whichever model the request goes to."""
+
+    body: Body
+    entries: list[Entry]
+    history: History
+
+
 class Incoming(NamedTuple):
     route: Route
     headers: Mapping[str, str]  # by lower-case name
     raw: bytes
     conversation: int | None = None  # one that was begun for it, since it has no turn to be known by
     age: float = 0.0  # in seconds, for a request from a capture
-    is_shifted: bool = False  # the agent wrote it for another model
+    retarget: Callable[[Json], Json] | None = None  # edits the fields outside the history for a shift's target
+    readings: dict[int | None, Reading] | None = None  # by offset; shared by a request's attempts, so it is parsed once
+
+    @property
+    def is_shifted(self) -> bool:
+        return self.retarget is not None
 
     @property
     def dialect(self) -> Dialect:
@@ -75,7 +89,9 @@ class Parsed(NamedTuple):
 def parse(incoming: Incoming, start: int | None, offset: int | None = None, unread_values: int = 0) -> Parsed:
     """`start` is where the history starts. Entries before `offset` are left unread. Raises Unreadable."""
     dialect, route = incoming.dialect, incoming.route
-    body = bodies.read(incoming.raw, dialect.history_paths, start, offset, unread_values)
+    body, entries, history = _read(incoming, start, offset, unread_values)
+    if incoming.retarget:
+        body = body._replace(fields=incoming.retarget(body.fields))
     fields = dialect.read_fields(body.fields)
     model = route.model or fields.model
     if not _PRINTABLE.fullmatch(model):
@@ -84,9 +100,8 @@ def parse(incoming: Incoming, start: int | None, offset: int | None = None, unre
         raise Unreadable("it is in a model's own format, not one that wireprune knows")
     names = (*(incoming.headers.get(header, "") for header in agents.SESSION_HEADERS), fields.session)
     session = next(filter(_PRINTABLE.fullmatch, names), "")
-    entries = [_read_entry(dialect, piece) for piece in body.entries]
     target = Author(route.endpoint.dialect, route.provider.name, model)
-    return Parsed(incoming, body, fields, target, session, entries, assemble(entries))
+    return Parsed(incoming, body, fields, target, session, entries, history)
 
 
 def splice(parsed: Parsed, view: View, unread: Iterable[Buffer], unread_changed: bool) -> bytes | None:
@@ -95,6 +110,15 @@ def splice(parsed: Parsed, view: View, unread: Iterable[Buffer], unread_changed:
     if not unread_changed and sent == [entry.raw for entry in parsed.entries]:
         return None
     return parsed.body.replace_history([*unread, b",".join(sent)])
+
+
+def _read(incoming: Incoming, start: int | None, offset: int | None, unread_values: int) -> Reading:
+    readings, dialect = {} if incoming.readings is None else incoming.readings, incoming.dialect
+    if offset not in readings:
+        body = bodies.read(incoming.raw, dialect.history_paths, start, offset, unread_values)
+        entries = [_read_entry(dialect, piece) for piece in body.entries]
+        readings[offset] = Reading(body, entries, assemble(entries))
+    return readings[offset]
 
 
 def _read_entry(dialect: Dialect, piece: Slice) -> Entry:

@@ -46,7 +46,7 @@ class ReplyReader:
             self._may_wait -= 1
         else:
             self.catch_up()
-            self._may_wait = _BATCH if isinstance(self._framing, ServerSentEvents) else 0
+            self._may_wait = _BATCH if self._reply.has_content and isinstance(self._framing, ServerSentEvents) else 0
 
     def catch_up(self, ending: bytes = b"") -> None:
         unread, self._unread = b"".join((*self._unread, ending)), []
@@ -57,7 +57,8 @@ class ReplyReader:
             self._opens_object = unread.lstrip().startswith(b"{")
         events: list[Any] = self._framing.feed(unread) if self._framing else []
         self._events += len(events)
-        take = self._reply.take
+        reply, take = self._reply, self._reply.take
+        reply.has_content = reply.has_content or any(type(e) is dict and reply.is_content(e) for e in events)
         for event in events:
             if type(event) is dict:
                 take(event)

@@ -1,6 +1,6 @@
 """The same story, asked of one model throughout: a budget rule moves it once, and an outage again."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from mitmproxy import http
@@ -33,27 +33,31 @@ class Attempt(NamedTuple):
 def walk_with_shifts() -> tuple[list[Attempt], bool]:
     """Returns each upstream attempt, and whether the budget rule ran, which needs the `shift` extra."""
     try:
-        return list(_walk(_FALLBACK | {"rules": _RULES})), True
+        return _walk(_FALLBACK | {"rules": _RULES}), True
     except NoLibrary:
-        return list(_walk(_FALLBACK)), False
+        return _walk(_FALLBACK), False
 
 
-def _walk(shift: Json) -> Iterator[Attempt]:
-    api = APIS[CLAUDE]
+def _walk(shift: Json) -> list[Attempt]:
+    api, attempts = APIS[CLAUDE], list[Attempt]()
+
+    def provider(number: int, request: http.Request) -> http.Response:
+        is_down = number == _OUTAGE_AT + 1 and attempts[-1].number != number
+        status, reply = (529, _OVERLOADED) if is_down else (200, _reply(BEATS[number - 1], request))
+        news = [line.removeprefix("wireprune: ") for line in reported]
+        reported.clear()
+        attempts.append(Attempt(number, jsonio.loads(request.content or b"")["model"], status, news))
+        return http.Response.make(status, jsonio.dumps(reply), {"content-type": "application/json"})
+
     with OfflineProxy(Settings.model_validate({"shift": shift}), shifts=True) as proxy:
         assert proxy.runtime.gateway
         reported = proxy.runtime.gateway.notices.reported
         for index, beat in enumerate(BEATS):
             body = api.request(BEATS[:index], beat._replace(model=ASKED)) | {"tools": [{"name": "bash"}]}
-            for is_down in (True, False) if index == _OUTAGE_AT else (False,):
-                flow = make_flow(api.url, body, None)
-                flow.request.headers["user-agent"] = "claude-cli/demo"  # an agent that follows redirects
-                proxy.send(flow)
-                model, news = jsonio.loads(flow.request.content or b"")["model"], list(reported)
-                reported.clear()
-                status, reply = (529, _OVERLOADED) if is_down else (200, _reply(beat, flow.request))
-                proxy.answer(flow, status, reply)
-                yield Attempt(index + 1, model, status, [line.removeprefix("wireprune: ") for line in news])
+            flow = make_flow(api.url, body, None)
+            flow.request.headers["authorization"] = "Bearer demo"
+            proxy.send(flow, partial(provider, index + 1))
+    return attempts
 
 
 def _reply(beat: Beat, request: http.Request) -> Json:

@@ -58,6 +58,15 @@ class AnthropicReply(ReplyBuilder):
         self._blocks: dict[int, Json] = {}
         self._deltas: defaultdict[int, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
+    def is_content(self, event: Json) -> bool:
+        match event.get("type"):
+            case "content_block_start":
+                block = child(event, "content_block")
+                return block.get("type") != "text" or bool(block.get("text"))
+            case "content_block_delta":
+                return True
+        return bool(event.get("content") or child(event, "message").get("content"))
+
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "content_block_delta":
@@ -137,6 +146,12 @@ class Anthropic(Dialect):
             loop_needs_thinking=child(fields, "thinking").get("type") == "enabled",
             automatic_marker=fields.get("cache_control"),
         )
+
+    def keep_alive(self, opening: bytes) -> bytes:
+        return b'event: ping\ndata: {"type": "ping"}\n\n'
+
+    def error_event(self, error: Json) -> Json:
+        return {"type": "error", "error": {"type": "api_error", **error}}
 
     def read(self, node: Json) -> Entry:
         return Entry(_ROLES.get(string(node, "role"), Role.USER), _content(node), node)

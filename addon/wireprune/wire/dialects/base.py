@@ -60,10 +60,15 @@ class ReplyBuilder(ABC):
         self.id = ""
         self.raw_usage: Json = {}  # its latest usage figures, as on the wire
         self.error: Any = None
+        self.has_content = False  # text, reasoning or a call has begun
         self.finished = False
         self.in_background = False  # it goes on after this exchange, and the agent can fetch it by its id
         self.due = False  # it gained something that must be in the map before the agent sees it
         self.ended_calls: list[int] = []  # their places, until a reader clears this
+
+    @abstractmethod
+    def is_content(self, event: Json) -> bool:
+        """Whether the event shows some of the model's output. Openings, keep-alives, endings and errors don't."""
 
     @abstractmethod
     def take(self, event: Json) -> None: ...
@@ -111,6 +116,7 @@ class Dialect(ABC):
     call_names: ClassVar[CallNames] = CallNames(r"[^a-zA-Z0-9_-]", 64)
     output_limits: ClassVar[tuple[Path, ...]] = (("max_tokens",), ("max_completion_tokens",))
     per_message_limits: ClassVar[dict[Kind, int]] = {}
+    opening_event: ClassVar[bytes] = b""  # the type of the event that must come before a keep-alive, and only once
 
     @abstractmethod
     def read_fields(self, fields: Json) -> RequestFields: ...
@@ -163,6 +169,14 @@ class Dialect(ABC):
         return 400, {
             "error": {"type": "invalid_request_error", "code": "previous_response_not_found", "message": message}
         }
+
+    def keep_alive(self, opening: bytes) -> bytes:
+        """A server-sent event that says nothing. `opening` is the stream's `opening_event`, if that has come."""
+        return b"\n"  # Google's SDKs break on a comment
+
+    def error_event(self, error: Json) -> Json:
+        """How a stream ends on an error, given the object with its `message`."""
+        return {"error": error}
 
     def model_named(self, name: str) -> str:
         """As it stands in an author."""

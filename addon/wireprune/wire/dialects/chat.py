@@ -7,7 +7,7 @@ from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.support.jsonio import Json, as_object, child, children, number, objects, string, without
 from wireprune.wire.braces import Braces
 from wireprune.wire.dialects.base import (
     FILLER,
@@ -85,6 +85,11 @@ class ChatReply(ReplyBuilder):
         self._by_index: dict[int, _StreamedCall] = {}
         self._signed: list[Json] = []
 
+    def is_content(self, event: Json) -> bool:
+        choices = objects(event, "choices")
+        deltas = (child(choice, "delta", "message") for choice in choices)
+        return any(value for delta in deltas for key, value in delta.items() if key != "role")
+
     def take(self, event: Json) -> None:
         self.id = self.id or string(event, "id")
         self.error = self.error or event.get("error")
@@ -154,6 +159,11 @@ class Chat(Dialect):
     def read_fields(self, fields: Json) -> RequestFields:
         session = string(fields, "session_id", "prompt_cache_key")
         return RequestFields(string(fields, "model"), (fields.get("tools"),), session)
+
+    def keep_alive(self, opening: bytes) -> bytes:
+        choice = {"index": 0, "delta": {}, "finish_reason": None}
+        chunk = {"id": "", "object": "chat.completion.chunk", "created": 0, "model": "", "choices": [choice]}
+        return b"data: %s\n\n" % jsonio.dumps(chunk)
 
     def read(self, node: Json) -> Entry:
         role, parts = ROLES.get(string(node, "role"), Role.USER), _content(node)

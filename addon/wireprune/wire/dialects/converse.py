@@ -31,6 +31,10 @@ class ConverseReply(ReplyBuilder):
         self._arguments: defaultdict[int, list[str]] = defaultdict(list)
         self._signatures: defaultdict[int, list[str]] = defaultdict(list)
 
+    def is_content(self, event: Json) -> bool:
+        is_block = "contentBlockStart" in event or "contentBlockDelta" in event
+        return is_block or bool(child(child(event, "output"), "message").get("content"))
+
     def take(self, event: Json) -> None:
         if step := child(event, "contentBlockDelta"):
             index, delta = number(step, "contentBlockIndex"), child(step, "delta")

@@ -6,7 +6,7 @@ from wireprune.model.decisions import ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json, as_object, child, children, number, string, without
+from wireprune.support.jsonio import Json, as_object, child, children, number, objects, string, without
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import ANY_NAME, CallNames, CallNaming, Content, Dialect, ReplyBuilder, RequestFields
 from wireprune.wire.partial_arguments import joined
@@ -27,6 +27,11 @@ class GeminiReply(ReplyBuilder):
         self._parts: list[Json] = []
         self._argument_pieces: dict[int, list[Json]] = {}  # by the call's place in the parts
         self._last_call: int | None = None
+
+    def is_content(self, event: Json) -> bool:
+        candidates = objects(child(event, "response") or event, "candidates")
+        parts = (part for candidate in candidates for part in objects(child(candidate, "content"), "parts"))
+        return any(value for part in parts for value in part.values())
 
     def take(self, event: Json) -> None:
         if self._take_plain_text(event):

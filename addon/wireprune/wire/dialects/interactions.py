@@ -38,6 +38,10 @@ class InteractionsReply(ReplyBuilder):
         self._text: defaultdict[int, list[str]] = defaultdict(list)
         self._arguments: defaultdict[int, list[str]] = defaultdict(list)
 
+    def is_content(self, event: Json) -> bool:
+        is_step = string(event, "event_type").startswith("step.")
+        return is_step or bool((child(event, "interaction") or event).get("steps"))
+
     def take(self, event: Json) -> None:
         index = number(event, "index")
         match event.get("event_type"):
@@ -115,6 +119,9 @@ class Interactions(Dialect):
             is_delta=bool(previous or string(fields, "cached_content")),
             previous_reply=previous,
         )
+
+    def error_event(self, error: Json) -> Json:
+        return {"event_type": "error", "error": error}
 
     def read(self, node: Json) -> Entry:
         kind = string(node, "type")

@@ -24,6 +24,9 @@ class OllamaReply(ReplyBuilder):
         self._text: list[str] = []
         self._calls: list[Json] = []
 
+    def is_content(self, event: Json) -> bool:
+        return any(value for key, value in child(event, "message").items() if key != "role")
+
     def take(self, event: Json) -> None:
         message = child(event, "message")
         self._text.append(string(message, "content"))

@@ -52,6 +52,13 @@ class ResponsesReply(ReplyBuilder):
         self._open_text: defaultdict[int, list[str]] = defaultdict(list)
         self._open: int | None = None
 
+    def is_content(self, event: Json) -> bool:
+        kind = string(event, "type")
+        if kind == "response.output_item.added":
+            return child(event, "item").get("type") != "message"
+        is_output = kind.endswith((".delta", ".done")) and kind not in _ENDINGS
+        return is_output or bool((child(event, "response") or event).get("output"))
+
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta":
@@ -124,6 +131,7 @@ class Responses(Dialect):
     history_paths = (("input",),)
     output_limits = (("max_output_tokens",),)
     reply = ResponsesReply
+    opening_event = b"response.created"
     merges_neighbours = False  # growing a message that was already sent loses its cache breakpoint
 
     def read_fields(self, fields: Json) -> RequestFields:
@@ -140,6 +148,14 @@ class Responses(Dialect):
             compacts='"request_kind":"compaction"' in turn_metadata,
             may_be_chained=fields.get("store") is not False or fields.get("type") == "response.create",
         )
+
+    def keep_alive(self, opening: bytes) -> bytes:
+        """Codex ignores a comment, but OpenAI's SDK takes no event before the opening one."""
+        return opening.replace(self.opening_event, b"response.in_progress") or b": waiting\n\n"
+
+    def error_event(self, error: Json) -> Json:
+        response = {"id": "", "object": "response", "status": "failed", "output": [], "error": error}
+        return {"type": "response.failed", "response": response}
 
     def read(self, node: Json) -> Entry:
         kind, item_id = string(node, "type"), string(node, "id")

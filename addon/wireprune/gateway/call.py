@@ -1,0 +1,280 @@
+"""One request of an agent, from its body to the last byte of its reply. Events come in, and commands go out.
+
+- An attempt is held until its first content, and then streams. Once content has gone on, there is no other attempt.
+- Only the reply that the agent gets is stored, so a request is counted once.
+- After a fault in wireprune itself, the agent gets the provider's reply.
+"""
+
+import time
+from functools import partial
+
+from wireprune.catalog.shifting import CROSS_HOST
+from wireprune.gateway.attempts import AskWhole, Attempt, Options, Relay, Try, next_attempt
+from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
+from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
+from wireprune.gateway.gateway import Gateway
+from wireprune.gateway.upstream import UpstreamReply
+from wireprune.pruning.planning.repairs import Repair
+from wireprune.pruning.prepared import Prepared
+from wireprune.pruning.repairing import Refused, candidate_repairs
+from wireprune.shifting import adapting
+from wireprune.shifting.context import Address, context_of
+from wireprune.shifting.destinations import Destination
+from wireprune.shifting.router import Router, RoutingDecision
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json
+from wireprune.support.notices import logger
+from wireprune.wire.errors import UpstreamError
+from wireprune.wire.parsing import Incoming
+
+HOLD_S = 8  # between keep-alives; clients give up on a silence of 10 s or more
+
+
+class Call:
+    def __init__(
+        self,
+        gateway: Gateway,
+        incoming: Incoming,
+        address: Address,
+        *,
+        live: bool = True,
+        untouchable: bool = False,
+        stream_id: str | None = None,
+    ) -> None:
+        """A request that isn't live comes with its reply, from a capture. `stream_id` is given on a WebSocket."""
+        self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}), address
+        self.is_live, self._is_untouchable, self._over_websocket = live, untouchable, stream_id is not None
+        self.keys = gateway.shifts.keys if gateway.shifts else None  # the settings may change while it is under way
+        dialect = incoming.dialect
+        self._downstream = (
+            Downstream(dialect, self.keys) if stream_id is None else FrameDownstream(dialect, self.keys, stream_id)
+        )
+        self._attempts: list[Attempt] = []  # those that have failed
+        self._replies: list[UpstreamReply] = []  # theirs, and then the one under way
+        self._waiting: Try | None = None
+        self._is_released = self._is_kept_alive = self.is_over = False
+        self._router: Router | None = None
+        self._decision = self._route()
+
+    @property
+    def sent(self) -> Send | None:
+        """The latest attempt."""
+        return self._replies[-1].sent if self._replies else None
+
+    def start(self, apart: Prepared | bool = False) -> list[Command]:
+        """Raises Unreadable, and TooLong as `Pruner.prepare` does."""
+        return self._attempt(None, apart)
+
+    def head(self, status: int, fields: Fields) -> list[Command]:
+        self._replies[-1].begin(status, fields)
+        if status >= 300 or self._is_kept_alive or self._replies[-1].is_answer:
+            return self._judge()
+        self._is_kept_alive = True
+        return [SetTimer("keep-alive", HOLD_S)]
+
+    def data(self, chunk: bytes) -> list[Command]:
+        reply = self._replies[-1]
+        if not self._is_released:
+            reply.hold(chunk)
+            return self._judge()
+        try:
+            if reply.exchange:
+                reply.exchange.feed(chunk)
+            chunk = self._downstream.chunk(chunk)
+        except Exception:
+            with self._gateway.fail_open:  # entered only now, since it would cost as much as the reading
+                raise
+        return [Write(chunk)]
+
+    def frame(self, frame: bytes, event: Json, *, ends: bool) -> list[Command]:
+        """As `head`, `data` and `end`, for a WebSocket."""
+        reply = self._replies[-1]
+        commands = [] if reply.status else self.head(200, ())
+        frame = screened_frame(frame, event) if reply.sent.to.name else frame
+        if not self._is_released:
+            reply.hold(frame, event)
+            return commands + (self.end() if ends else self._judge())
+        if reply.exchange:
+            with self._gateway.fail_open:
+                reply.exchange.read(event)
+                reply.exchange.save()
+        return [*commands, Write(frame), *(self.end() if ends else ())]
+
+    def end(self) -> list[Command]:
+        reply = self._replies[-1]
+        reply.has_ended = True
+        if self._is_released:
+            return self._finish(End())
+        if reply.exchange:
+            reply.exchange.read_rest()
+        return self._judge()
+
+    def replay(self, status: int, fields: Fields, body: bytes, *, is_whole: bool) -> None:
+        """Records a reply that the agent gets whatever it says: one from a capture, or from another addon."""
+        self.is_live = False
+        self.head(status, fields)
+        self.data(body)
+        if not self.is_over:
+            (self.end if is_whole else self.hang_up)()
+
+    def broken(self, reason: str, *, may_have_arrived: bool = True) -> list[Command]:
+        """The connection to the provider has failed."""
+        self._replies[-1].broken = UpstreamError("network", message=reason, may_have_arrived=may_have_arrived)
+        return self._finish(Abort(reason)) if self._is_released else self._judge()
+
+    def socket_closed(self) -> list[Command]:
+        """The provider has closed the WebSocket. If it did so after an error, only HTTP allows another attempt."""
+        if self._is_released or not self._attempts:
+            return self.hang_up()
+        if self._router and self._router.context.agent.leaves_websocket:
+            return [LeaveWebSocket(), *self._ask_whole()]
+        return self._relay(0)
+
+    def timer(self, name: Timer) -> list[Command]:
+        if self.is_over or self._is_released:
+            return []
+        if name == "wait" and (step := self._waiting):
+            self._waiting = None
+            with self._gateway.fail_open:
+                return self._attempt(step.repair)
+            return self._relay(len(self._attempts) - 1)
+        opened = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
+        return [*self._downstream.keep_alive(opened), SetTimer("keep-alive", HOLD_S)]
+
+    def hang_up(self) -> list[Command]:
+        """The agent has gone."""
+        if not self.is_over:
+            self._close(self._replies[-1], interrupted=True)
+        return [Cancel()]
+
+    def _route(self) -> RoutingDecision | None:
+        """A fault here costs the shift, and not the pruning."""
+        gateway, incoming = self._gateway, self._incoming
+        if not gateway.shifts or self._is_untouchable or incoming.route.endpoint.encoded:
+            return None
+        try:
+            surveyed, now = gateway.pruner.survey(incoming), time.time() - incoming.age
+            context = context_of(*surveyed, self._address, now, websocket=self._over_websocket)
+            router = Router(gateway.shifts, gateway.store, context, live=self.is_live)
+            decision, self._router = router.choose(), router
+        except Unreadable:
+            return None
+        except Exception as error:
+            gateway.notices.warn(f"a request went on unshifted after an internal {type(error).__name__}", error=error)
+            return None
+        return decision
+
+    def _attempt(self, repair: Repair | None, apart: Prepared | bool = False) -> list[Command]:
+        decision, pruner = self._decision, self._gateway.pruner
+        if decision and self._over_websocket and decision.destination.crosses:
+            return [LeaveWebSocket(), *self._ask_whole()]
+        if decision and decision.needs_whole:
+            return self._ask_whole()
+        incoming = decision.incoming if decision else self._incoming
+        prepared = pruner.prepare(incoming, repair, untouchable=self._is_untouchable, apart=apart)
+        to = decision.destination if decision else Destination("", prepared.target, self._address, incoming.route)
+        if self._router:
+            self._router.announce(to, len(prepared.sent) / len(prepared.given))
+        body = adapting.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
+        send = Send(to, body, prepared, pruner.follow(prepared))
+        self._replies.append(UpstreamReply(send))
+        return [send]
+
+    def _judge(self) -> list[Command]:
+        """Releases the held reply, goes on after its error, or waits for more of it."""
+        reply = self._replies[-1]
+        with self._gateway.fail_open:
+            if not reply.is_answer:
+                error = reply.error()
+                return self._after(reply, error) if error else []
+            if reply.exchange:
+                reply.exchange.save()
+        return self._release(reply)
+
+    def _release(self, reply: UpstreamReply) -> list[Command]:
+        self._is_released = True
+        commands, reply.held = self._downstream.release(reply), []
+        if reply.broken:
+            return [*commands, *self._finish(Abort(reply.broken.message))]
+        return [*commands, *self._finish(End())] if reply.has_ended else commands
+
+    def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
+        sent = reply.sent
+        self._attempts.append(Attempt(sent.to, sent.prepared.repair, error, sent.prepared.tests_guess))
+        step = next_attempt(self._attempts, self._options())
+        match step:
+            case AskWhole():
+                return [Cancel(), *self._ask_whole()]
+            case Relay(attempt):
+                if self._router and len(failed := {each.target.author for each in self._attempts}) > 1:
+                    self._router.give_up(failed)
+                return self._relay(attempt)
+            case Try(wait=wait) if wait:
+                self._waiting = step
+                return [Cancel(), SetTimer("wait", wait)]
+        if self._router and step.target.name != sent.to.name:
+            self._decision = self._router.fall_back(sent.to, error, step.target)
+        return [Cancel(), *self._attempt(step.repair)]
+
+    def _options(self) -> Options:
+        last, prepared = self._attempts[-1], self._replies[-1].sent.prepared
+        parsed, repairs = prepared.parsed, None
+        if last.rules_out_view and self.is_live and not self._is_untouchable:
+            pairs = zip(self._attempts, self._replies, strict=True)
+            own = [Refused(reply.sent.prepared, each.error) for each, reply in pairs if each.is_refusal_by(last.target)]
+            repairs = partial(candidate_repairs, own, self._gateway.pruner.read_whole(prepared))
+        fallbacks = self._router.fallbacks(last.target, last.error) if self._router else []  # a dry run tells of them
+        return Options(
+            fallbacks=fallbacks if self.is_live else (),
+            repairs=repairs,
+            is_delta=parsed.fields.is_delta,
+            resends=self._over_websocket or parsed.incoming.dialect.resends_lost_history,
+            has_effects=any(map(parsed.body.fields.get, CROSS_HOST.host_bound_fields)),
+        )
+
+    def _relay(self, attempt: int) -> list[Command]:
+        reply, error = self._replies[attempt], self._attempts[attempt].error
+        if (reply is self._replies[-1] and self._downstream.passes_as_it_came(reply)) or not self.is_live:
+            return self._release(reply)
+        self._close(reply, interrupted=not reply.has_ended)
+        return [Cancel(), *self._downstream.relay(reply, error)]
+
+    def _ask_whole(self) -> list[Command]:
+        """The agent answers this error with its whole history."""
+        self.is_over = True
+        return self._downstream.fail(*self._incoming.dialect.lost_history())
+
+    def _finish(self, ending: End | Abort) -> list[Command]:
+        reply = self._replies[-1]
+        self._close(reply, interrupted=not reply.has_ended)
+        if self._router and self.is_live and len(self._replies) > len(self._attempts):
+            with self._gateway.fail_open:
+                self._note_outcome(self._router, reply)
+        return [ending]
+
+    def _note_outcome(self, router: Router, reply: UpstreamReply) -> None:
+        """A reply that fails after its content has begun can only move the agent's next request."""
+        to, has_failed = reply.sent.to, reply.broken or (reply.exchange and reply.exchange.reply.error)
+        if not (has_failed and (error := reply.error())):
+            router.answered(to)
+        elif error.kind != "policy" and (others := router.fallbacks(to, error)):
+            router.fall_back(to, error, others[0])
+
+    def _close(self, reply: UpstreamReply, *, interrupted: bool) -> None:
+        """Stores and counts the reply that the agent got."""
+        self.is_over = True
+        prepared, exchange, totals = reply.sent.prepared, reply.exchange, self._gateway.totals
+        if not exchange:
+            return
+        with self._gateway.fail_open:
+            if not reply.status:
+                exchange.begin_reply(0)
+            exchange.close(interrupted=interrupted)
+        totals["requests"] += 1
+        totals["switches"] += bool(prepared.switched_from)
+        totals["rewritten"] += bool(prepared.body)
+        totals["bytes_removed"] += len(prepared.given) - len(prepared.sent)
+        if prepared.repair_steps and exchange.is_answered:
+            totals["repairs"] += 1
+            model = prepared.target.model
+            logger.warning("wireprune: %s refused the history, so wireprune %s", model, prepared.repair)

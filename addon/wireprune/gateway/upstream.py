@@ -1,0 +1,73 @@
+"""One attempt's reply, held until it shows either content or an error."""
+
+from contextlib import suppress
+
+from wireprune.gateway.commands import Fields, Send, by_name
+from wireprune.support.errors import Unreadable
+from wireprune.support.jsonio import Json, child, number
+from wireprune.wire.compression import Decompressor
+from wireprune.wire.errors import UpstreamError, read_error
+
+MAX_HELD = 2**20  # bytes of a reply with no content, and of an error's body after decompression
+
+
+class UpstreamReply:
+    def __init__(self, sent: Send) -> None:
+        self.sent, self.exchange = sent, sent.exchange
+        self.status = 0  # until the head has come
+        self.fields: Fields = ()
+        self.headers: dict[str, str] = {}
+        self.held: list[bytes] = []  # chunks or frames, as they came
+        self.error_body = b""  # decompressed
+        self.has_ended = False
+        self.broken: UpstreamError | None = None
+        self._size = 0
+        self._error_reader: Decompressor | None = None
+
+    def begin(self, status: int, fields: Fields) -> None:
+        self.status, self.fields, self.headers = status, fields, by_name(fields)
+        header = self.headers.get
+        if self.exchange:
+            content = header("content-type", ""), header("content-encoding", ""), header("content-length", "")
+            self.exchange.begin_reply(status, *content)
+        if status >= 300:
+            with suppress(Unreadable):
+                self._error_reader = Decompressor(header("content-encoding", ""), MAX_HELD)
+
+    def hold(self, data: bytes, event: Json | None = None) -> None:
+        """`event` is what a frame holds."""
+        self.held.append(data)
+        self._size += len(data)
+        if self._error_reader:
+            try:
+                self.error_body += self._error_reader.feed_to_limit(data)
+            except Unreadable:
+                self._error_reader = None
+        elif self.exchange:
+            self.exchange.read(data if event is None else event)
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether the reply goes on to the agent. So does one that wireprune can't judge."""
+        if not 0 < self.status < 300:
+            return False
+        if not self.exchange or self.exchange.is_unreadable:
+            return True
+        reply = self.exchange.reply
+        if reply.has_content or reply.error:
+            return reply.has_content
+        return reply.finished or reply.in_background or self._size > MAX_HELD
+
+    def error(self) -> UpstreamError | None:
+        """None while more of the reply must be awaited."""
+        prepared, in_stream = self.sent.prepared, self.exchange.reply.error if self.exchange else None
+        request, fields = self.sent.body or prepared.given, prepared.parsed.body.fields
+        if self.status >= 300:
+            is_cut_short = self._size > MAX_HELD or (self._error_reader and self._error_reader.is_over_limit)
+            if self.has_ended or is_cut_short or self.broken:
+                return read_error(self.status, self.error_body, request, fields, self.headers)
+        elif in_stream:
+            event = in_stream if isinstance(in_stream, dict) else {}  # a WebSocket's has a status and headers in it
+            headers = {name.lower(): str(value) for name, value in child(event, "headers").items()}
+            return read_error(number(event, "status", "status_code"), in_stream, request, fields, headers)
+        return self.broken or (UpstreamError("empty") if self.has_ended else None)

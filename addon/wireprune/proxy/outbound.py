@@ -1,0 +1,120 @@
+"""Each attempt as an HTTP request, with its key, its signature and its way out. A key goes only to its own host.
+
+- A request to another host is built anew from a list of headers, so nothing of the agent's rides along.
+- The target's key is in no saved flow, and leaves the flow when the reply begins.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+from mitmproxy import connection, http
+from mitmproxy.net.http.url import hostport
+from mitmproxy.proxy.mode_specs import ProxyMode
+
+from wireprune.catalog.routes import LOOPBACK
+from wireprune.gateway.call import Call
+from wireprune.gateway.commands import Send, by_name
+from wireprune.proxy import signing
+from wireprune.proxy.runtime import Runtime
+from wireprune.settings import Settings
+from wireprune.shifting.adapting import header_changes
+from wireprune.shifting.destinations import Destination
+from wireprune.support.errors import UserError
+
+_HIDDEN = "redacted"
+
+
+class _KeyedRequest(http.Request):
+    """mitmproxy saves a request, and copies a flow, by its state."""
+
+    key_headers: Sequence[str] = ()
+
+    def get_state(self) -> Any:
+        state, secret = http.Request.get_state(self), [name.encode() for name in self.key_headers]
+        state["headers"] = tuple((name, _HIDDEN.encode() if name in secret else v) for name, v in state["headers"])
+        return state
+
+    def copy(self) -> "_KeyedRequest":
+        """It is a copy that goes out when HTTP/2 becomes HTTP/1."""
+        twin = _KeyedRequest(**http.Request.get_state(self))
+        twin.key_headers = self.key_headers
+        return twin
+
+
+def check_listeners(settings: Settings, modes: Sequence[str], listen_host: str) -> None:
+    if not settings.shift.is_on or not any(target.key_env for target in settings.shift.targets.values()):
+        return
+    if any(ProxyMode.parse(mode).listen_host(listen_host) not in LOOPBACK for mode in modes):
+        raise UserError(
+            "a shift target has key_env, and anyone who reaches the proxy could spend that key: "
+            "listen on loopback alone, with --listen-host 127.0.0.1"
+        )
+
+
+class HttpCall:
+    """A `Call`, with the agent's request that each of its attempts is made from."""
+
+    def __init__(self, runtime: Runtime, call: Call, flow: http.HTTPFlow) -> None:
+        self.call, self.runtime = call, runtime
+        self.is_carried = False  # by the stream, so the hooks have no more to do
+        self._given, self._connection = flow.request, flow.server_conn
+        self._edited: http.Headers | None = None
+
+    def carry(self, flow: http.HTTPFlow) -> None:
+        """Later attempts keep the headers that other addons gave the first."""
+        self.is_carried = True
+        if self.call.sent and not self.call.sent.to.name and flow.request is not self._given:
+            self._edited = None if signing.is_signed(self._given) else flow.request.headers
+
+    def depart(self, flow: http.HTTPFlow, send: Send) -> None:
+        """Makes the attempt the flow's request."""
+        request, runtime = self._given, self.runtime
+        if self._edited:
+            request.headers, self._edited = self._edited, None
+        if send.body or self.is_carried:
+            request = self._shifted(send.to) if send.to.name else _copy(request)
+            if send.body:
+                request.content = send.body  # encodes it as the agent did, if that header remains, and sets the length
+            elif "content-length" in request.headers:
+                request.headers["content-length"] = str(len(request.raw_content or b""))
+            if send.body and runtime.signer and signing.is_signed(request):
+                runtime.signer.sign(request)
+        flow.request, flow.server_conn = request, self._connection
+        if send.to.crosses:
+            flow.server_conn = connection.Server(address=None)
+            flow.server_conn.via = None if request.host in LOOPBACK else self._connection.via
+        if runtime.company_proxy and (send.to.crosses or self.is_carried):
+            runtime.company_proxy(flow)
+        runtime.note(flow, send)
+
+    def _shifted(self, to: Destination) -> http.Request:
+        assert to.target and self.call.keys
+        request = _KeyedRequest(**self._given.get_state())
+        for name, value in header_changes(by_name(request.headers.fields), to).items():
+            if value is None:
+                del request.headers[name]
+            else:
+                request.headers[name] = value
+        request.path = to.address.path
+        if to.crosses:
+            scheme, host, port, _ = to.address
+            request.scheme, request.authority, request.trailers = scheme, "", None
+            request.host, request.port = host, port
+            request.host_header = hostport(scheme, f"[{host}]" if ":" in host else host, port)
+            key = self.call.keys.header(to.target)
+            request.headers.update(key)
+            request.key_headers = tuple(key)
+        return request
+
+
+def forget_key(request: http.Request) -> None:
+    for name in request.key_headers if isinstance(request, _KeyedRequest) else ():
+        request.headers[name] = _HIDDEN
+
+
+def _copy(request: http.Request) -> http.Request:
+    twin = copy(request)  # mitmproxy's own copy checks each field's type, at a tenth of the cost of a whole rewrite
+    twin.data = copy(request.data)
+    twin.headers = http.Headers(request.headers.fields)
+    return twin

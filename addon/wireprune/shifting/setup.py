@@ -1,0 +1,22 @@
+"""The `shift` setting, checked and made ready once for all requests."""
+
+import os
+from pathlib import Path
+
+from wireprune.catalog.routes import RouteTable
+from wireprune.settings import prices
+from wireprune.settings.shift import ShiftSettings
+from wireprune.shifting.keys import Keys
+from wireprune.shifting.notifier import Notifier
+from wireprune.shifting.rules import Conditions
+from wireprune.support.notices import Notices
+
+
+class ShiftSetup:
+    def __init__(self, settings: ShiftSettings, routes: RouteTable, notices: Notices) -> None:
+        """Raises UserError for a wrong rule, a missing key or an unreadable prices file."""
+        self.settings, self.routes, self.notices = settings, routes, notices
+        self.conditions = Conditions(settings.rules)
+        self.prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
+        self.keys = Keys({} if settings.dry_run else settings.targets, os.environ)
+        self.notifier = Notifier(settings, notices)
