@@ -58,12 +58,11 @@ def test_how_long_a_model_cools_down(wire, provider, monkeypatch, kind, wait, mi
     assert served(provider, agent)[0] == A
 
 
-def test_a_short_wait_is_relayed_once(wire, provider):
+@pytest.mark.parametrize(("times", "models"), [(1, [A] * 4), (2, [A, A, B, B, B])])
+def test_a_short_wait_is_waited_out_once(wire, provider, times, models):
     agent = shifting(wire, fallback=TO_MID)
-    provider.outage("rate", model=A, retry_after=2)
-    outcome, models = attempts(provider, agent)
-    assert (outcome.status, outcome.headers["retry-after"], models) == (429, "2", [A])
-    assert served(provider, agent, prompt=None) == [A, B, B, B]
+    provider.outage("rate", model=A, retry_after=2, times=times)
+    assert (served(provider, agent), wire.waits) == (models, [2])
 
 
 def test_if_all_fail_the_agent_gets_the_first_error_and_starts_afresh(wire, provider):
@@ -116,12 +115,11 @@ def test_a_failure_that_no_row_covers_is_relayed(wire, provider):
     assert wire.rows("SELECT * FROM cooldowns") == []
 
 
-def test_an_error_inside_a_stream_redirects_the_next_attempt(wire, provider):
+def test_an_error_inside_a_stream_falls_back_within_the_request(wire, provider):
     agent = shifting(wire, fallback=TO_MID)
     provider.outage("overload", model=A, in_stream=True)
-    outcome, models = attempts(provider, agent)
-    assert (outcome.ok, models) == (False, [A])
-    assert served(provider, agent, prompt=None) == [B] * 3
+    assert served(provider, agent) == [A, B, B, B]
+    assert wire.rows("SELECT count(*) FROM requests") == [(3,)]
 
 
 def test_context_moves_one_conversation_until_its_history_shrinks(wire, provider):

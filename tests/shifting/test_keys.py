@@ -17,6 +17,7 @@ from tests.shifting.cast import AGENT_KEY, SPARE, SPARE_KEY, A, D, rule, served,
 from tests.simulated import Agent, Habits
 from wireprune.proxy.saver import FlowSaver
 from wireprune.settings.loading import load
+from wireprune.shifting.router import Router
 from wireprune.support.errors import UserError
 
 SECRET = "agents-own-secret"
@@ -69,7 +70,7 @@ def test_nothing_of_the_agents_crosses(wire, provider, asked, target, url):
 
 
 @pytest.mark.parametrize("status", [301, 307, 401, 403, 400, 500])
-def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status):
+def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status, monkeypatch):
     agent = shifting(wire, rule("true", "spare"))
     agent.prompt("Begin.")
     url, headers, body = agent.request(OPUS)
@@ -79,9 +80,8 @@ def test_the_agent_sees_no_redirect_challenge_or_key(wire, provider, status):
         luring = {"location": "https://api.deepseek.com/x", "set-cookie": "a=b", "www-authenticate": "Bearer"}
         return Answer(status, luring, [f"Wrong key: {SPARE_KEY}".encode()])
 
-    wire.runtime.gateway.shifter.failed = lambda *_: None  # as when the agent's own model has failed too
-    while (response := wire.exchange(url, headers, body, upstream)).status_code == 307:  # wireprune's own retry
-        assert response.headers["location"] == "/v1/messages"
+    monkeypatch.setattr(Router, "fallbacks", lambda *_: [])  # so that the target's error is the only one
+    response = wire.exchange(url, headers, body, upstream)
 
     assert SPARE_KEY not in response.text
     assert not {"location", "set-cookie", "www-authenticate"} & set(response.headers)
@@ -202,6 +202,14 @@ def test_behind_a_base_url_it_falls_back_for_a_client_that_follows_no_redirect(p
     assert files_with_the_key(tmp_path) == []
 
 
+def test_a_tools_own_data_binds_no_history_to_its_host(wire, provider):
+    agent = shifting(wire, rule("turns > 0", "spare"))
+    provider.say("Adding it.", calls=[("read", {"path": "a.json", "server": {"type": "mcp"}})])
+    served(provider, agent)
+    assert b'"type": "mcp"' in agent.request(OPUS)[2]
+    assert set(served(provider, agent)) == {D}
+
+
 def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops(provider, server, tmp_path):
     local = Provider(seed=2)
     with serve(local) as local_server:
@@ -215,9 +223,7 @@ def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops
         assert [(entry.model, entry.keys) for entry in local.ledger] == [("qwen3", set())] * 3
         assert (server.connect_targets, provider.ledger) == ([], [])
 
-        assert agent.run(OPUS, "More.")[-1].status == 502
-        client.close()
-        assert served(provider, agent, prompt=None) == [A] * 3
+        assert served(provider, agent, prompt="More.") == [A] * 3
         assert "can't be reached" in proxy.output
     finally:
         client.close()

@@ -69,12 +69,9 @@ def test_a_target_whose_success_is_no_reply_is_left(wire, provider, monkeypatch,
 
 def test_a_target_that_drops_the_connection_twice_is_left(wire, provider, caplog):
     agent = shifting(wire, rule("true", "spare"))
-    agent.prompt("Begin.")
     for _ in range(2):
         provider.say("Hello.", cut_after=50)
-        wire.send("POST", *agent.request(OPUS))
-    assert [entry.model for entry in provider.ledger] == [D, D]
-    assert served(provider, agent, prompt=None) == [A] * 3
+    assert served(provider, agent) == [D, D, A, A, A]
     assert "dropped the connection" in caplog.text
 
 
@@ -91,13 +88,12 @@ def test_an_overload_after_a_reply_has_begun_redirects_the_next_attempt(wire, pr
     assert served(provider, agent, prompt=None) == [B] * 3
 
 
-def test_the_first_error_comes_at_the_next_attempt_if_the_last_target_fails_in_its_stream(wire, provider):
+def test_the_asked_models_error_comes_if_the_last_target_fails_in_its_stream(wire, provider):
     agent = shifting(wire, fallback=[{"use": "spare"}])
     provider.outage("quota", model=A)
     down = provider.outage("overload", model=D, in_stream=True)
 
-    assert not agent.run(OPUS, "Begin.")[-1].ok
-    assert b"credit balance" in agent.step(OPUS).body
+    assert b"credit balance" in agent.run(OPUS, "Begin.")[-1].body
     down.clear()
     assert served(provider, agent, prompt=None)[-3:] == [D] * 3
 
@@ -131,18 +127,19 @@ def test_over_sockets_an_agent_that_hangs_up_is_no_failure_and_a_target_that_doe
         with wireprune_serve(tmp_path, "--mode", f"reverse:{server.url}", "--set", f"shift={shift}") as proxy:
             asked = OPUS._replace(host=f"127.0.0.1:{proxy.port}", scheme="http")
             _, headers, body = agent.request(asked)
-            for agent_leaves in (True, True, True, False, False):
-                spare.say("Hello.", **({"gate": gate} if agent_leaves else {"cut_after": 50}))
+            for _ in range(3):
+                spare.say("Hello.", gate=gate)
                 with socket.create_connection(("127.0.0.1", proxy.port), 60) as line:
                     connection = http.client.HTTPConnection("127.0.0.1")
                     connection.sock = line
                     connection.request("POST", "/v1/messages", body, headers)
                     line.recv(1)
-                    if agent_leaves:
-                        line.shutdown(socket.SHUT_WR)
+                    line.shutdown(socket.SHUT_WR)
                     while line.recv(4096):
                         pass
             gate.set()
+            for _ in range(2):
+                spare.say("Hello.", cut_after=50)
             with Client() as client:
                 agent.send = client.send
                 assert served(provider, agent, asked, prompt=None) == [A] * 3

@@ -104,7 +104,7 @@ def test_a_shift_holds_while_the_map_is_locked(wire, provider):
 
 def test_with_no_shift_configured_nothing_is_stored_or_loaded(wire, provider):
     served(provider, Agent(wire.send))
-    assert wire.runtime.gateway.shifter is None
+    assert wire.runtime.gateway.shifts is None
     assert wire.rows("SELECT * FROM threads") == []
 
 

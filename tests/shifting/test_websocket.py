@@ -106,14 +106,14 @@ def test_a_rule_asks_for_the_whole_history_once(proxy, provider):
     assert requests(provider)[3:] == [("gpt-5.4-mini", 200, False)] + [("gpt-5.4-mini", 200, True)] * 5
 
 
-def test_a_fallback_works_inside_a_loop_and_gives_the_first_error_at_last(proxy, provider):
+def test_a_fallback_works_inside_a_loop_and_gives_the_asked_models_error_at_last(proxy, provider):
     provider.outage("quota", model="*-failing", at_step=1)
     with closing(Codex(proxy, "gpt-5.5-failing")) as codex:
         assert codex.work() is None
         assert requests(provider)[1:3] == [("gpt-5.5-failing", 429, True), ("gpt-5.4-mini", 200, False)]
 
         provider.outage("overload", model="*-mini")
-        assert codex.work()["error"]["code"] == "server_is_overloaded"
+        assert codex.work()["error"]["code"] == "insufficient_quota"
     assert [model for model, *_ in requests(provider)[-2:]] == ["gpt-5.4-mini", "gpt-5.5-failing"]
 
 

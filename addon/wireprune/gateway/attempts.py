@@ -77,6 +77,8 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
     untried = [target for target in options.fallbacks if target.name not in tried]
     home = next((target for target in untried if not target.name), None)
     spare = left - sum(_KEPT_FOR_HOME if target is home else 1 for target in untried)
+    if not last.target.name:
+        spare = max(spare, min(left, _KEPT_FOR_HOME - len(own)))
 
     if last.rules_out_view and options.repairs:
         if options.is_delta and options.resends:

@@ -67,7 +67,7 @@ class Downstream:
         if reply.status < 300 and self._early_type is not None:
             return [*(Write(self._masked(write.data)) for write in self.release(reply) if type(write) is Write), End()]
         if to.crosses and (300 <= reply.status < 400 or reply.status in (401, 403, 407)):
-            message = f"wireprune: {phrases.target_failed(to.name, error)}"
+            message = f"wireprune: {phrases.target_failed(to, error)}"
             return self.fail(502, {"type": "error", "error": {"type": "api_error", "message": message}})
         body = self._masked(reply.error_body if reply.status >= 300 else b"".join(self._pieces(reply)))
         if self._early_type is not None:

@@ -2,6 +2,7 @@
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import MAIN, NEVER, SIDE, Cause, Shift, State
+from wireprune.shifting.destinations import Destination
 from wireprune.wire.errors import UpstreamError
 
 CAUSES: dict[Cause, str] = {
@@ -51,7 +52,7 @@ def would_fall_back(source: Author, to: Author, why: Cause) -> str:
     return f"shift from {source.model} to {to.model} ({CAUSES[why]})"
 
 
-def target_failed(name: str, error: UpstreamError) -> str:
+def target_failed(target: Destination, error: UpstreamError) -> str:
     if error.kind == "network":
         problem = "dropped the connection" if error.may_have_arrived else "can't be reached"
     elif error.kind == "authentication":
@@ -60,7 +61,7 @@ def target_failed(name: str, error: UpstreamError) -> str:
         problem = f"answered with a redirect, which is not followed (status {error.status})"
     else:
         problem = f"failed with status {error.status}" if error.status else "gave no reply"
-    return f"shift target {name!r} {problem}"
+    return f"shift target {target.name!r} at {target.address.host} {problem}"
 
 
 def unwarmed(name: str, status: int) -> str:

@@ -83,7 +83,7 @@ class Router:
             self._warnings.append(phrases.unwarmed(failed.name, error.status))
             return self._decide(to)
         if failed.name and cause == "failure":
-            self._warnings.append(phrases.target_failed(failed.name, error))
+            self._warnings.append(phrases.target_failed(failed, error))
         if outages.concerns_all(error):
             cooldown = Cooldown(time.time() + outages.cooldown_s(error), cause)
             self._state = replace(self._state, cooldowns={**self._state.cooldowns, failed.author: cooldown})
