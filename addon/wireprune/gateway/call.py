@@ -246,10 +246,10 @@ class Call:
 
     def _finish(self, ending: End | Abort) -> list[Command]:
         reply = self._replies[-1]
-        self._close(reply, interrupted=not reply.has_ended)
         if self._router and self.is_live and len(self._replies) > len(self._attempts):
             with self._gateway.fail_open:
                 self._note_outcome(self._router, reply)
+        self._close(reply, interrupted=not reply.has_ended)
         return [ending]
 
     def _note_outcome(self, router: Router, reply: UpstreamReply) -> None:
@@ -263,6 +263,8 @@ class Call:
     def _close(self, reply: UpstreamReply, *, interrupted: bool) -> None:
         """Stores and counts the reply that the agent got."""
         self.is_over = True
+        self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
+        self._incoming = self._incoming._replace(raw=b"", readings=None)
         prepared, exchange, totals = reply.sent.prepared, reply.exchange, self._gateway.totals
         if not exchange:
             return
