@@ -29,12 +29,11 @@ from tests.rig.promises import PROMISES, Judge
 from tests.simulated import TARGETS, Agent, Habits
 
 WORKERS = 4
-USER_AGENTS = ("pi", "unknown")  # One is redirected after an outage, and for the other wireprune asks again.
 MAX_GROWTH = 1.1  # Of resident memory over the second half of the run, besides what checkpoints may hold.
 CHECKPOINTS, CHECKPOINTS_MB = 256, 40
 
 # Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
-SHIFTED_EVERY, MAX_REDIRECTS = 5, 10
+SHIFTED_EVERY = 5
 ASKED, RULED = (TARGETS["opus"]._replace(model=f"claude-{name}-5-5") for name in ("opus", "sonnet"))
 SPARE_HOST, SPARE_KEY, SPARE_MODEL = "api.z.ai", "sk-dummy-key-for-the-spare-host", "glm-5.1"
 SHIFT = {
@@ -113,7 +112,7 @@ class Run:
                 cast.insert(0, cast.pop(rng.randrange(1, len(cast))))
             take_user_turn(rng, agent, f"{worker}.{number}")
             self._victim_is_up.wait(120)  # Or the survivor would take most of the load.
-            client, tag = clients[rng.choice(list(clients))], f"{rng.choice(USER_AGENTS)}/{worker}.{number}"
+            client, tag = clients[rng.choice(list(clients))], f"stress/{worker}.{number}"
             agent.send = lambda m, url, headers, body, c=client, t=tag: _send(
                 c, m, url, headers | {"user-agent": t}, body
             )
@@ -132,7 +131,7 @@ class Run:
         self.broken.update(["key at another host"] if (SPARE_KEY in entry.keys) != (entry.host == SPARE_HOST) else [])
         self.broken.update(["key at another host"] if entry.host == SPARE_HOST and len(entry.keys) > 1 else [])
         if entry.outage:
-            return  # The proxy died before the retry.
+            return  # The proxy died before the next attempt.
         if outcome.ok:
             self._true_turns[id(outcome.turn)] = replace(outcome.turn, author=served), outcome.turn
         seen = copy.copy(agent)
@@ -165,10 +164,7 @@ class Run:
 
 def _send(client, *request):
     try:
-        for _ in range(MAX_REDIRECTS):
-            if (reply := client.send(*request))[0] != 307:
-                break
-        return reply
+        return client.send(*request)
     except (OSError, http.client.HTTPException):
         client.close()
         return 0, {}, b""

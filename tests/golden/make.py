@@ -16,7 +16,7 @@ A folder holds:
     stats.json       What `wireprune stats --json` counted in that map; `release.counted` names the columns.
 
 Every exchange is sent again against the final map, so a case must not replace a view that an earlier one recorded,
-as a later rescue or a request in mode `off` to the same model would.
+as a later repair or a request in mode `off` to the same model would.
 """
 
 import argparse
@@ -40,7 +40,7 @@ FILES = {
     "hand-overs": stories.hand_overs,
     "rules": stories.rules,
     "compaction": stories.compaction,
-    "rescues": stories.rescues,
+    "repairs": stories.repairs,
     "recognition": stories.recognition,
 }
 

@@ -36,9 +36,16 @@ def answer(exchange):
     return Answer(200, {}, [content.encode()], cut=exchange.get("cut", False))
 
 
-def send(wire, exchange, reply):
-    """Returns the bytes that went upstream, with STATE for the state folder."""
-    wire.exchange(exchange["url"], exchange["headers"], json.dumps(exchange["given"]).encode(), lambda *_: reply)
+def send(wire, exchange, reply, refusal=None):
+    """Returns the bytes that went upstream last, with STATE for the state folder. The first view gets `refusal`."""
+    bodies = []
+
+    def upstream(_method, _url, _headers, body):
+        bodies.append(body)
+        return refusal if refusal and body == bodies[0] else reply
+
+    wire.exchange(exchange["url"], exchange["headers"], json.dumps(exchange["given"]).encode(), upstream)
+    assert not refusal or bodies[-1] != bodies[0], f"{exchange['name']}: the refusal was not repaired"
     return wire.flows[-1].request.raw_content.replace(str(wire.state).encode(), STATE.encode())
 
 

@@ -1,4 +1,4 @@
-"""What happens between turns: hand-overs, destinations' rules, compaction, rescues, and turns that are hard to know."""
+"""What happens between turns: hand-overs, destinations' rules, compaction, repairs, and turns that are hard to know."""
 
 from itertools import product
 
@@ -94,7 +94,7 @@ def compaction(log):
             talk.ask(f"model-{style}", style=style, needs={"mode": "drop", "keep_whole": 1})
 
 
-def rescues(log):
+def repairs(log):
     for shape in (ANTHROPIC, CHAT, RESPONSES, CONVERSE):
         talk = Talk(log, shape, f"{shape.name}, own reasoning refused")
         talk.work("Own.", "Looking.", thinks=True, model="model")

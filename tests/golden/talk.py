@@ -94,8 +94,6 @@ class Talk:
             "cut": cut,
         }
         wire.configure(**SETTINGS | settings | (needs or {}))
-        if refusal:
-            error = json.dumps({"error": {"message": refusal}}).encode()
-            release.send(wire, exchange, Answer(400, {"content-type": "application/json"}, [error]))
-            assert wire.flows[-1].response.status_code == 307, f"{exchange['name']}: the refusal was not cured"
-        self.log.add(exchange, release.send(wire, exchange, release.answer(exchange)))
+        error = json.dumps({"error": {"message": refusal}}).encode()
+        refused = Answer(400, {"content-type": "application/json"}, [error]) if refusal else None
+        self.log.add(exchange, release.send(wire, exchange, release.answer(exchange), refused))

@@ -25,7 +25,7 @@ CONTRARY |= {"threshold": 3, "head": 1, "tail": 1, "keep_whole": 0}
 
 # Columns go by name, as a migration may add more.
 TURNS = "SELECT id, parent, origin, session, cue, context, print FROM turns ORDER BY id"
-AUTHORS = "SELECT id, author FROM turns WHERE origin != 3 ORDER BY id"  # a rescue decides those of adopted turns
+AUTHORS = "SELECT id, author FROM turns WHERE origin != 3 ORDER BY id"  # a repair decides those of adopted turns
 KEYS = "SELECT key, turn FROM keys"
 DECISIONS = "SELECT turn, target, format, cuts, flags FROM decisions ORDER BY turn, target"
 TRACES = "SELECT turn, given, sent FROM traces ORDER BY turn"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tests.simulation.lookalikes import Lookalikes
 from tests.simulation.request import Request, Try, author_of, turns_of
 
-RESCUE, OFF, LOST = "a rescue", "mode off", "the process died with a backlog"
+REPAIR, OFF, LOST = "a repair", "mode off", "the process died with a backlog"
 EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
 
 
@@ -32,7 +32,7 @@ class Memory:
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
         self._moves = defaultdict(list)  # by author
-        self._under_way, self._climbing, self._given_up = [], set(), set()
+        self._under_way = []
         self._is_behind, self._waiting = False, []
 
     def depart(self, request, *, disk_works):
@@ -44,13 +44,12 @@ class Memory:
             self._is_behind, self._waiting = False, []
 
     def note_others_under_way(self, landing):
-        """A view or a cure is stored as its reply begins, which may be before another request ends."""
+        """A view or a repair is stored as its reply begins, which may be before another request ends."""
         self._under_way.remove(landing)
         for request in self._under_way:
             for author in {each.author for each in request.tries}:
-                self._note_rescue(request, author)
+                self._note_repair(request, author)
                 self._note_forms(request, author)
-            self._climbing.update(_place(request, each.author) for each in request.tries if each.entry.refusal)
             if request.tries:
                 self._lookalikes.note_reply(request)
         self._lookalikes.note_history(landing, self.answers)
@@ -59,8 +58,7 @@ class Memory:
         if self._is_behind:
             self._waiting.append(request)
         for author in {each.author for each in request.tries}:
-            self._note_rescue(request, author)
-            self._note_tries(request, author)
+            self._note_repair(request, author)
             self._note_forms(request, author)
         self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
         self._lookalikes.note_reply(request)
@@ -75,7 +73,7 @@ class Memory:
             self.answers.pop(id(request.turn), None)
             for author in {each.author for each in request.tries}:
                 self._unsettle(author, request, LOST)
-        self._waiting, self._climbing, self._given_up = [], set(), set()
+        self._waiting = []
 
     def author(self, turn):
         answered = self.answers.get(id(turn))
@@ -87,14 +85,8 @@ class Memory:
     def may_stay_real(self, turn, author):
         return (author, id(turn)) in self._may_stay_real
 
-    def has_given_up(self, request):
-        return (request.asked, repr(request.history)) in self._given_up
-
-    def why_any_view(self, request, author):
-        """After a refusal at this place that was never cured, a request may start on a later rung."""
-        if request.settings["mode"] == "off":
-            return OFF
-        return RESCUE if _place(request, author) in self._climbing else None
+    def why_any_view(self, request):
+        return OFF if request.settings["mode"] == "off" else None
 
     def why_any_form(self, turn, author):
         return self._unsettled.get((author, id(turn))) or self._lookalikes.doubts.get(id(turn))
@@ -111,21 +103,15 @@ class Memory:
             return EDIT
         return next(filter(None, map(self._lookalikes.doubts.get, map(id, turns_of(request)))), None)
 
-    def _note_rescue(self, request, author):
+    def _note_repair(self, request, author):
         tries = [each for each in request.tries if each.author == author]
-        why = self.why_any_view(request, author) or (len({each.entry.raw for each in tries}) > 1 and RESCUE)
+        why = self.why_any_view(request) or (len({each.entry.raw for each in tries}) > 1 and REPAIR)
         if why and tries[-1].entry.status == 200:
             self._unsettle(author, request, why)
 
-    def _note_tries(self, request, author):
-        is_refused = any(each.entry.refusal and each.author == author for each in request.tries)
-        if is_refused and not (request.turn and request.tries[-1].author == author):
-            self._climbing.add(_place(request, author))
-            self._given_up.add((request.asked, repr(request.history)))
-
     def _note_forms(self, request, author):
-        was_cured = any(self._unsettled.get((author, id(turn))) == RESCUE for turn in turns_of(request))
-        if request.settings["style"] in ("native", "auto") or was_cured:  # later turns get the style that cured it
+        was_repaired = any(self._unsettled.get((author, id(turn))) == REPAIR for turn in turns_of(request))
+        if request.settings["style"] in ("native", "auto") or was_repaired:  # later turns get the style of the repair
             self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
         if author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
             for turn in turns_of(request):
@@ -136,10 +122,6 @@ class Memory:
         turns = set(map(id, turns_of(request)))
         self._moves[author].append(_Move(self._clock, why, turns, request))
         self._unsettled.update({(author, turn): why for turn in turns})
-
-
-def _place(request, author):
-    return author, *map(id, turns_of(request)[-1:])
 
 
 def _is_written_alike(earlier, request):

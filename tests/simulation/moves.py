@@ -169,7 +169,7 @@ class Player(World):
         self.provider.outage(kind, model=target.model, times=times, in_stream=rng.random() < 0.3)
 
     def unknown_refusal(self):
-        self._land_all()  # a climb is judged by one set of rules
+        self._land_all()  # a request's attempts are judged by one set of rules
         for rule in self.rng.sample(script.UNKNOWN_RULES, self.rng.randint(1, 2)):
             wording = " ".join(self.rng.choices(script.WORDS, k=6))
             self.provider.add_rule(rule, wording, status=self.rng.choice([400, 400, 404, 422]))

@@ -73,7 +73,7 @@ class Oracle:
         yield from self._log()
         yield from self._keys(request)
         yield from self._reply(request)
-        # Later tries at one model are rescues, which may do anything that gets an answer.
+        # Later tries at one model are repairs, which may do anything that gets an answer.
         for _, tries in groupby(request.tries, lambda each: each.author):
             yield from self._view(request, next(tries))
 
@@ -97,41 +97,28 @@ class Oracle:
                 yield PRIVATE, f"{each.entry.host} got another host's key", None
 
     def _reply(self, request):
-        last, is_cut = request.tries[-1], request.faults & _CUTS
-        if request.status == 200:
+        last, is_cut, asked = request.tries[-1], request.faults & _CUTS, author_of(request.asked)
+        if request.status == 200 and not last.has_failed:
             given = last.answer.chunks[: len(request.chunks)] if is_cut else last.answer.chunks
             if request.chunks != given:
                 yield WIRE_ONLY, "the reply's chunks were changed or held back", None
-        elif request.status and not any(each.entry.host != last.entry.host for each in request.tries):
-            # Identical requests that overlap share a climb, and so its first error.
-            is_relayed = (request.status, b"".join(request.chunks)) in self._provider.errors
-            if not is_relayed and last.entry.host == author_of(request.asked)[1]:
-                yield WIRE_ONLY, "the agent got an error that no provider sent", None
-        if (
-            request.turn
-            or is_cut
-            or any(t.entry.outage and t.author == author_of(request.asked) for t in request.tries)
-        ):
+        elif request.status:
+            got = request.status, b"".join(request.chunks)
+            own = [each for each in request.tries if each.author == asked] or request.tries
+            if got not in [(each.answer.status, each.answer.body) for each in own]:
+                yield WIRE_ONLY, "the agent's error is not one that its model gave to this request", None
+        if request.turn or is_cut or any(each.entry.outage and each.author == asked for each in request.tries):
             return
-        if not self._provider.would_refuse(request.url, request.headers, request.body):
-            was_tried = any(each.entry.raw == request.body and each.entry.refusal for each in request.tries)
-            if not was_tried:  # else the rule has been lifted since
-                in_stream = (
-                    "a shift target's error inside a stream" if request.status == 200 and last.entry.outage else None
-                )
-                given_up = "the rules changed after a vain climb" if self._memory.has_given_up(request) else None
-                yield (
-                    NEVER_WORSE,
-                    f"status {request.status}, but the agent's own request is valid",
-                    in_stream or given_up,
-                )
+        was_refused = any(each.entry.raw == request.body and each.entry.refusal for each in request.tries)
+        if not (was_refused or self._provider.would_refuse(request.url, request.headers, request.body)):
+            yield NEVER_WORSE, f"status {request.status}, but the agent's own request is valid", None
 
     def _view(self, request, first):
         memory, target, turns = self._memory, first.author, turns_of(request)
         is_shifted = first.entry.model != request.asked.model
         authors = [memory.author(turn) for turn in turns]
         own = [memory.answers[id(turn)] for turn, author in zip(turns, authors, strict=True) if author == target]
-        whole = memory.why_any_view(request, target)
+        whole = memory.why_any_view(request)
         each = [whole or memory.why_any_form(turn, target) for turn in turns]
         some = next(filter(None, each), None)
         unrecorded = UNRECORDED if None in authors else None

@@ -18,6 +18,10 @@ class Try(NamedTuple):
     def author(self):
         return author_of(self.entry)
 
+    @property
+    def has_failed(self):
+        return bool(self.entry.outage or self.entry.status != 200)
+
 
 @dataclass(eq=False)
 class Request:
@@ -48,15 +52,9 @@ def turns_of(request):
 class Witness(Provider):
     """The double, which also tells what it read."""
 
-    def __init__(self, script, *, seed):
-        super().__init__(script, seed=seed)
-        self.errors = set()
-
     def attempt(self, url, headers, body):
         self._blocks, self._say = [], None
         answer = self.handle("POST", url, headers, body)
-        if answer.status != 200:
-            self.errors.add((answer.status, answer.body))
         return Try(self.ledger.pop(), self._blocks, self._say, answer)
 
     def _reply(self, exchange, entry, delivery):

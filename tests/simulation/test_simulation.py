@@ -10,9 +10,10 @@ import pytest
 from tests.simulation import oracle
 from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
-from wireprune.gateway.gateway import Gateway
-from wireprune.proxy import relay
+from wireprune.gateway import call
+from wireprune.gateway.downstream import Downstream
 from wireprune.pruning.planning import planner
+from wireprune.pruning.pruner import Pruner
 from wireprune.pruning.rendering import renderer
 from wireprune.store.session_map import SessionMap
 
@@ -55,19 +56,19 @@ def wrap(monkeypatch, owner, name, alter):
 
 
 def edit_bodies(monkeypatch, edit):
-    wrap(monkeypatch, Gateway, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
+    wrap(monkeypatch, Pruner, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
 
 
-def never_climbs(monkeypatch):
-    monkeypatch.setattr(Gateway, "recover", lambda *_, **__: None)
+def never_repairs(monkeypatch):
+    monkeypatch.setattr(call, "candidate_repairs", lambda *_: ())
 
 
 def alters_replies(monkeypatch):
-    wrap(monkeypatch, relay._Tap, "__call__", lambda chunk, *_: chunk.replace(b"Done", b"DONE"))
+    wrap(monkeypatch, Downstream, "chunk", lambda chunk, *_: chunk.replace(b"stop", b"STOP"))
 
 
 def respaces_every_request(monkeypatch):
-    wrap(monkeypatch, Gateway, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
+    wrap(monkeypatch, Pruner, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
 
 
 def guesses_authors(monkeypatch):
@@ -91,15 +92,15 @@ def leaves_results_without_calls(monkeypatch):
 
 
 def stores_text(monkeypatch):
-    wrap(monkeypatch, Gateway, "follow", lambda exchange, engine, prepared: _leak(engine, prepared) or exchange)
+    wrap(monkeypatch, Pruner, "follow", lambda exchange, _, prepared: _leak(prepared) or exchange)
 
 
-def _leak(engine, prepared):
-    (engine.settings.state_folder / "last-request").write_bytes(prepared.given)
+def _leak(prepared):
+    (prepared.policy.settings.state_folder / "last-request").write_bytes(prepared.given)
 
 
 PLANTED = {
-    never_climbs: oracle.NEVER_WORSE,
+    never_repairs: oracle.NEVER_WORSE,
     alters_replies: oracle.WIRE_ONLY,
     respaces_every_request: oracle.NOTHING_CHANGED,
     guesses_authors: oracle.AUTHORSHIP,
@@ -125,7 +126,7 @@ def first_to_break(promise, kinds=()):
 
 
 NEEDS = {
-    never_climbs: ["unknown_refusal"],
+    never_repairs: ["unknown_refusal"],
     guesses_authors: ["bypass"],
     forgets_branches: ["overlap", "settings"],
     forgets_pins: ["settings"],
