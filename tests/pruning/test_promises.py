@@ -49,7 +49,7 @@ def converse(seed, folder, *, shortcuts=True):
             outcome,
             has_been_native,
             provider.ledger[asked],
-        )  # The first try, so that a rescue hides nothing.
+        )  # The first try, so that a repair hides nothing.
     wire.close()
 
 

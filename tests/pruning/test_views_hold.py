@@ -124,7 +124,7 @@ def test_off_takes_effect_though_a_request_was_in_flight(wire, agent):
     assert "[result of" not in text_on("user", wire.sent)
 
 
-def test_a_refusal_is_cured_though_the_remembered_view_is_out_of_date(wire, agent, provider):
+def test_a_refusal_is_repaired_though_the_remembered_view_is_out_of_date(wire, agent, provider):
     agent.run(CHAT, "Start.")
     agent.run(OPUS, "Go on.", max_steps=3)
     wire.rows("UPDATE decisions SET cuts = replace(cuts, 't', 'w')")

@@ -1,4 +1,4 @@
-"""What providers' errors say: a refused history, with the remedies that suit it, or a failure that none can mend."""
+"""What providers' errors say: a refused history, with the repairs that suit it, or a failure that none can mend."""
 
 import re
 from collections.abc import Callable
@@ -27,6 +27,9 @@ type StepName = Literal[
     "remove_reasoning",
     "note_ciphertext",
     "lose_compaction",
+    "unsign_named",
+    "note_named_ciphertext",
+    "lose_named_compaction",
 ]
 type ErrorKind = Literal[
     "invalid",  # the provider won't take this request, and might take another view of it

@@ -28,13 +28,14 @@ class Attempt(NamedTuple):
     repair: Repair | None
     error: UpstreamError
     tests_guess: bool = False
+    has_guess: bool = False  # the history has two views, the guess's and the unrepaired one
 
     @property
     def rules_out_view(self) -> bool:
         """A repaired view may also be too long, or make a server fail, where another view would not."""
         if self.error.kind == "invalid":
             return self.error.blames_history
-        return self.repair is not None and self.error.kind not in _PASSING
+        return (self.repair is not None or self.has_guess) and self.error.kind not in _PASSING
 
     def is_refusal_by(self, target: Destination) -> bool:
         return self.target.name == target.name and self.rules_out_view

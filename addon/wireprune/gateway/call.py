@@ -200,7 +200,10 @@ class Call:
 
     def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         sent = reply.sent
-        self._attempts.append(Attempt(sent.to, sent.prepared.repair, error, sent.prepared.tests_guess))
+        prepared = sent.prepared
+        self._attempts.append(
+            Attempt(sent.to, prepared.repair, error, prepared.tests_guess, bool(prepared.plans.guess))
+        )
         step = next_attempt(self._attempts, self._options())
         match step:
             case AskWhole():

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from wireprune.model.decisions import Decision
 from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
+from wireprune.model.guesses import NewGuess
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Trace, Usage
 from wireprune.model.shifts import ShiftUpdate
@@ -46,7 +47,8 @@ class Answered(NamedTuple):
     one_off: bool = False
     binds_thinking: bool = False
     is_on_branch: bool = False  # its pins hold only in the histories that hold its reply
-    ciphertext: tuple[tuple[int, bool], ...] = ()  # after a cure: the key of each piece, and whether it was left out
+    ciphertext: tuple[tuple[int, bool], ...] = ()  # each piece whose fate changes: its key, and whether it is left out
+    guess: NewGuess | None = None  # how the view differed from `pins`, if it was a guess
 
 
 class Commit(NamedTuple):

@@ -12,6 +12,11 @@ from wireprune.model.turns import StoredTurn, Turn
 type Pins = Mapping[int, Mapping[Author, Decision]]  # by stored turn, then by the target that answered it
 
 
+class StoredPins(NamedTuple):
+    pins: Pins
+    old_guesses: frozenset[tuple[int, Author]]  # those that release 0.2.0 may have stored on a guess
+
+
 class BranchPin(NamedTuple):
     """How a turn went to a target in one branch, whose request overlapped with another that was answered first."""
 

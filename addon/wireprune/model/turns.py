@@ -25,6 +25,8 @@ class StoredTurn(NamedTuple):
     session: int
     prompting: Prompting
     fingerprint: Fingerprint
+    is_under_guess: bool = False  # it answered a view that was a guess
+    led_to_guess: bool = False  # a reply to it did, though the agent may have thrown that reply away
 
     @property
     def may_be_filler(self) -> bool:

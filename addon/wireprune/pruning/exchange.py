@@ -36,8 +36,7 @@ class Exchange:
         self.move = prepared.tracing.move  # until the reply's usage contradicts it
         self._store, self._notices = store, notices
         self._monitor, self._handoff = monitor, monitor.watch(prepared)
-        self._adopts = prepared.pins
-        self._checkpoints = checkpoints if self._adopts and prepared.is_repeatable else None
+        self._checkpoints = checkpoints if prepared.pins and prepared.is_repeatable else None
         self._status = 200  # on a WebSocket there is none
         self._reader: ReplyReader | None = None
         self._accumulator = ReplyAccumulator(prepared)
@@ -151,7 +150,7 @@ class Exchange:
 
     @cached_property
     def _answered(self) -> Answered:
-        return answered_view(self.prepared, self.prepared.plan.turns if self.prepared.pins else (), adopts=self._adopts)
+        return answered_view(self.prepared)
 
     def _so_far(self) -> ReplySoFar | None:
         parts = self._parts()

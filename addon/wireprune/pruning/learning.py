@@ -1,7 +1,7 @@
 """What a reply teaches: itself as a turn, and the view that it answered. Pure."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from wireprune.model import fingerprints
@@ -13,6 +13,7 @@ from wireprune.model.history import Author, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.requests import LoggedRequest, SideUsage, Usage
 from wireprune.model.turns import Origin, Turn
+from wireprune.pruning.guessing import new_guess
 from wireprune.pruning.prepared import Prepared
 
 
@@ -42,15 +43,17 @@ def learn(prepared: Prepared, answered: Answered | None, reply: NewTurn | None, 
     )
 
 
-def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: bool) -> Answered:
-    """With `adopts`, each unrecorded turn is stored too, as yet with no author."""
-    turns = dict(_history(prepared, adopts))
+def answered_view(prepared: Prepared) -> Answered:
+    """A view that pins stores each unrecorded turn too, as yet with no author."""
+    turns = dict(_history(prepared, prepared.pins))
     places = {turn: place for place, turn in enumerate(turns)}
-    pins = (
-        Pin(places[turn.pieces[0]], turn.decision, turn.is_own_pin, _claims(turn), _moved_names(turn))
-        for turn in pinned
-        if turn.pieces[0] in places and (not turn.is_own_pin or turn.decision != turn.pinned or _claims(turn))
-    )
+    pins, guess, repair = [], None, prepared.applied
+    for turn, sent in zip(prepared.lasting.turns, prepared.plan.turns, strict=True) if prepared.pins else ():
+        claims = _claims(turn) and _claims(sent)  # a turn that a guess narrates may well be another model's
+        if turn.pieces[0] in places and (not turn.is_own_pin or turn.decision != turn.pinned or claims):
+            pins.append(Pin(places[turn.pieces[0]], turn.decision, turn.is_own_pin, claims, _moved_names(turn)))
+    if repair.is_guess and prepared.pins:
+        guess = new_guess(prepared.plans, repair, prepared.plan, prepared.lasting, prepared.policy, places)
     after, is_one_off = prepared.attribution.after, prepared.view.one_off
     return Answered(
         after=after.id if after else None,
@@ -62,12 +65,14 @@ def answered_view(prepared: Prepared, pinned: Sequence[PlannedTurn], *, adopts: 
         is_on_branch=prepared.is_on_branch,
         ciphertext=_ciphertext(prepared),
         binds_thinking=prepared.policy.binds_thinking,
+        guess=guess,
     )
 
 
 def _ciphertext(prepared: Prepared) -> tuple[tuple[int, bool], ...]:
-    keys = prepared.parsed.ciphertext_keys() if prepared.repair_steps and prepared.pins else ()
-    return tuple((key, key in prepared.plan.unreadable) for key in keys)
+    plans, unreadable = prepared.plans, prepared.lasting.unreadable
+    changed = (unreadable ^ plans.unrepaired.unreadable) | plans.old_ciphertext
+    return tuple((key, key in unreadable) for key in changed) if prepared.pins else ()
 
 
 def _moved_names(turn: PlannedTurn) -> tuple[Author, ...]:

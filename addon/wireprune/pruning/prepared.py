@@ -4,6 +4,7 @@ from wireprune.model.history import Author
 from wireprune.model.plans import Plan, View
 from wireprune.model.turns import Attribution
 from wireprune.pruning.checkpoints import Resumption
+from wireprune.pruning.guessing import Plans
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.tracing import Tracing
@@ -17,13 +18,14 @@ class Prepared(NamedTuple):
     parsed: Parsed
     attribution: Attribution
     policy: Policy
-    plan: Plan
+    plans: Plans
+    plan: Plan  # of the view
+    lasting: Plan  # what an answer pins: `plan`, but for anything in it that is a guess
     view: View
     body: bytes | None  # None: send the original bytes
     tracing: Tracing
     repair: Repair | None = None  # it was refused before, and this is another try
     is_on_branch: bool = False  # its history holds a reply with pins of its own
-    tests_guess: bool = False  # it leaves out a repair that was only guessed, to see whether that is still needed
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
 
@@ -47,6 +49,16 @@ class Prepared(NamedTuple):
     def switched_from(self) -> Author | None:
         author = self.plan.turns[-1].author if self.plan.turns else None
         return None if self.policy.is_own(author) else author
+
+    @property
+    def applied(self) -> Repair:
+        """How the view was made, also for a first attempt."""
+        return self.repair or self.plans.first
+
+    @property
+    def tests_guess(self) -> bool:
+        """It leaves out a repair that was only guessed, to see whether that is still needed."""
+        return bool(not self.repair and self.plans.guess and self.plans.guess.is_due)
 
     @property
     def repair_steps(self) -> str:

@@ -1,4 +1,4 @@
-"""The way of a request. It reads the session map and changes nothing."""
+"""Turns a request into the view that is sent. It reads the session map and changes nothing."""
 
 from contextlib import closing, suppress
 from math import inf
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from wireprune.model.turns import Attribution
 from wireprune.pruning.checkpoints import CheckpointCache, CheckpointMismatch, Resumption
-from wireprune.pruning.planning.planner import plan
+from wireprune.pruning.guessing import Plans, plan_both
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Repair
-from wireprune.pruning.planning.sharing import on_branch, other_names
+from wireprune.pruning.planning.sharing import other_names
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.recognition import attribute
 from wireprune.pruning.rendering.renderer import render
@@ -99,14 +99,30 @@ def _prepare_from(
     branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))
 
-    pins = on_branch(session_map.pins(attribution.stored_ids), branch, policy)
-    unreadable = session_map.unreadable(parsed.target, parsed.ciphertext_keys())
-    planned = plan(parsed, attribution.turns, pins, unreadable, policy)
-    if options.repair:
-        planned = options.repair.applied_to(planned, policy)
+    plans = plan_both(attribution, policy, branch, session_map, is_partial=bool(resumed.checkpoint))
 
-    view = render(parsed.history, planned, incoming.dialect, resumed.counts)
-    body = splice(parsed, view, resumed.sent(incoming.raw), resumed.changed)
+    def carry_out(plans: Plans) -> Prepared:
+        planned, lasting = plans.repaired(options.repair or plans.first, policy)
+        view = render(parsed.history, planned, incoming.dialect, resumed.counts)
+        return Prepared(
+            resumed=resumed,
+            parsed=parsed,
+            attribution=attribution,
+            policy=policy,
+            plans=plans,
+            plan=planned,
+            lasting=lasting,
+            view=view,
+            body=splice(parsed, view, resumed.sent(incoming.raw), resumed.changed),
+            tracing=trace(parsed, attribution, view, resumed, session_map),
+            repair=options.repair,
+            is_on_branch=bool(branch),
+            is_repeatable=not plans.holds_old_guess,
+        )
 
-    tracing = trace(parsed, attribution, view, resumed, session_map)
-    return Prepared(resumed, parsed, attribution, policy, planned, view, body, tracing, options.repair, bool(branch))
+    prepared = carry_out(plans)
+    guess, move = plans.guess, prepared.tracing.move
+    if guess and guess.can_be_tested and not guess.is_due and move and move.at < 0:
+        # New tools or instructions leave nothing cached, so a test is as cheap as on a cold cache.
+        return carry_out(plans._replace(guess=guess._replace(is_due=True)))
+    return prepared

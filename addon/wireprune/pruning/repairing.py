@@ -1,15 +1,25 @@
-"""Which other views of a refused history are worth an attempt. Pure."""
+"""Which other views of a refused history are worth an attempt, the best first. It does no I/O.
+
+1. Where a guess holds, the other of its two views: the guess's after a test, and else the unrepaired one.
+   A known error may settle it first.
+2. What the error calls for, by its known wording or by the item that it names.
+3. Guesses, the least lossy first.
+"""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from wireprune.catalog.endpoints import facts_of
-from wireprune.model.history import parts_of
+from wireprune.catalog.errors import ErrorRule, StepName
+from wireprune.model.decisions import Decision, Unsigned, Verbatim
+from wireprune.model.history import Entry, Kind, Part, Role, parts_of
+from wireprune.model.plans import Plan
 from wireprune.model.requests import Counts
-from wireprune.pruning.planning.repairs import Priority, Repair, ladder, within
+from wireprune.pruning.planning.repairs import Priority, Repair, guesses, within
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.rendering.renderer import render
 from wireprune.wire.errors import UpstreamError
@@ -21,44 +31,152 @@ class Refused(NamedTuple):
 
 
 def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -> Iterator[Repair]:
-    """The untried views, the best first. `whole` is the request as planned, and `room` how many may still be sent."""
-    tried = {_digest(whole, p.repair or Repair()) for p, _ in refusals if p.repair or p.sent == whole.sent}
-    foot = Repair()
-    for before, after in pairwise(refusals):
-        if before.error.rule and after.prepared.repair and before.error.gist != after.error.gist:
-            foot = after.prepared.repair  # it has mended one fault, and met another
-    ahead = [repair for repair, view in _distinct(whole, ladder(whole.policy, foot)).items() if view not in tried]
-    if room > sum(repair.need is Priority.PROMISE for repair in ahead):
-        yield from (repair for repair in _by_wording(refusals[-1], whole) if _digest(whole, repair) not in tried)
+    """The untried views. `whole` is the request as planned, and `room` how many may still be sent."""
+    views = _Views(whole)
+    # A first attempt's view is not today's if another request has changed the map since.
+    current = [each for each, _ in refusals if each.repair or each.tracing.trace.sent == whole.tracing.trace.sent]
+    tried = {views.of(each.applied).digest for each in current}
+
+    def untried(repair: Repair) -> bool:
+        return views.of(repair).digest not in tried
+
+    stored = [Repair(priority=Priority.BROAD)]
+    if whole.plans.guess:
+        stored.insert(0, Repair(on_guess=True, priority=Priority.PROMISE))
+    if not any(error.blames_history for _, error in refusals):  # an overflow or a crash is no reason for a new guess
+        yield from filter(untried, stored)
+        return
+    base = _base_for_guesses(refusals, whole)
+    harmless = [guess for guess in guesses(whole.policy, base) if views.keeps_what_is_irreplaceable(guess, base)]
+    ahead = list(filter(untried, views.distinct([*stored, *harmless])))
+
+    if room > sum(repair.priority is Priority.PROMISE for repair in ahead):  # those always keep their attempts
+        latest = {refused.prepared.applied.is_guess: refused for refused in refusals}
+        certain, on_a_guess = (list(_called_for(latest[key], whole)) if key in latest else [] for key in (False, True))
+        settling = _in_place_of_guess(next(filter(untried, certain), None), whole)
+        yield from filter(untried, chain(settling, stored if whole.plans.guess else (), certain, on_a_guess))
     yield from within(ahead, room)
 
 
-def _by_wording(last: Refused, whole: Prepared) -> Iterator[Repair]:
-    """The steps of the known wording, added one by one to the refused repair."""
-    below, rule = last.prepared.repair or Repair(), last.error.rule
-    if not rule or not (rule.even_when_off or not (below.undoes_pruning or whole.policy.settings.mode == "off")):
+def _base_for_guesses(refusals: Sequence[Refused], whole: Prepared) -> Repair:
+    """The last repair that mended a known fault and then met another, or else the view that was last answered."""
+    base = Repair(on_guess=bool(whole.plans.guess))
+    for (_, before), (prepared, after) in pairwise(refusals):
+        repair = prepared.applied
+        was_called_for = before.rule and repair.steps and repair.steps[-1] in before.rule.steps
+        if was_called_for and before.gist != after.gist:
+            base = repair
+    return base
+
+
+def _called_for(refused: Refused, whole: Prepared) -> Iterator[Repair]:
+    """The steps that the error calls for, added one by one to the repair that drew it."""
+    repair, error = refused.prepared.applied, refused.error
+    sent = (refused.prepared if refused.prepared.repair else whole).view.entries
+    # An unpruned history is expected to draw most refusals. Only what wireprune itself caused is mended in it.
+    is_unpruned = repair.undoes_pruning or whole.policy.settings.mode == "off"
+    if is_unpruned and not (error.rule and error.rule.even_when_off):
         return
-    sent = last.prepared if last.prepared.repair else whole
-    start = (last.error.item or 0) if facts_of(sent.target.dialect).places_errors else 0
-    misfits = frozenset(filter(None, (s for part in parts_of(sent.view.entries[start:]) for s in part.signatures)))
-    repair = replace(below, misfits=below.misfits | misfits)
-    for name in rule.steps:
-        repair = replace(repair, steps=(*repair.steps, name)).without_idle_steps(whole.plan, whole.policy)
+    steps, blamed = _by_wording(error.rule, error, sent, whole) if error.rule else _by_item(error, sent, repair, whole)
+    repair = replace(repair, blamed=repair.blamed.union(*(filter(None, part.signatures) for part in blamed)))
+    for step in steps:
+        repair = repair.with_known(step).without_idle_steps(whole.plans.base_of(repair), whole.policy)
         yield repair
 
 
-def _distinct(whole: Prepared, repairs: list[Repair]) -> dict[Repair, bytes]:
-    """Of repairs that give the same view, the first stands for all, with the highest priority among them."""
-    found: dict[bytes, Repair] = {}
-    for listed in repairs:
-        repair = listed.without_idle_steps(whole.plan, whole.policy)
-        first = found.setdefault(view := _digest(whole, repair), repair)
-        found[view] = replace(first, need=min(first.need, repair.need))
-    return {repair: view for view, repair in found.items()}
+def _by_wording(
+    rule: ErrorRule, error: UpstreamError, sent: list[Entry], whole: Prepared
+) -> tuple[Sequence[StepName], list[Part]]:
+    """All from the error's place on is blamed, since later thinking is bound to the block that doesn't fit."""
+    start = (error.item or 0) if facts_of(whole.target.dialect).places_errors else 0
+    return rule.steps, [part for part in parts_of(sent[start:]) if part.kind is not Kind.COMPACTION]
 
 
-def _digest(whole: Prepared, repair: Repair) -> bytes:
-    parsed, view = whole.parsed, whole.view
-    if repair.steps:
-        view = render(parsed.history, repair.applied_to(whole.plan, whole.policy), parsed.incoming.dialect, Counts())
-    return hashlib.sha256(b",".join(entry.raw for entry in view.entries)).digest()
+def _by_item(
+    error: UpstreamError, sent: list[Entry], repair: Repair, whole: Prepared
+) -> tuple[Sequence[StepName], list[Part]]:
+    """For an unknown wording: the entry that it names loses what only a provider can read, and nothing else."""
+    with_id = (place for place, entry in enumerate(sent) if any(f'"{id_}"'.encode() in entry.raw for id_ in error.ids))
+    place = next(with_id, error.item)
+    if place is None or place >= len(sent):
+        return (), []
+    entry = sent[place]
+    if entry.role is not Role.ASSISTANT:
+        return ["note_named_ciphertext"], entry.parts
+    for index, part in enumerate(entry.parts):
+        is_named = len(entry.parts) == 1 or re.search(rf"content[.\[]{index}\b", error.message)
+        if part.kind is Kind.COMPACTION and is_named:
+            return ["lose_named_compaction"], [part]
+    if not any(part.signatures for part in entry.parts):
+        return (), []
+    # Claude takes no gap in its thinking. And a second bad item suggests more than there are attempts to name.
+    takes_later = whole.policy.binds_thinking or "unsign_named" in repair.steps
+    said = parts_of(each for each in (sent[place:] if takes_later else [entry]) if each.role is Role.ASSISTANT)
+    return ["unsign_named"], [part for part in said if part.kind is not Kind.COMPACTION]
+
+
+def _in_place_of_guess(known: Repair | None, whole: Prepared) -> list[Repair]:
+    """A known error has refused the unrepaired view, and calls for `known`. That may settle the guess for good."""
+    guess, unrepaired = whole.plans.guess, whole.plans.unrepaired
+    if not (guess and known):
+        return []
+    repaired, _ = whole.plans.repaired(known, whole.policy)
+    rows = zip(repaired.turns, guess.plan.turns, unrepaired.turns, strict=True)
+    differing = [(a.decision, b.decision, c.decision) for a, b, c in rows if a.decision != b.decision]
+    # What the guess does beyond the known repair, apart from keeping the thinking that is bound to it.
+    is_excess = [guessed != before and not _keeps_thinking(guessed, before) for _, guessed, before in differing]
+    if not any(is_excess) and guess.plan.unreadable <= repaired.unreadable:
+        return [Repair(confirms_guess=True)]
+    does_less = all(new == before for new, _, before in differing) and repaired.unreadable <= guess.plan.unreadable
+    # A model may bind its thinking without the catalogue knowing. Its error then says which was bound to the guess.
+    return [known] if does_less or known.known == ("unbind_thinking",) else []
+
+
+def _keeps_thinking(guessed: Decision, unrepaired: Decision) -> bool:
+    return isinstance(guessed, Verbatim) and isinstance(unrepaired, Unsigned)
+
+
+class _View(NamedTuple):
+    digest: bytes
+    irreplaceable: frozenset[str]  # those of the history's that it holds
+
+
+class _Views:
+    """What each repair would send. A plan is rendered once, however many repairs give it."""
+
+    def __init__(self, whole: Prepared) -> None:
+        self._whole = whole
+        self._rendered: list[tuple[Plan, _View]] = []
+        # The ciphertext of compaction items and of sub-agents' messages, which exists nowhere else.
+        self._irreplaceable = {
+            signature
+            for entry in whole.parsed.entries
+            for part in entry.parts
+            if part.kind is Kind.COMPACTION or entry.role is not Role.ASSISTANT
+            for signature in part.signatures
+        }
+
+    def of(self, repair: Repair) -> _View:
+        whole = self._whole
+        plan, _ = whole.plans.repaired(repair, whole.policy)
+        if view := next((view for other, view in self._rendered if other == plan), None):
+            return view
+        history, dialect = whole.parsed.history, whole.parsed.incoming.dialect
+        entries = (whole.view if plan == whole.plan else render(history, plan, dialect, Counts())).entries
+        raw = b",".join(entry.raw for entry in entries)
+        held = frozenset(text for text in self._irreplaceable if text.encode(errors="replace") in raw)
+        self._rendered.append((plan, view := _View(hashlib.sha256(raw).digest(), held)))
+        return view
+
+    def keeps_what_is_irreplaceable(self, guess: Repair, base: Repair) -> bool:
+        """Narrating a turn drops the ciphertext in its results, so even a step that isn't meant to can lose some."""
+        return not self._irreplaceable or self.of(guess).irreplaceable >= self.of(base).irreplaceable
+
+    def distinct(self, repairs: list[Repair]) -> list[Repair]:
+        """Of repairs that give the same view, the first stands for all, with the highest priority among them."""
+        found: dict[bytes, Repair] = {}
+        for listed in repairs:
+            repair = listed.without_idle_steps(self._whole.plans.base_of(listed), self._whole.policy)
+            first = found.setdefault(digest := self.of(repair).digest, repair)
+            found[digest] = replace(first, priority=min(first.priority, repair.priority))
+        return list(found.values())

@@ -14,7 +14,7 @@ import orjson
 
 from wireprune.model.commits import Commit
 from wireprune.model.fingerprints import reply_key
-from wireprune.model.plans import Pins
+from wireprune.model.plans import StoredPins
 from wireprune.model.turns import StoredTurn
 from wireprune.store.database import Database
 from wireprune.store.session_map import MAX_CANDIDATES, SessionMap
@@ -67,7 +67,7 @@ class MemoryMap(SessionMap):
         self._borrow_found("SELECT id FROM turns WHERE parent = ? ORDER BY id DESC LIMIT ?", turn, MAX_CANDIDATES)
         return super().children(turn)
 
-    def pins(self, turns: list[int]) -> Pins:
+    def pins(self, turns: list[int]) -> StoredPins:
         self._copy("decisions", f"turn {_AMONG}", _listed(turns))  # another process may have added pins
         return super().pins(turns)
 

@@ -33,13 +33,13 @@ _RULES_ARE_REPAIR, _STYLE_IS_REPAIR = 64, 128
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
 
-TURN_COLUMNS = "id, conversation, parent, author, origin, session, cue, context, print"
+TURN_COLUMNS = "id, conversation, parent, author, origin, session, cue, context, print, under_guess, led_to_guess"
 
 author_of = lru_cache(256)(Author.parse)
 
 
 def turn_of(row: Any) -> StoredTurn:
-    id_, conversation, parent, author, origin, session, cue, whole, fingerprint = row
+    id_, conversation, parent, author, origin, session, cue, whole, fingerprint, under_guess, led_to_guess = row
     calls, names, text, length, opening, signed, identified = orjson.loads(fingerprint)
     return StoredTurn(
         id=id_,
@@ -52,6 +52,8 @@ def turn_of(row: Any) -> StoredTurn:
         fingerprint=Fingerprint(
             calls=calls, names=names, text=text, length=length, opening=opening, signed=signed, identified=identified
         ),
+        is_under_guess=bool(under_guess),
+        led_to_guess=bool(led_to_guess),
     )
 
 

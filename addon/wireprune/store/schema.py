@@ -132,5 +132,47 @@ ALTER TABLE epoch ADD COLUMN of_all INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE traces ADD COLUMN version INTEGER NOT NULL DEFAULT 1
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+# Version 2 stored a repair as ordinary pins, with no word of whether its error was known. So wherever a target had
+# a repair, the pins that only a repair makes are marked as guessed. `unbind_thinking` alone always had a known error.
+# The flags are those of rows.py: 2 unsigned, 4 even when off, 8 compaction lost, 64 and 128 other rules and style.
+_VERSION_3 = """
+ALTER TABLE turns ADD COLUMN under_guess INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN led_to_guess INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE guesses (
+    turn INTEGER PRIMARY KEY,  -- a reply that was written under a guess
+    requests INTEGER NOT NULL,
+    next_test INTEGER NOT NULL,
+    time REAL NOT NULL,
+    unreadable TEXT NOT NULL
+);
+CREATE TABLE guessed_decisions (
+    turn INTEGER NOT NULL,  -- a reply in `guesses`. While its guess holds, these outrank `decisions`
+    earlier INTEGER NOT NULL,
+    format TEXT,
+    cuts TEXT NOT NULL,
+    flags INTEGER NOT NULL,
+    PRIMARY KEY (turn, earlier)
+) WITHOUT ROWID;
+ALTER TABLE decisions ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE unreadable ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
+UPDATE unreadable SET is_old_guess = 1;
+UPDATE decisions SET is_old_guess = 1 WHERE (turn, target) IN (
+    SELECT pin.turn, pin.target
+    FROM (
+        SELECT family, target, max(cure LIKE '%as_sent%') AS unpruned
+        FROM requests JOIN conversations ON conversations.id = conversation
+        WHERE cure != 'unbind_thinking' GROUP BY family, target
+    ) AS repaired
+    CROSS JOIN conversations USING (family)
+    CROSS JOIN turns ON turns.conversation = conversations.id
+    CROSS JOIN decisions AS pin ON pin.turn = turns.id AND pin.target = repaired.target
+    WHERE iif(
+        format IS NULL,
+        flags & 6 = 2 OR (unpruned AND flags = 0 AND author != pin.target),
+        flags & 200 OR json_extract(format, '$.media') = 0 OR author IS NULL OR author = pin.target
+    )
+)
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(MIGRATIONS)

@@ -6,7 +6,7 @@ import orjson
 
 from wireprune.model.decisions import Decision
 from wireprune.model.history import Author
-from wireprune.model.plans import BranchPin, Pins
+from wireprune.model.plans import BranchPin, StoredPins
 from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
 from wireprune.store import rows
@@ -50,18 +50,25 @@ class SessionMap:
         sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {MAX_CANDIDATES}"
         return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
 
-    def pins(self, turns: list[int]) -> Pins:
-        sql = "SELECT turn, target, format, cuts, flags FROM json_each(?) CROSS JOIN decisions ON turn = value"
+    def pins(self, turns: list[int]) -> StoredPins:
+        columns = "turn, target, format, cuts, flags, is_old_guess"
+        sql = f"SELECT {columns} FROM json_each(?) CROSS JOIN decisions ON turn = value"
         found: dict[int, dict[Author, Decision]] = {}
-        for turn, target, format_, cuts, flags in self.database.rows(sql, (orjson.dumps(turns).decode(),)):
+        old_guesses = []
+        for turn, target, format_, cuts, flags, is_old_guess in self.database.rows(
+            sql, (orjson.dumps(turns).decode(),)
+        ):
             found.setdefault(turn, {})[rows.author_of(target)] = rows.decision_of(format_, cuts, flags)
-        return found
+            if is_old_guess:
+                old_guesses.append((turn, rows.author_of(target)))
+        return StoredPins(found, frozenset(old_guesses))
 
-    def unreadable(self, target: Author, keys: frozenset[int]) -> frozenset[int]:
+    def unreadable(self, target: Author, keys: frozenset[int]) -> dict[int, bool]:
+        """The keys of ciphertext that the target has refused, each with whether that may be a guess of 0.2.0's."""
         if not keys:
-            return keys
-        sql = "SELECT digest FROM json_each(?) CROSS JOIN unreadable ON digest = value WHERE target = ?"
-        return frozenset(key for (key,) in self.database.rows(sql, (orjson.dumps(list(keys)).decode(), str(target))))
+            return {}
+        sql = "SELECT digest, is_old_guess FROM json_each(?) CROSS JOIN unreadable ON digest = value WHERE target = ?"
+        return dict(self.database.rows(sql, (orjson.dumps(list(keys)).decode(), str(target))))
 
     def branch_pins(self, turns: list[int]) -> list[BranchPin]:
         """Those that these replies carry, in their order."""

@@ -23,7 +23,10 @@ _THEIR_TURNS = f"IN (SELECT id FROM turns WHERE conversation {_IN_CHOSEN})"
 _DELETIONS = (
     "DELETE FROM keys WHERE (key, turn) IN "
     f"(SELECT k.value, turns.id FROM turns, json_each(turns.keys) AS k WHERE conversation {_IN_CHOSEN})",
-    *(f"DELETE FROM {table} WHERE turn {_THEIR_TURNS}" for table in ("decisions", "branch_decisions", "traces")),
+    *(
+        f"DELETE FROM {table} WHERE turn {_THEIR_TURNS}"
+        for table in ("decisions", "branch_decisions", "guesses", "guessed_decisions", "traces")
+    ),
     *(
         f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"
         for table in ("turns", "requests", "recalled", "unreadable", "shifts", "threads")

@@ -11,7 +11,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
-from wireprune.store import rows, shifts
+from wireprune.store import guesses, rows, shifts
 from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
 
@@ -112,13 +112,18 @@ class _Writer:
             return None, tuple(ids), False
         saved = self._insert(reply, parent, self._target)
         self._pin_on_branch(saved.id, apart)
-        if answered.binds_thinking and answered.one_off:  # its thinking is bound to a view that won't be sent again
-            self._pin([(saved.id, Unsigned())])
+        # Thinking that is bound to a view which won't be sent again can't be sent again either.
+        unsigned: _Decisions = [(saved.id, Unsigned())] if answered.binds_thinking and answered.one_off else []
+        if guess := answered.guess:
+            guessed = [(ids[place], decision) for place, decision in guess.decisions]
+            guesses.write(self._database, saved.id, guess.state, guessed + unsigned)
+        if unsigned:
+            self._pin(unsigned)
         elif trace := answered.trace:
             self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
             insert = "INSERT OR REPLACE INTO traces (turn, given, sent, version) VALUES (?, ?, ?, ?)"
             self._database.run(insert, (saved.id, trace.given, trace.sent, trace.version))
-        return saved, tuple(ids), not (apart or answered.is_on_branch or answered.one_off)
+        return saved, tuple(ids), not (apart or answered.is_on_branch or answered.one_off or guess)
 
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
         if turn == saved.turn:
@@ -171,7 +176,7 @@ class _Writer:
         fresh = [(turn, self._target, decision) for turn, decision in decisions]
         if not fresh or self._write_pins("IGNORE", fresh) == len(fresh):
             return []
-        pins = self._map.pins([turn for turn, _ in decisions])
+        pins = self._map.pins([turn for turn, _ in decisions]).pins
         return [(turn, fate) for turn, fate in decisions if pins.get(turn, {}).get(self._target, fate) != fate]
 
     def _pin_on_branch(self, reply: int, decisions: _Decisions) -> None:

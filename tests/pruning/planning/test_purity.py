@@ -7,13 +7,13 @@ import pytest
 from tests.rig import Wire
 from tests.rig.cast import EARLIER, in_every_dialect
 from tests.simulated import Agent, Habits
-from wireprune.pruning import preparing
+from wireprune.pruning import guessing, preparing
 
 
-@pytest.mark.parametrize("step", ["plan", "render"])
+@pytest.mark.parametrize(("caller", "step"), [(guessing, "plan"), (preparing, "render")], ids=["plan", "render"])
 @in_every_dialect()
-def test_a_step_changes_nothing_that_it_is_given(target, step, provider, monkeypatch):
-    real, kept = getattr(preparing, step), []
+def test_a_step_changes_nothing_that_it_is_given(target, caller, step, provider, monkeypatch):
+    real, kept = getattr(caller, step), []
 
     def watched(*arguments):
         before = pickle.dumps(arguments)
@@ -21,7 +21,7 @@ def test_a_step_changes_nothing_that_it_is_given(target, step, provider, monkeyp
         kept.append(pickle.dumps(arguments) == before)
         return result
 
-    monkeypatch.setattr(preparing, step, watched)
+    monkeypatch.setattr(caller, step, watched)
     agent = Agent(Wire(provider).send, Habits(cache_markers=True))
     for author in (EARLIER, target, EARLIER, target):
         assert agent.run(author, "Go on.")[-1].ok

@@ -59,7 +59,7 @@ def test_the_view_only_grows_across_names_and_settings(first, second, wire, prov
 
     assert len(provider.ledger[-1].calls) == 8
     assert not provider.refusals
-    assert wire.runtime.totals["switches"] == 1
+    assert wire.runtime.gateway.totals["switches"] == 1
 
 
 @pytest.mark.parametrize("alias", [CHAT, OPUS], ids=["chat", "claude"])
@@ -122,7 +122,7 @@ def test_mimo_gets_its_reasoning_field(host, model, wire):
     assert {entry.get("reasoning_content") for entry in wire.sent["messages"] if entry["role"] == "assistant"} == {""}
 
 
-def test_a_cure_under_one_name_holds_under_the_other(wire, provider):
+def test_a_repair_under_one_name_holds_under_the_other(wire, provider):
     agent = Faithful(wire.send, OPUS, DATED_OPUS)
     agent.run(OPUS, "Start.")
     agent.run(DATED_OPUS, "Go on.")

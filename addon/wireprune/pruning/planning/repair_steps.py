@@ -1,13 +1,15 @@
-"""Ways to change a plan whose view was refused. `ladder` puts them in order."""
+"""Ways to change a plan whose view was refused. `repairs.py` puts them in order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from wireprune.catalog.errors import StepName
 from wireprune.model.decisions import VERBATIM, Foreign, KeptAsCall, Narrated, Style, Unsigned
-from wireprune.model.history import Kind
+from wireprune.model.fingerprints import ciphertext_key
+from wireprune.model.history import Kind, Part, Role, parts_of
 from wireprune.model.plans import Plan, PlannedTurn
 from wireprune.model.turns import Origin
 from wireprune.pruning.planning.policy import Policy
@@ -18,14 +20,15 @@ type _Chooser = Callable[[PlannedTurn], bool]
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """What a step knows besides the plan."""
+
     policy: Policy
-    misfits: frozenset[str]  # signatures from the place that the error names on
+    blamed: frozenset[str]  # the signatures and ciphertext that the errors point at
 
 
 class RepairStep(NamedTuple):
     apply: Callable[[Plan, Case], Plan]
     told: str  # what it did, and what that loses
-    is_lossy: bool = True
 
 
 def _each(plan: Plan, change: Callable[[PlannedTurn], PlannedTurn], is_chosen: _Chooser) -> Plan:
@@ -135,9 +138,12 @@ def _unsign(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
     return _each(plan, unsigned, lambda turn: not _is_foreign(turn) and is_chosen(turn))
 
 
-def _unbind_thinking(plan: Plan, case: Case) -> Plan:
-    """From the block that the error names on, since all later thinking is bound to that block too."""
-    return _unsign(plan, case, lambda turn: any(case.misfits.intersection(p.signatures) for p in turn.parts()))
+def _is_blamed(part: Part, case: Case) -> bool:
+    return not case.blamed.isdisjoint(part.signatures)
+
+
+def _unsign_blamed(plan: Plan, case: Case) -> Plan:
+    return _unsign(plan, case, lambda turn: any(_is_blamed(part, case) for part in turn.parts()))
 
 
 def _remove_reasoning(plan: Plan, case: Case) -> Plan:
@@ -148,7 +154,13 @@ def _note_ciphertext(plan: Plan, case: Case) -> Plan:
     return plan._replace(unreadable=case.policy.parsed.ciphertext_keys())
 
 
-def _lose_compaction(plan: Plan, case: Case) -> Plan:
+def _note_blamed_ciphertext(plan: Plan, case: Case) -> Plan:
+    heard = parts_of(entry for entry in case.policy.parsed.entries if entry.role is not Role.ASSISTANT)
+    blamed = {ciphertext_key(part) for part in heard if part.bare and _is_blamed(part, case)}
+    return plan._replace(unreadable=plan.unreadable | blamed)
+
+
+def _lose_compaction(plan: Plan, case: Case, *, only_blamed: bool = False) -> Plan:
     def lost(turn: PlannedTurn) -> PlannedTurn:
         decision = turn.decision
         return (
@@ -156,32 +168,34 @@ def _lose_compaction(plan: Plan, case: Case) -> Plan:
         )
 
     def has_compaction(turn: PlannedTurn) -> bool:
-        return turn.has(Kind.COMPACTION)
+        items = (part for part in turn.parts() if part.kind is Kind.COMPACTION)
+        return any(not only_blamed or _is_blamed(item, case) for item in items)
 
     return _each(_narrate(plan, case, has_compaction), lost, has_compaction)
 
 
 _ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
 _NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
+_NO_CIPHERTEXT = "put a note in place of encrypted messages, so their content is lost"
+_NO_COMPACTION = (
+    "replaced a compaction item that the provider can't read, so the context before it is lost to this model"
+)
 STEPS: dict[StepName, RepairStep] = {
     "order_strictly": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=False, strict_order=True),
         "kept the user's side apart from tool results",
-        is_lossy=False,
     ),
     "fill_reasoning": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=True, reasoning_field="filler"),
         "gave foreign turns a filler for their reasoning",
-        is_lossy=False,
     ),
     "clear_reasoning": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=False, reasoning_field="absent"),
         "removed the reasoning field from foreign turns",
-        is_lossy=False,
     ),
-    "other_style": RepairStep(_other_style, "changed between narrating foreign calls and keeping them", is_lossy=False),
-    "unanswered_as_sent": RepairStep(_unanswered_as_sent, "sent the newest turns unpruned", is_lossy=False),
-    "all_as_sent": RepairStep(_all_as_sent, "sent the whole history unpruned, as the agent had it", is_lossy=False),
+    "other_style": RepairStep(_other_style, "changed between narrating foreign calls and keeping them"),
+    "unanswered_as_sent": RepairStep(_unanswered_as_sent, "sent the newest turns unpruned"),
+    "all_as_sent": RepairStep(_all_as_sent, "sent the whole history unpruned, as the agent had it"),
     "narrate_unrecorded": RepairStep(_narrate_unrecorded, _ADOPTED),
     "narrate_adopted": RepairStep(_narrate_adopted, _ADOPTED),
     "narrate_unsigned": RepairStep(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
@@ -193,13 +207,11 @@ STEPS: dict[StepName, RepairStep] = {
         _NO_MEDIA,
     ),
     "drop_media": RepairStep(_reformat(_has_media, overrides_later=False, needs_newest=True, media=False), _NO_MEDIA),
-    "unbind_thinking": RepairStep(_unbind_thinking, "removed thinking that was bound to another prefix"),
+    "unbind_thinking": RepairStep(_unsign_blamed, "removed thinking that was bound to another prefix"),
     "remove_reasoning": RepairStep(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
-    "note_ciphertext": RepairStep(
-        _note_ciphertext, "put a note in place of encrypted messages, so their content is lost"
-    ),
-    "lose_compaction": RepairStep(
-        _lose_compaction,
-        "replaced a compaction item that the provider can't read, so the context before it is lost to this model",
-    ),
+    "note_ciphertext": RepairStep(_note_ciphertext, _NO_CIPHERTEXT),
+    "lose_compaction": RepairStep(_lose_compaction, _NO_COMPACTION),
+    "unsign_named": RepairStep(_unsign_blamed, "removed the reasoning that the error named"),
+    "note_named_ciphertext": RepairStep(_note_blamed_ciphertext, _NO_CIPHERTEXT),
+    "lose_named_compaction": RepairStep(partial(_lose_compaction, only_blamed=True), _NO_COMPACTION),
 }

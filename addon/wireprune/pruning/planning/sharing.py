@@ -25,7 +25,7 @@ def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy:
 
 
 def sharers_of(pinned: Decision | None, by_target: Mapping[Author, Decision], policy: Policy) -> tuple[Author, ...]:
-    """A cure for one name must move these with it, or their views would part."""
+    """A repair for one name must move these with it, or their views would part."""
     others = (name for name in by_target if name != policy.target)
     return tuple(name for name in others if by_target[name] == pinned and policy.is_own(name))
 

@@ -24,7 +24,7 @@ def plan_stretch(stretch: Sequence[PlannedTurn], policy: Policy, format_: Format
             planned.append(turn.given(_with_late_results(turn, turn.pinned, cut)))
             continue
         newest = newest or policy.format()
-        open_loop = _open_loop(policy.parsed) if open_loop is None else open_loop
+        open_loop = open_loop_of(policy.parsed) if open_loop is None else open_loop
         fresh.append(len(planned))
         planned.append(turn.given(_decide(turn, policy, newest, cut, open_loop, is_last=turn is stretch[-1])))
     for place in reversed(fresh):
@@ -96,7 +96,7 @@ def _keepable(turn: PlannedTurn, policy: Policy, format_: Format, open_loop: set
     )
 
 
-def _open_loop(parsed: Parsed) -> set[Round]:
+def open_loop_of(parsed: Parsed) -> set[Round]:
     """The rounds since the user last spoke without handing over results."""
     rounds = set()
     for round_ in reversed(parsed.history.rounds):

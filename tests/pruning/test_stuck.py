@@ -133,14 +133,14 @@ def test_the_users_own_blank_text_marks_nothing(wire, provider):
     assert agent.run(OPUS, "Go on.")[-1].sent == provider.ledger[-1].raw
 
 
-def test_a_refusal_with_no_cure_is_not_retried(wire, provider):
+def test_a_refusal_with_no_repair_is_not_retried(wire, provider):
     provider.fail(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
 
     assert Agent(wire.send).run(OPUS, "Start.")[-1].status == 400
     assert statuses(provider) == [400]
 
 
-def test_a_rescue_for_one_target_leaves_the_others_views(wire, provider):
+def test_a_repair_for_one_target_leaves_the_others_views(wire, provider):
     agent = before_the_proxy(provider, wire, GEMINI)
     agent.run(GPT, "Refused once.")
     agent.run(SONNET, "Refused once too.")

@@ -19,7 +19,7 @@ from wireprune import cli
 SEEDS = range(int(os.environ.get("WIREPRUNE_SEEDS", 40)))
 WORDS = ("payload", "could", "not", "be", "accepted", "field", "sorry", "unprocessable", "upstream", "see", "docs")
 CALL = {"type": "function_call", "call_id": "call_Zq81LmA0pWx7Kd3Rt6Yb", "name": "run", "arguments": "{}"}
-LEARNT = ("turns", "keys", "decisions", "traces", "unreadable", "epoch")
+LEARNT = ("turns", "keys", "decisions", "guesses", "guessed_decisions", "traces", "unreadable", "epoch")
 
 
 def holds(words):
@@ -84,22 +84,23 @@ def test_what_the_provider_would_take_from_the_agent_is_answered(seed, tmp_path)
         tries = provider.ledger[asked:]
 
         assert outcome.ok or refusal
-        assert len(tries) <= 8
+        assert len({entry.raw for entry in tries}) <= 8
         assert len({entry.raw for entry in tries[1:]}) == len(tries[1:])
         if not outcome.ok:
             assert (learnt(wire), outcome.status) == (before, tries[0].status)
             assert tries[0].refusal.message in json.dumps(json.loads(outcome.body)).replace('\\"', '"')
             agent.prompt(f"Try again {number}.") if agent.awaits_prompt else provider.extra_rules.clear()
-        elif len(tries) > 1:  # The same request now goes straight to the view that worked.
+        elif len(tries) > 1:  # The same request now gets the view that worked, after a test if that was a guess.
+            was_guess = wire.rows("SELECT under_guess FROM turns ORDER BY id DESC LIMIT 1") == [(1,)]
             agent.rewind()
             assert agent.step(cast[0]).ok
-            assert provider.ledger[asked + len(tries) :] == provider.ledger[-1:]
+            assert len(provider.ledger) - asked - len(tries) <= 1 + was_guess
             assert provider.ledger[-1].raw == tries[-1].raw
     wire.close()
 
 
 @in_every_dialect()
-def test_refused_narration_gives_way_to_real_calls_for_the_rest_of_the_conversation(target, wire, provider, caplog):
+def test_refused_narration_gives_way_to_real_calls_for_later_turns_too(target, wire, provider, caplog):
     agent = switched(wire, provider)
     provider.add_rule(holds("[result of"), "Nope.", model=target.model)
 
@@ -110,8 +111,10 @@ def test_refused_narration_gives_way_to_real_calls_for_the_rest_of_the_conversat
         agent.run(EARLIER, "Back.")
         provider.ledger.clear()
         wire.restart() if restarts else None
-        assert agent.run(target, "And on.")[-1].ok
-        assert not provider.refusals
+        outcomes = agent.run(target, "And on.")
+        assert outcomes[-1].ok
+        assert len(provider.refusals) == 1  # the test of the guess, on its 4th or 8th request
+        assert len(provider.ledger) == len(outcomes) + 1
 
 
 def test_the_agents_whole_request_is_tried_when_an_answered_view_is_no_longer_taken(wire, provider, capsys):
@@ -137,16 +140,15 @@ def test_a_passing_fault_teaches_nothing(wire, provider, caplog):
     assert "refused" not in caplog.text
 
 
-def test_with_no_cure_the_first_error_is_relayed_and_the_request_climbs_no_more(wire, provider):
+def test_when_no_view_is_answered_the_first_error_is_relayed_and_nothing_is_stored(wire, provider):
     agent = switched(wire, provider)
     provider.add_rule(lambda _: True, lambda _: f"Error number {len(provider.ledger)}.")
+    before = learnt(wire)
     first = agent.step(OPUS)
-    tries = len(provider.ledger)
 
     assert provider.ledger[0].refusal.message.encode() in first.body
     assert first.sent in [entry.raw for entry in provider.ledger]
-    assert agent.step(OPUS).status == 400
-    assert 2 < tries == len(provider.ledger) - 1
+    assert learnt(wire) == before
 
 
 @in_every_dialect()
@@ -171,7 +173,7 @@ def test_a_failure_that_is_no_refusal_goes_to_the_agent_at_once(kind, target, wi
         (404, {"message": "The model `gpt-0` does not exist."}),
     ],
 )
-def test_authentication_and_policy_are_never_climbed_for(status, error, wire, provider):
+def test_authentication_and_policy_get_no_repair(status, error, wire, provider):
     url, body = given(switched(wire, provider), GPT)
     answer = Answer(status, {}, [json.dumps({"error": error}).encode()])
 
@@ -196,7 +198,7 @@ def test_an_echo_of_the_request_is_not_taken_for_a_known_wording(echo, wire, pro
     assert agent.step(OPUS).sent == provider.ledger[-1].raw
 
 
-def test_an_order_refused_with_a_500_is_cured(wire, provider):
+def test_an_order_refused_with_a_500_is_repaired(wire, provider):
     provider.treat("gateway.test", "llama.cpp")
     local, agent = CHAT._replace(host="gateway.test", model="local"), Agent(wire.send)
     agent.prompt("Go.")
@@ -206,7 +208,7 @@ def test_an_order_refused_with_a_500_is_cured(wire, provider):
     assert statuses(provider).count(500) == 1
 
 
-def test_another_connections_items_are_cured_through_a_401(wire, provider):
+def test_another_connections_items_are_repaired_through_a_401(wire, provider):
     copilot, agent = GPT._replace(host="api.githubcopilot.com"), Agent(wire.send)
     agent.run(copilot, "Start.")
     provider.account = "another-connection"
@@ -268,7 +270,7 @@ def test_a_refused_delta_is_asked_for_whole(wire, provider):
     assert wire.post(ANTHROPIC, claude(PROMPT, own, PROMPT, thread={"type": "create"})) == 200
 
 
-def test_a_token_count_climbs_too_and_stores_nothing(wire, provider):
+def test_a_token_count_is_repaired_too_and_stores_nothing(wire, provider):
     turn = claude_turn(wire, {"type": "tool_use", "id": "toolu_01A7fK2mQ9xLp4Zr8TbW3nVd", "name": "a", "input": {}})
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": turn["content"][0]["id"]}]}
     provider.add_rule(holds("[result of"), "Nope.")
@@ -278,19 +280,19 @@ def test_a_token_count_climbs_too_and_stores_nothing(wire, provider):
     assert learnt(wire) == before
 
 
-def test_after_an_error_within_a_stream_the_next_prompt_is_cured(wire, provider):
+def test_a_refusal_within_a_stream_is_repaired_in_the_same_request(wire, provider):
     agent = Agent(wire.send, run_tool=lambda *_: Result("ok"))
     agent.run(OPUS, "Start.")
     agent.prompt("Go on.")
     error = {"type": "error", "error": {"message": "Invalid `signature` in `thinking` block"}}
-    wire.exchange(*agent.request(OPUS), lambda *_: Answer(200, {}, [b"data: %b\n\n" % json.dumps(error).encode()]))
-    agent.prompt("Please go on.")
+    refusals = [Answer(200, {"content-type": "text/event-stream"}, [b"data: %b\n\n" % json.dumps(error).encode()])]
+    got = wire.exchange(*agent.request(OPUS), lambda *sent: refusals.pop() if refusals else provider.handle(*sent))
 
-    assert agent.step(OPUS).ok
+    assert b"Invalid" not in got.content
     assert "Weighing" not in text_on("assistant", wire.sent)
 
 
-def test_a_view_that_makes_the_server_fail_does_not_end_the_climb(wire, provider):
+def test_a_view_that_makes_the_server_fail_does_not_end_the_attempts(wire, provider):
     agent = switched(wire, provider, TARGETS["chat-azure"])
     local = CHAT._replace(host="gateway.test", model="local")
     provider.add_rule(holds("(not available)"), "Crashed.", status=500)
@@ -300,15 +302,15 @@ def test_a_view_that_makes_the_server_fail_does_not_end_the_climb(wire, provider
     assert 500 in statuses(provider)
 
 
-def test_a_climb_that_a_rate_limit_broke_off_is_not_applied_to_a_mended_request(wire, provider):
+def test_repairs_that_a_rate_limit_broke_off_are_not_applied_to_the_next_request(wire, provider):
     agent = Agent(wire.send)
     agent.run(OPUS, "Start.")
     agent.prompt("Go on.")
     url, body = given(agent, OPUS)
     for status in (400, 400, 429):
-        error = Answer(status, {}, [b'{"error": {"message": "No."}}'])
-        wire.exchange(url, {}, json.dumps(body | {"top_p": 7}).encode(), lambda *_, error=error: error)
+        provider.fail(status, "No.")
 
+    assert wire.post(url, body) == 429
     assert wire.post(url, body) == 200
     assert wire.sent == body
 
@@ -342,19 +344,17 @@ def test_the_providers_words_count_though_the_user_once_said_them_too(wire, prov
     assert len(provider.ledger) == 1
 
 
-def test_after_unknown_errors_within_streams_new_prompts_reach_the_agents_own_request(wire, provider):
-    agent, sent = switched(wire, provider), []
+def test_unknown_errors_within_streams_lead_to_the_agents_own_request(wire, provider):
+    url, headers, body = switched(wire, provider).request(CHAT)
     error = Answer(200, {}, [b'data: {"error": {"code": 400, "message": "Nope."}}\n\n'])
-    for number in range(5):
-        agent.prompt(f"Again {number}.")
-        url, headers, body = agent.request(CHAT)
-        wire.exchange(url, headers, body, lambda *_: error)
-        sent.append(wire.flows[-1].request.raw_content == body)
+    sent = []
+    wire.exchange(url, headers, body, lambda *request: sent.append(request[-1]) or error)
 
-    assert any(sent)
+    assert sent[0] == sent[1] != body
+    assert body in sent
 
 
-def test_a_request_that_was_given_up_is_climbed_for_when_its_error_is_another(wire, provider):
+def test_a_request_that_was_given_up_is_repaired_when_its_error_is_another(wire, provider):
     agent = switched(wire, provider)
     provider.add_rule(lambda _: True, "Your organization must be verified.")
     assert not agent.step(GPT).ok
@@ -364,7 +364,7 @@ def test_a_request_that_was_given_up_is_climbed_for_when_its_error_is_another(wi
     assert agent.step(GPT).ok
 
 
-def test_a_cure_of_the_rules_leaves_the_style_to_the_settings(wire, provider):
+def test_a_repair_of_the_rules_leaves_the_style_to_the_settings(wire, provider):
     agent, local = switched(wire, provider), CHAT._replace(host="gateway.test", model="local")
     provider.add_rule(lambda e: not holds("(not available)")(e), "reasoning_content is missing", model="local")
     assert agent.run(local)[-1].ok
