@@ -16,8 +16,7 @@ from tests.double.exchange import Answer
 from tests.rig import Wire
 from tests.rig.cast import EARLIER, OPUS, SONNET, in_every_dialect
 from tests.simulated import Agent
-from wireprune.gateway import gateway
-from wireprune.pruning import checkpoints, preparing
+from wireprune.pruning import checkpoints, preparing, pruner
 from wireprune.store import upkeep
 from wireprune.support import jsonio
 from wireprune.wire import streams
@@ -144,7 +143,7 @@ def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch
     apply = store.apply
     monkeypatch.setattr(store, "apply", lambda *given: (commits.append(given), apply(*given)))
     body = chat_event({"content": "Done."}, "stop") if streamed else b'{"choices":[{"message":{"content":"Done."}}]}'
-    exchange = wire.runtime.gateway.follow(prepared_for(wire))
+    exchange = wire.runtime.gateway.pruner.follow(prepared_for(wire))
     exchange.begin_reply(200, length=str(len(body)) if streamed else "")
     exchange.feed(body)
     assert wire.rows("SELECT count(*) FROM turns, requests") == [(1,)]
@@ -154,8 +153,8 @@ def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch
 
 
 def prepared_for(wire):
-    pruner = wire.runtime.gateway
-    return pruner.prepare(Incoming(pruner.router.route("api.openai.com", 443, CHAT), {}, ASK))
+    gateway = wire.runtime.gateway
+    return gateway.pruner.prepare(Incoming(gateway.routes.route("api.openai.com", 443, CHAT), {}, ASK))
 
 
 @pytest.mark.parametrize(("mode", "prose"), [("elide", []), ("drop", [text("Looking.")])])
@@ -217,7 +216,7 @@ def test_a_checkpoint_holds_no_entry_that_went_as_it_came(wire, provider):
     agent = Agent(wire.send, run_tool=lambda *_: "x" * 5000)
     agent.send = lambda *request: wire.send(*request[:3], jsonio.dumps(json.loads(request[3])))
     agent.run(OPUS, "Start.", max_steps=50)
-    (checkpoint,) = [kept for kept in wire.runtime.gateway._checkpoints._kept if len(kept.turns) > 30]
+    (checkpoint,) = [kept for kept in wire.runtime.gateway.pruner._checkpoints._kept if len(kept.turns) > 30]
 
     assert not any(segment.sent for segment in checkpoint.segments)
     assert len(checkpoint.segments) < 24
@@ -258,7 +257,7 @@ def test_a_long_history_is_read_in_a_thread(map_changes_meanwhile, wire, provide
             wire.runtime.gateway.store.map.next_epoch()
         asyncio.run(pending)
 
-    monkeypatch.setattr(gateway, "MOST_AT_ONCE", 100)
+    monkeypatch.setattr(pruner, "MOST_AT_ONCE", 100)
     monkeypatch.setattr(preparing, "render", lambda *given: threads.append(threading.get_ident()) or render(*given))
     wire.relay.request, wire.runtime.has_loop = wait_for, True
 

@@ -48,11 +48,7 @@ def _attempt(call, flow, upstream, got):
     answer = upstream(flow.request)
     forget_key(flow.request)
     yield
-    events = [lambda: call.head(answer.status, _fields(answer))]
-    events += [lambda chunk=chunk: call.data(chunk) for chunk in answer.chunks]
-    events.append((lambda: call.broken("The connection was closed.")) if answer.cut else call.end)
-    for event in events:
-        commands = event()
+    for commands in _events(call, answer):
         for command in commands:
             match command:
                 case Respond():
@@ -68,6 +64,13 @@ def _attempt(call, flow, upstream, got):
             break
         yield
     return None
+
+
+def _events(call, answer):
+    """The commands for each event. A chunk is taken only when its turn has come, so a test can look in between."""
+    yield call.head(answer.status, _fields(answer))
+    yield from map(call.data, answer.chunks)
+    yield call.broken("The connection was closed.") if answer.cut else call.end()
 
 
 def _fields(answer):
