@@ -25,7 +25,7 @@ class ReplyAccumulator:
         return self.turn is not None and len(self.turn.fingerprint.calls) >= MANY_CALLS
 
     def hear(self, reply: ReplySoFar) -> bool:
-        """Returns whether that is news. That it has finished is none: it can wait for the request's own row."""
+        """Returns True if the reply has new content. Finishing adds none, so it needs no commit of its own."""
         said = reply.id, list(map(_WHAT_IT_SAYS, reply.parts))
         is_news, self._said = said != self._said, said
         if self.turn and self.turn.hints and not is_news and reply.origin is not Origin.UNFINISHED_REPLY:
@@ -36,7 +36,7 @@ class ReplyAccumulator:
         return is_news
 
     def add_calls(self, parts: list[Part]) -> None:
-        """One that was heard before may count twice until the end, which makes it no less recognisable."""
+        """A call that was added before may count twice until the reply ends. The turn is still recognised."""
         assert self.turn
         turn, said = self.turn, self.turn.fingerprint
         added = reply_turn(ReplySoFar("", parts, turn.origin), turn.prompting, None, "")
@@ -46,6 +46,6 @@ class ReplyAccumulator:
             signed=said.signed or added.fingerprint.signed,
             identified=said.identified or added.fingerprint.identified,
         )
-        # Its hints would each be a digest of all its calls. The store keeps the earlier keys.
+        # No new hints, since each would digest all the calls so far. The store keeps the turn's earlier keys.
         self.turn = turn._replace(fingerprint=said, keys=added.keys, later_keys=added.later_keys)
         self._said = None

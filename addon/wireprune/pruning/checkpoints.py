@@ -35,7 +35,7 @@ class Segment(NamedTuple):
 
     given: ByteDigest
     sent: bytes | None  # None: as given
-    changed: bool  # in more than the white space between entries
+    changed: bool  # it differs from what was given in more than white space between entries
     given_trace: bytes
     sent_trace: bytes
     first_turn: int | None  # None for what precedes the first boundary
@@ -49,7 +49,7 @@ class Checkpoint:
     session: str
     segments: list[Segment]  # the last holds only the entry that opens it, so it is never skipped
     turns: frozenset[int]
-    epoch: int  # the latest in which its turns and their pins are known to have stood
+    epoch: int  # the latest epoch in which its turns and their pins were known to be unchanged
     values: int  # its request held no more JSON values than this
     overrides: FormatOverrides
 
@@ -111,7 +111,7 @@ class Resumption(NamedTuple):
 class CheckpointCache:
     def __init__(self) -> None:
         self._kept = FIFOCache[Checkpoint, Checkpoint](MAX_BYTES, _weight)
-        self._map = 0  # whose ids they hold
+        self._map = 0  # which session map the checkpoints' turn ids belong to
 
     def find(self, raw: bytes, whole: Resumption, session_map: SessionMap) -> Iterator[Resumption]:
         """The longest matches first."""
@@ -147,13 +147,13 @@ class CheckpointCache:
 
 
 def _weight(checkpoint: Checkpoint) -> int:
-    """One that is over half the room counts as half, so that it is kept, and others beside it."""
+    """A checkpoint's size, capped at half the cache so that a huge one is kept and leaves room for others."""
     size = sum([len(segment.sent) for segment in checkpoint.segments if segment.sent]) + 100 * len(checkpoint.turns)
     return min(max(size, MAX_BYTES // _MAX_HISTORIES), MAX_BYTES // 2)
 
 
 def _likely(checkpoint: Checkpoint, raw: bytes, start: int) -> tuple[Checkpoint, list[Segment]] | None:
-    """Its first segments that end as the request does there. That rules out most, with no digest taken."""
+    """The leading segments whose last bytes match the request. That rules out most checkpoints cheaply."""
     count = 0
     for segment in checkpoint.segments:
         if not raw.startswith(segment.given.ending, start + segment.given.end - len(segment.given.ending)):

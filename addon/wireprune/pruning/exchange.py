@@ -1,4 +1,4 @@
-"""The way of a reply: it is followed as it streams, and what it teaches is committed before it goes on."""
+"""Follows a reply as it streams, and commits each new call to the session map before the agent sees it."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -52,7 +52,7 @@ class Exchange:
             self._give_up(error)
 
     def feed(self, chunk: bytes) -> None:
-        """Once this returns, the chunk may go on."""
+        """Reads and stores a chunk. Once this returns, the agent may have it."""
         self.read(chunk)
         if self.reply.due:
             self.save()

@@ -26,7 +26,7 @@ class Fetch:
 
     @classmethod
     def of(cls, store: Store, route: Route, reply_id: str) -> "Fetch | None":
-        """None unless this provider began such a reply, and the map lacks its end."""
+        """None unless this provider began a background reply that the map still holds unfinished."""
         for turn in store.map.by_key(reply_key(reply_id), 1):
             if turn.author and turn.origin is not Origin.REPLY:
                 asked = Author(route.endpoint.dialect, route.provider.name, turn.author.model)

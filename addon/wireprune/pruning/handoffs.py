@@ -50,7 +50,7 @@ class HandoffMonitor:
         self._after = FIFOCache[tuple[int, Author], Handoff](_MAX_WATCHES)  # by the last turn of a history
 
     def watch(self, prepared: Prepared) -> Handoff | None:
-        """None for almost every request, at the cost of one look-up and a glance at its last turns."""
+        """The hand-off that the reply belongs to. Most requests have none, which one cache look-up shows."""
         turns = prepared.plan.turns
         last = turns[-1].stored if turns else prepared.attribution.after
         handed_on = self._after.get((last.id, prepared.target)) if last else None
@@ -68,7 +68,7 @@ class HandoffMonitor:
 
 
 def _is_work(prepared: Prepared) -> bool:
-    """A summary is rightly text, and may quote frames."""
+    """A request for a summary isn't counted: its reply is rightly text, and may quote narration."""
     return not (prepared.parsed.fields.warms_up or prepared.parsed.declares_compaction or prepared.policy.compacts)
 
 

@@ -1,4 +1,4 @@
-"""What a reply teaches: itself as a turn, and the view that it answered. Pure."""
+"""Builds the commit for a reply: the reply as a turn, and the view that it answered. It does no I/O."""
 
 import time
 from collections.abc import Iterator

@@ -12,7 +12,7 @@ from wireprune.wire.parsing import Parsed
 
 
 class Prepared(NamedTuple):
-    """A request that is ready to go, with what each step made of it. After a checkpoint, that is of its end alone."""
+    """A request that is ready to send, with each step's result. After a checkpoint those cover only its end."""
 
     resumed: Resumption
     parsed: Parsed

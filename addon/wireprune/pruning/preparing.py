@@ -95,7 +95,7 @@ def _prepare_from(
 
     attribution = attribute(parsed, session_map, resumed.first_turn, mismatch.rounds_for(parsed) if mismatch else ())
     policy = Policy.of(parsed, attribution.seen_by, options.settings, options.narration, resumed.overrides)
-    changes_name = bool(other_names(attribution.turns, policy.target))  # their views may have parted anywhere
+    changes_name = bool(other_names(attribution.turns, policy.target))  # their views may differ at any turn
     branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))
 

@@ -16,7 +16,7 @@ _COARSE_BYTES = 2**18  # older segments are joined until they have this size
 
 class _Edge(NamedTuple):
     given: int  # an index into the entries that were read
-    sent: int  # and into the view
+    sent: int  # an index into the view
     first_turn: int | None
     counts: Counts
     round: int  # how many rounds come before it
@@ -31,7 +31,7 @@ def checkpoint_of(prepared: Prepared, turn_ids: Sequence[int]) -> Checkpoint:
     edges, rounds = _edges(prepared, sole_turns), tuple(sole_turns.values())
     history = memoryview(prepared.given)[parsed.body.start :]
     segments = [*resumed.skipped, *(_segment(prepared, history, rounds, start, end) for start, end in pairwise(edges))]
-    if len(segments) > 2 * _FINE_SEGMENTS and _is_small(segments[-2 * _FINE_SEGMENTS]):  # so, several at a time
+    if len(segments) > 2 * _FINE_SEGMENTS and _is_small(segments[-2 * _FINE_SEGMENTS]):  # join in batches
         segments[:-_FINE_SEGMENTS] = _coarse(segments[:-_FINE_SEGMENTS], history)
     if segments:
         last, start = edges[-1], segments[-1].given.end

@@ -12,8 +12,8 @@ from wireprune.wire.parsing import Parsed
 
 
 class Tracing(NamedTuple):
-    given: list[bytes]  # of each entry that was read
-    sent: list[bytes]  # and of each in the view
+    given: list[bytes]  # a checksum for each entry that was read
+    sent: list[bytes]  # a checksum for each entry of the view
     trace: Trace
     compared_with: int | None = None  # the target's last turn
     move: PrefixMove | None = None

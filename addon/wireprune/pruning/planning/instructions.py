@@ -7,7 +7,7 @@ from typing import Any
 from wireprune.model.history import Part
 from wireprune.settings import Settings
 
-_MAX_ARGUMENT = 2000  # a longer one is something written, which only mentions the file
+_MAX_ARGUMENT = 2000  # a longer argument is content being written, and not the path of a file being read
 _DOES_NOT_READ = frozenset(
     ("write", "edit", "patch", "replace", "create", "delete", "remove", "glob", "find", "grep", "search", "list")
 )

@@ -27,7 +27,7 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
         unreadable = frozenset()
         decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
     else:
-        # An agent sees to a model's want of reasoning only if it knows whom it asks.
+        # An agent adds the reasoning field that its model needs. After a shift it doesn't know the model.
         fills = parsed.incoming.is_shifted and policy.format().wants_reasoning
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)

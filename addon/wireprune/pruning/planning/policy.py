@@ -69,5 +69,5 @@ class Policy(NamedTuple):
 def _compacts(parsed: Parsed, settings: Settings) -> bool:
     if settings.mode == "off":
         return False
-    # Some agents just ask in words. A wrong guess only adds text to the end of one request.
+    # Some agents ask for a summary in plain words. A false match only adds text to the end of one request.
     return parsed.declares_compaction or (settings.mode == "drop" and agents.asks_for_summary(parsed.last_prompt))

@@ -68,7 +68,7 @@ def _reformat(
 
 
 def _other_style(plan: Plan, case: Case) -> Plan:
-    """For the turns that the target has not answered, or if there are none, for all."""
+    """Restyles the foreign turns that the target has not answered, or all if it has answered each."""
     is_chosen = _is_new if any(map(_is_new, plan.turns)) else _is_foreign
     style: Style = "inline" if any(isinstance(t.decision, KeptAsCall) for t in plan.turns if is_chosen(t)) else "native"
     turns: list[PlannedTurn] = []
@@ -117,7 +117,7 @@ def _narrate_unrecorded(plan: Plan, case: Case) -> Plan:
 
 
 def _narrate_adopted(plan: Plan, case: Case) -> Plan:
-    """Also those that the target has since answered as its own."""
+    """Narrates unrecorded turns, also those that the target has since answered as its own."""
     return _narrate(plan, case, lambda turn: not turn.stored or turn.stored.origin is Origin.HISTORY)
 
 
@@ -126,7 +126,7 @@ def _narrate_unsigned(plan: Plan, case: Case) -> Plan:
 
 
 def _narrate_server_calls(plan: Plan, case: Case) -> Plan:
-    """Their ids and ciphertext can't go without them."""
+    """A server-side call can't lose its id and ciphertext and stay valid, so its turn is narrated."""
     return _narrate(plan, case, lambda t: isinstance(t.decision, Unsigned) and any(p.server_side for p in t.parts()))
 
 

@@ -17,7 +17,7 @@ def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy:
     if policy.target in by_target:
         return by_target[policy.target]
     for name, decision in by_target.items():
-        # The two must agree on whose turn it is. An alias and a snapshot don't, if another snapshot wrote it.
+        # Both names must see the turn as own, or both as foreign. An alias and a snapshot may differ on that.
         disagree = isinstance(decision, Foreign) if policy.is_own(author) else same_model(author, name)
         if policy.is_own(name) and not disagree:
             return decision
@@ -25,7 +25,7 @@ def pin_for(author: Author | None, by_target: Mapping[Author, Decision], policy:
 
 
 def sharers_of(pinned: Decision | None, by_target: Mapping[Author, Decision], policy: Policy) -> tuple[Author, ...]:
-    """A repair for one name must move these with it, or their views would part."""
+    """The target's other names with the same pin. A repair must change theirs too, to keep one view."""
     others = (name for name in by_target if name != policy.target)
     return tuple(name for name in others if by_target[name] == pinned and policy.is_own(name))
 
@@ -40,7 +40,7 @@ def on_branch(pins: Pins, branch: Sequence[BranchPin], policy: Policy) -> Pins:
 
 
 def other_names(turns: Sequence[Turn], target: Author) -> set[Author]:
-    """Under which the target wrote some of the turns."""
+    """The target's other names that wrote some of the turns."""
     authors = {turn.stored.author for turn in turns if turn.stored}
     return {author for author in authors if author and author != target and same_model(author, target)}
 

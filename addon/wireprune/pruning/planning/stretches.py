@@ -51,7 +51,7 @@ def _cutter(stretch: Sequence[PlannedTurn], policy: Policy) -> _Cutter:
 
 
 def _with_late_results(turn: PlannedTurn, pinned: Narrated | KeptAsCall, cut: _Cutter) -> Decision:
-    """Nothing else is decided again: a fork that ends here must not change what a longer branch was sent."""
+    """Adds cuts for results that came after the pin. The rest stays, or a fork would change a longer branch."""
     late = turn.call_results[len(pinned.cuts) :]
     if not late:
         return pinned
@@ -70,7 +70,7 @@ def _decide(
     cuts = tuple(map(cut, turn.call_results))
     compaction_lost = _loses_compaction(turn, policy)
     if kept := _keepable(turn, policy, format_, open_loop):
-        if format_.reasoning_field == "empty":  # that will do only on a message with no calls
+        if format_.reasoning_field == "empty":  # an empty field is accepted only on a message with no calls
             format_ = format_._replace(reasoning_field="filler")
         return KeptAsCall(format_, cuts, compaction_lost=compaction_lost, kept=kept)
     return Narrated(format_, cuts, ends_stretch=is_last and Cut.DROPPED in cuts, compaction_lost=compaction_lost)
@@ -113,7 +113,7 @@ def _tells_results(decision: Foreign) -> bool:
 
 
 def _loses_compaction(turn: PlannedTurn, policy: Policy) -> bool:
-    """Where the target may be able to read the item, it stays until it is refused."""
+    """A compaction item that the target may be able to read stays until it is refused."""
     if not turn.author or not turn.has(Kind.COMPACTION):
         return False
     return share_no_backend(turn.author.provider, policy.target.provider)

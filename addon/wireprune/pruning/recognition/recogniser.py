@@ -18,7 +18,7 @@ from wireprune.pruning.recognition.scoring import Scorer
 from wireprune.pruning.recognition.slots import Candidate, Slot
 
 _MAX_SHARED = 4  # a key that more turns share is a constant, not an identity
-_KEY, _GUESS = 40, 1  # as evidence, above and below any likeness
+_KEY, _GUESS = 40, 1  # scores: a key beats any likeness of content, and a guess is below all
 
 
 class Recogniser:
@@ -148,7 +148,7 @@ class Recogniser:
     def _offer_hints(
         self, slot: Slot, previous: Fingerprint | None, following: Slot | None, conversations: set[int], taken: set[int]
     ) -> None:
-        """A look-alike is only that if it is in another conversation than the earlier turns, or is one of them."""
+        """A match is a mere look-alike if it is in another conversation than the earlier turns, or among them."""
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
         for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
             must_be_unique = key in (hints.distinctive, hints.paired)

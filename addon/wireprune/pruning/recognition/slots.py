@@ -24,7 +24,7 @@ class Slot:
     text: str
     fingerprint: Fingerprint
     prompting: Prompting
-    keys_tell: bool  # its ids and signatures are not constants, so it means something that they led nowhere
+    keys_tell: bool  # its ids and signatures are unique, so finding no turn by them is evidence
     candidates: dict[int, Candidate] = field(default_factory=dict)
     unproven: list[Candidate] = field(default_factory=list)  # named by an id that an agent may have made up
     filler: "Slot | None" = None  # the slot before it, if the agent may have made that one up
@@ -45,7 +45,7 @@ class Slot:
         return self.keys_tell and self.fingerprint.signed and is_known_whole
 
     def lacks_signature_of(self, stored: StoredTurn) -> bool:
-        """Only prose tells, since agents put a placeholder on calls."""
+        """Only a signature on prose counts, since agents put a placeholder signature on calls."""
         is_bare = not (self.fingerprint.signed or self.fingerprint.calls)
         return stored.fingerprint.signed and is_bare and any(part.kind is Kind.REASONING for part in self.parts)
 

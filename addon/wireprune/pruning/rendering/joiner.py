@@ -49,7 +49,7 @@ class EntryJoiner:
 
     def add_unsigned(self, entry: Entry, reasoning_field: ReasoningField, *, server_call_open: bool) -> None:
         """An entry that keeps its calls, and has no reasoning."""
-        if reasoning_field == "empty" and _has(entry, Kind.CALL):  # that will do only on a message with no calls
+        if reasoning_field == "empty" and _has(entry, Kind.CALL):  # accepted only with no calls
             reasoning_field = "filler"
         self.close_user_side()
         entries = [self._dialect.fit(entry)]
@@ -157,7 +157,7 @@ class EntryJoiner:
 
     def _add_across_gap(self, entry: Entry, gap: Format) -> None:
         overtaken = self._take_system_run()
-        # Longer-lived cache markers must come first, and a marker on the system run used to.
+        # Longer-lived cache markers must come first, so this entry takes that of the system entries it passes.
         if first := next((part.marker for system in overtaken for part in system.parts if part.marker), None):
             entry.parts, entry.raw = [replace(p, marker=first) if p.marker else p for p in entry.parts], b""
         previous = self.entries[-1] if self.entries else Entry(Role.SYSTEM, [])

@@ -85,7 +85,7 @@ class PlanIndex:
         return 0
 
     def split(self, round_: Round) -> list[Round]:
-        """Where the target went straight on from a foreign turn, it had read that turn's narration first."""
+        """Splits a round where the target's turn directly follows a foreign one, whose narration comes first."""
         if len(round_.said) < 2:
             return [round_]
         narrated = [any(isinstance(self.of(part), Foreign) for part in entry.parts) for entry in round_.said]

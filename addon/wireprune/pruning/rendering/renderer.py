@@ -68,7 +68,7 @@ class _Renderer:
         server_call_open = plan_index.leaves_server_call_open(round_)
         lost_markers = [self._add_said(entry, told, server_call_open) for entry in round_.said]
         told += self._result_narrator.narrate(results)
-        # Prose that stays keeps what follows from joining what came before, and narration takes any loose marker.
+        # A boundary needs prose that keeps the two sides from joining, and narration to take a moved marker.
         prose_stays = len(joiner.entries) > start.position and said and plan_index.opens_turn(said[0])
         if round_.said and (untouched or (follows_user and told and prose_stays)):
             self._boundaries.append(start)
@@ -159,7 +159,7 @@ class _Renderer:
             self._joiner.leave_gap(formats[-1], user_side=True)
 
     def _carry_over(self, passed: list[Part], plan_index: list[ResultFate], lost_marker: bool) -> None:
-        """What must outlive the parts that left. A marker takes the lifetime of the last one that it passes."""
+        """Keeps the cache marker and the loaded tools of removed parts. Of several markers, the last counts."""
         results = [fate.pair.result for fate in plan_index if fate.pair.result]
         if lost_marker or any(result.marker for result in results):
             self._joiner.mark([part.marker for part in (*passed, *results) if part.marker][-1])
