@@ -95,3 +95,17 @@ def test_a_shift_is_signed_for_its_new_path(provider, server, tmp_path):
         bedrock(proxy).converse(modelId=CONVERSE.model, messages=[{"role": "user", "content": [{"text": "Begin."}]}])
 
     assert [(entry.model, entry.status) for entry in provider.ledger] == [(CONVERSE.model, 503), (other["model"], 200)]
+
+
+def test_each_attempt_of_a_repair_is_signed_for_its_own_body(provider, server, tmp_path):
+    proxy = wireprune_serve(tmp_path, "--set", "aws_resign=true", server=server, variables=CREDENTIALS)
+    with proxy, Client(proxy) as client:
+        conversation = handed_over(client, CONVERSE, "Repaired.")
+        provider.ledger.clear()
+        provider.add_rule(lambda exchange: "[result of" in str(exchange.body), "Nope.")
+        list(bedrock(proxy).converse_stream(modelId=CONVERSE.model, **conversation)["stream"])
+
+    assert {refusal.message for refusal in provider.refusals} == {"Nope."}
+    assert provider.ledger[-1].status == 200
+    assert all(entry.headers["authorization"].startswith("AWS4-") for entry in provider.ledger)
+    assert len({entry.raw for entry in provider.ledger}) > 1

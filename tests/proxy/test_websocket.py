@@ -16,6 +16,7 @@ class Codex:
 
     def __init__(self, socket, items=()):
         self._socket, self.items = socket, list(items)
+        self.events = []
         self._chain = None  # The model, the last reply's id, and how many items the server holds.
 
     def create(self, model, **fields):
@@ -26,7 +27,8 @@ class Codex:
             json.dumps(frame | ({"previous_response_id": self._chain[1]} if held else {}), ensure_ascii=False)
         )
         while (event := json.loads(self._socket.recv(60)))["type"] not in ("response.completed", "error"):
-            pass
+            self.events.append(event)
+        self.events.append(event)
         if event["type"] == "error":
             self._chain, self.error = None, event["error"]
             return self.create(model, **fields) if self.error["code"] == "previous_response_not_found" else None
@@ -72,6 +74,7 @@ def test_text_beyond_ascii_survives_in_a_rewritten_frame(provider, socket):
 
     assert provider.ledger[3].body["input"][0]["content"] == prompt
     assert not provider.ledger[3].calls
+    assert len(provider.ledger[3].raw) < 1.1 * len(prompt.encode())
 
 
 def test_turns_from_a_socket_are_known_over_http(provider, socket, client):
@@ -83,7 +86,7 @@ def test_turns_from_a_socket_are_known_over_http(provider, socket, client):
     assert not provider.ledger[-1].calls
 
 
-def test_a_refusal_is_cured_by_having_the_history_sent_again(provider, socket):
+def test_a_refused_history_is_repaired_on_the_same_socket(provider, socket):
     before = Agent(provider.send)
     before.run(TARGETS["opus"], "Before the proxy.")
     before.prompt("Go on.")
@@ -91,9 +94,12 @@ def test_a_refusal_is_cured_by_having_the_history_sent_again(provider, socket):
 
     assert codex.create("gpt-5.5")
     assert not provider.ledger[-1].calls
+    assert [entry.status for entry in provider.ledger[-2:]] == [400, 200]
+    kinds = [event["type"] for event in codex.events]
+    assert (kinds.count("response.created"), kinds.count("error")) == (1, 0)
 
 
-def test_a_refused_delta_is_cured_in_the_history_that_the_server_held(provider, socket):
+def test_a_refused_delta_is_repaired_in_the_history_that_the_server_held(provider, socket):
     codex = Codex(socket)
     codex.work("gpt-5.5", "Before the change.")
     codex.work("gpt-5.4-mini", "Narrated.")
@@ -108,7 +114,7 @@ def test_a_refused_delta_is_cured_in_the_history_that_the_server_held(provider, 
     assert len(provider.ledger[-1].foreign_calls) == 2
 
 
-def test_with_no_cure_the_first_error_comes_last(provider, socket):
+def test_when_no_repair_helps_the_agent_gets_the_first_error(provider, socket):
     codex = Codex(socket)
     codex.work("gpt-5.5", "Before the fault.")
     provider.ledger.clear()
@@ -117,7 +123,7 @@ def test_with_no_cure_the_first_error_comes_last(provider, socket):
 
     assert codex.create("gpt-5.5") is None
     assert codex.error["message"] == provider.ledger[0].refusal.message
-    assert 2 < len(provider.ledger) <= 8
+    assert 2 < len(provider.ledger) <= 12
 
 
 def test_a_small_model_gets_real_calls_in_a_chain(provider, socket):

@@ -38,17 +38,17 @@ def assert_narrated(request, begun):
     assert is_whole(begun.listings[0], text_of(request))
 
 
-def assert_rescued_for_good(conversation, model, begun, refusals=1):
-    rescued = conversation.ask(model)
-    assert rescued.answered, rescued.output
-    assert rescued.statuses == [400] * refusals + [200, 200]
-    assert "1 repaired" in rescued.output
-    assert_narrated(rescued.requests[refusals], begun)
+def assert_repaired_for_good(conversation, model, begun, refusals=1):
+    repaired = conversation.ask(model)
+    assert repaired.answered, repaired.output
+    assert repaired.statuses == [400] * refusals + [200, 200]
+    assert "1 rescued" in repaired.output
+    assert_narrated(repaired.requests[refusals], begun)
 
     later = conversation.ask(model)
     assert later.answered, later.output
     assert later.statuses == [200, 200]
-    assert later.requests[0].calls == rescued.requests[-1].calls != []
+    assert later.requests[0].calls == repaired.requests[-1].calls != []
 
 
 @pytest.mark.parametrize(
@@ -57,24 +57,21 @@ def assert_rescued_for_good(conversation, model, begun, refusals=1):
 def test_a_stuck_conversation_goes_on(conversation, model):
     begun = begin_on_another_backend(conversation, model)
     assert_stuck(conversation.ask_without_wireprune(model))
-    assert_rescued_for_good(conversation, model, begun)
+    assert_repaired_for_good(conversation, model, begun)
 
 
 @pytest.mark.parametrize(("agent", "model"), [(PI, GEMINI), (PI, BEDROCK)])
-def test_a_first_refusal_is_cured_where_roles_must_alternate(conversation, model):
-    """After a failed prompt pi would send two user turns in a row, which the double refuses here (G11, B7).
-
-    pi's Bedrock client is the one that gets the buffered retry.
-    """
+def test_a_first_refusal_is_repaired_where_roles_must_alternate(conversation, model):
+    """After a failed prompt pi would send two user turns in a row, which the double refuses here (G11, B7)."""
     begun = begin_on_another_backend(conversation, model)
-    assert_rescued_for_good(conversation, model, begun)
+    assert_repaired_for_good(conversation, model, begun)
 
 
 @pytest.mark.parametrize("agent", [CLAUDE_CODE, OH_MY_PI])
-def test_an_agent_with_a_cure_of_its_own_never_needs_it(conversation, agent):
+def test_an_agent_with_a_repair_of_its_own_never_needs_it(conversation, agent):
     """Left alone, these two drop their thinking and ask again, so the old call would still be there."""
     begun = begin_on_another_backend(conversation, agent.models[0])
-    assert_rescued_for_good(conversation, agent.models[0], begun)
+    assert_repaired_for_good(conversation, agent.models[0], begun)
 
 
 @pytest.mark.parametrize("agent", [GEMINI_CLI])
@@ -89,21 +86,21 @@ def test_gemini_cli_goes_on(conversation, agent):
 
     conversation.provider.script = refuse_the_old_turn
     assert_stuck(conversation.ask_without_wireprune(b))
-    assert_rescued_for_good(conversation, b, begun)
+    assert_repaired_for_good(conversation, b, begun)
 
 
 @pytest.mark.parametrize("agent", [CODEX])
-def test_on_a_websocket_the_rescue_costs_no_prompt(conversation, agent):
+def test_on_a_websocket_the_repair_costs_no_prompt(conversation, agent):
     model = agent.models[0]
     begun = begin_on_another_backend(conversation, model)
     assert_stuck(conversation.ask_without_wireprune(model))
 
-    assert_rescued_for_good(conversation, model, begun, refusals=2)  # A delta on a warm-up, and then all of it.
+    assert_repaired_for_good(conversation, model, begun, refusals=2)  # A delta on a warm-up, and then all of it.
     assert all(request.over_websocket for request in conversation.provider.ledger)
 
 
 @pytest.mark.parametrize("agent", [CLAUDE_CODE, CODEX, PI])
-def test_an_unknown_refusal_in_the_middle_of_a_loop_is_climbed_for(conversation, agent):
+def test_an_unknown_refusal_in_the_middle_of_a_loop_is_got_past(conversation, agent):
     a, b, *_ = agent.models
     conversation.ask(a)
     conversation.provider.add_rule(
@@ -115,7 +112,7 @@ def test_an_unknown_refusal_in_the_middle_of_a_loop_is_climbed_for(conversation,
 
     assert leg.answered, leg.output
     assert leg.statuses[:3] == [200, 400, 400]
-    assert "1 repaired" in leg.output
+    assert "1 rescued" in leg.output
 
 
 @pytest.mark.parametrize("agent", [CODEX])

@@ -1,0 +1,6 @@
+"""A mitmproxy script that shortens the wait before a held attempt's headers, so that no test takes ten seconds."""
+
+from wireprune.gateway import call
+
+assert call.HOLD_S <= 10
+call.HOLD_S = 0.1
