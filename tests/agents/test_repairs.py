@@ -42,7 +42,7 @@ def assert_repaired_for_good(conversation, model, begun, refusals=1):
     repaired = conversation.ask(model)
     assert repaired.answered, repaired.output
     assert repaired.statuses == [400] * refusals + [200, 200]
-    assert "1 rescued" in repaired.output
+    assert "1 repaired" in repaired.output
     assert_narrated(repaired.requests[refusals], begun)
 
     later = conversation.ask(model)
@@ -112,7 +112,7 @@ def test_an_unknown_refusal_in_the_middle_of_a_loop_is_got_past(conversation, ag
 
     assert leg.answered, leg.output
     assert leg.statuses[:3] == [200, 400, 400]
-    assert "1 rescued" in leg.output
+    assert "1 repaired" in leg.output
 
 
 @pytest.mark.parametrize("agent", [CODEX])
