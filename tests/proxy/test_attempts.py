@@ -70,7 +70,7 @@ def assert_streams(reply, gate):
 
 
 def wait_for(condition):
-    wait_until(condition, timeout=20, every=0.005)
+    wait_until(condition, timeout=4, every=0.005)
 
 
 @every_way
@@ -165,7 +165,7 @@ def test_a_target_that_refuses_the_connection_is_passed_over(way, caller, provid
 
 @every_way
 def test_a_failed_connection_is_not_remembered_against_its_host(way, caller, provider, server):
-    """Two targets share a host. mitmproxy would give the second the first one's error without connecting."""
+    """By itself, mitmproxy would give a later attempt the same error without connecting."""
     asked = caller.target(f"flaky-{way}")
 
     def break_the_next_handshake(_):
@@ -176,7 +176,7 @@ def test_a_failed_connection_is_not_remembered_against_its_host(way, caller, pro
 
     assert_answered(caller.ask(asked))
     assert server.failing_handshakes == 0
-    assert [entry.host for entry in provider.ledger[1:]] == [caller.proxy.spare_host]
+    assert models(provider) == [asked.model, f"{SPARE_MODEL}-flaky-{way}"]
 
 
 @over_http2
@@ -189,16 +189,14 @@ def test_a_failed_connection_is_not_remembered_by_the_next_request(caller, serve
 
 
 @every_way
-def test_a_target_that_hangs_up_unanswered_is_not_the_end(way, caller, provider):
-    asked = caller.target("falls")
+def test_a_target_that_hangs_up_unanswered_is_tried_again(way, caller, provider):
+    asked = caller.target(f"flaky-{way}")
     provider.outage("overload", model=asked.model)
     provider.hang_up()
 
-    reply = caller.ask(asked)
-
-    status, body = reply.head()[0], reply.rest()
-    assert statuses(provider) == [529, None, 200], (status, body)
-    assert_one_whole_reply(body)
+    assert_answered(caller.ask(asked))
+    assert statuses(provider) == [529, None, 200]
+    assert provider.ledger[1].raw == provider.ledger[2].raw
 
 
 @every_way

@@ -154,6 +154,10 @@ class CallStream(layer.HttpStream):
         if not response or response.headers.fields is not head.fields:
             reason = RESPONSES.get(head.status, "").encode()
             response = http.Response(b"HTTP/1.1", head.status, reason, head.fields, None, None, time.time(), None)
+        is_framed = "content-length" in response.headers or "transfer-encoding" in response.headers
+        if not is_framed and self.flow.request.is_http11 and head.status not in (204, 304):
+            # HTTP/2 needs no framing. Without any, an HTTP/1.1 agent would take a broken reply for a whole one.
+            response.headers["transfer-encoding"] = "chunked"
         response.stream = head.status < 300 or not is_whole  # a whole error stays in the flow, for `-w` and mitmweb
         yield from self.server_state(http_events.ResponseHeaders(self.stream_id, response, end_stream=False))
 
