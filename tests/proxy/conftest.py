@@ -1,9 +1,23 @@
 """One double and one proxy for each module, since a proxy takes a second to start."""
 
 import pytest
+from mitmproxy.version import VERSION
 
 from tests.double import Provider, serve
 from tests.rig import Client, wireprune_serve
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except Exception as error:
+        if item.get_closest_marker("mitmproxy_contract"):
+            error.add_note(
+                f"This test rests on the private API of mitmproxy {VERSION}. If that version is new, "
+                "adapt proxy/stream.py and proxy/websocket.py to it before raising the pin in pyproject.toml."
+            )
+        raise
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ from websockets.sync.client import connect
 
 from tests.simulated import TARGETS, Agent
 
+pytestmark = pytest.mark.mitmproxy_contract
+
 TOOLS = [{"type": "function", "name": "read", "parameters": {"type": "object"}}]
 
 
