@@ -40,7 +40,7 @@ SIGNATURES = {
     EVENTS + "ResponseEndOfMessage": "stream_id",
     EVENTS + "ResponseProtocolError": "stream_id message code",
     "mitmproxy.proxy.commands:RequestWakeup": "delay",
-    "mitmproxy.proxy.events:Wakeup": "command reply",
+    "mitmproxy.proxy.events:Wakeup": "command",
     SOCKET + "WebsocketLayer": "context flow",
     SOCKET + "WebsocketLayer.relay_messages": "self event",
     SOCKET + "WebsocketLayer.done": "self _",

@@ -14,7 +14,7 @@ from google import genai
 
 from tests.rig import mitmdump
 
-WORDS, KEEP_ALIVES = "The whole answer.", 3
+WORDS = "The whole answer."
 MODELS = {"anthropic": "claude-opus-5-6", "chat": "gpt-4.1", "responses": "gpt-5.5", "gemini": "gemini-3.1-pro-preview"}
 # How many of a reply's first events hold no content.
 OPENING_EVENTS = {"anthropic": 1, "chat": 1, "responses": 2, "gemini": 0}
@@ -28,7 +28,7 @@ class Sdks:
     """Each method gives a reply's text. `gate` opens once the client has had headers and several chunks."""
 
     def __init__(self, proxy):
-        self.gate = threading.Event()
+        self.gate, self.chunks_awaited, self.received = threading.Event(), 2, b""
         options = {"proxy": proxy.url, "verify": ssl.create_default_context(cafile=proxy.ca_file), "timeout": 20}
         self._options = options | {"event_hooks": {"response": [self._watch]}}
         self._messages = [{"role": "user", "content": f"Answer {uuid.uuid4()}."}]
@@ -38,7 +38,8 @@ class Sdks:
 
         def counted(*arguments):
             for count, chunk in enumerate(read(*arguments), 1):
-                if count == KEEP_ALIVES:
+                self.received += chunk
+                if count == self.chunks_awaited:
                     self.gate.set()
                 yield chunk
 
@@ -101,7 +102,7 @@ class Sdks:
 
 
 CALLS = ["anthropic", "anthropic_helper", "chat", "chat_helper", "responses", "responses_helper", "gemini"]
-pytestmark = [pytest.mark.parametrize("call", CALLS), pytest.mark.mitmproxy_contract]
+pytestmark = pytest.mark.mitmproxy_contract
 SDK_ERRORS = (anthropic.APIStatusError, openai.OpenAIError, genai.errors.APIError)
 
 
@@ -119,6 +120,11 @@ def sdks(proxy, monkeypatch):
         if name.lower().endswith("_proxy") or name.startswith(("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_")):
             monkeypatch.delenv(name)
     return Sdks(proxy)
+
+
+@pytest.fixture(params=CALLS)
+def call(request):
+    return request.param
 
 
 @pytest.fixture
@@ -175,3 +181,21 @@ def test_when_every_attempt_fails_the_sdk_raises_the_providers_error(call, diale
     with pytest.raises(SDK_ERRORS, match=r"(?i)overloaded"):
         getattr(sdks, call)(model)
     assert f"{MODELS[dialect]}-spare" in [entry.model for entry in provider.ledger]
+
+
+def test_an_error_status_after_early_headers_is_raised_too(call, dialect, sdks, provider):
+    """A policy refusal is the one error of a fallback that the agent gets in place of its own model's."""
+    model = fails_late(provider, dialect, sdks.gate)
+    provider.fail(400, {"error": {"code": "content_policy_violation", "message": "Against the content policy."}})
+
+    with pytest.raises(SDK_ERRORS, match="Against the content policy"):
+        getattr(sdks, call)(model)
+
+
+def test_a_long_hold_on_responses_gives_events_since_codex_ignores_comments(sdks, provider):
+    sdks.chunks_awaited = 11
+    provider.say(WORDS, gate=sdks.gate, gate_after=1)
+
+    assert sdks.responses_helper(MODELS["responses"]) == WORDS
+    assert sdks.received.count(b"event: response.created") == 1
+    assert sdks.received.count(b"event: response.in_progress") > 1

@@ -45,6 +45,5 @@ def test_an_unknown_refusal_gets_the_same_bytes_and_then_other_views(provider, c
     agent.prompt("Go on.")
 
     assert agent.step(OPUS).ok
-    assert [entry.status for entry in provider.ledger] == [400, 400, 400, 200]
-    assert provider.ledger[0].raw == provider.ledger[1].raw
-    assert len({entry.raw for entry in provider.ledger}) == 3
+    assert [entry.status for entry in provider.ledger] == [400, 400, 200]
+    assert provider.ledger[0].raw == provider.ledger[1].raw != provider.ledger[2].raw

@@ -116,7 +116,7 @@ def test_a_refused_delta_is_repaired_in_the_history_that_the_server_held(provide
     assert len(provider.ledger[-1].foreign_calls) == 2
 
 
-def test_when_no_repair_helps_the_agent_gets_the_first_error(provider, socket):
+def test_when_no_repair_helps_the_agent_gets_the_error_of_the_planned_view(provider, socket):
     codex = Codex(socket)
     codex.work("gpt-5.5", "Before the fault.")
     provider.ledger.clear()
@@ -124,7 +124,9 @@ def test_when_no_repair_helps_the_agent_gets_the_first_error(provider, socket):
     codex.items.append({"role": "user", "content": "Again."})
 
     assert codex.create("gpt-5.5") is None
-    assert codex.error["message"] == provider.ledger[0].refusal.message
+    delta, planned, *_ = provider.ledger  # The whole history, which the agent was asked for, is a new request.
+    assert "previous_response_id" in delta.body
+    assert codex.error["message"] == planned.refusal.message
     assert 2 < len(provider.ledger) <= 12
 
 

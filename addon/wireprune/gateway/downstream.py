@@ -22,6 +22,9 @@ from wireprune.wire.errors import UpstreamError
 _FRAMING = (b"content-length", b"content-encoding", b"transfer-encoding")
 _JSON: Fields = ((b"content-type", b"application/json"),)
 _EVENT_STREAM = "text/event-stream"
+# An opening event names one attempt's reply, and OpenAI's stream helper then refuses any other. So comments go first,
+# for about a minute. Codex ignores comments, and by default gives up after five minutes without an event.
+_KEEP_ALIVES_BEFORE_OPENING = 7
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
 
 
@@ -32,6 +35,7 @@ class Downstream:
         self._dialect, self._keys = dialect, keys
         self._early_type: str | None = None  # the content type of a head that was sent early
         self._opening = b""  # the stream's first event, if that was sent early too
+        self._keep_alives = 0
         self._decompressor: Decompressor | None = None
 
     def keep_alive(self, reply: UpstreamReply) -> list[Command]:
@@ -43,7 +47,10 @@ class Downstream:
             commands.append(Respond(reply.status, fields))
         if not self._is_event_stream:
             return [*commands, Write(b"\n")] if "application/json" in self._early_type else commands
-        return [*commands, *self._open(reply), Write(self._dialect.keep_alive(self._opening))]
+        self._keep_alives += 1
+        if self._keep_alives > _KEEP_ALIVES_BEFORE_OPENING:
+            commands += self._open(reply)
+        return [*commands, Write(self._dialect.keep_alive(self._opening))]
 
     def release(self, reply: UpstreamReply) -> list[Command]:
         """The head, and all that was held."""

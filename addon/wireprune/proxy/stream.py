@@ -157,6 +157,7 @@ class CallStream(layer.HttpStream):
         is_framed = "content-length" in response.headers or "transfer-encoding" in response.headers
         if not is_framed and self.flow.request.is_http11 and head.status not in (204, 304):
             # HTTP/2 needs no framing. Without any, an HTTP/1.1 agent would take a broken reply for a whole one.
+            response.http_version, response.reason = "HTTP/1.1", RESPONSES.get(head.status, "")
             response.headers["transfer-encoding"] = "chunked"
         response.stream = head.status < 300 or not is_whole  # a whole error stays in the flow, for `-w` and mitmweb
         yield from self.server_state(http_events.ResponseHeaders(self.stream_id, response, end_stream=False))

@@ -154,8 +154,9 @@ class Responses(Dialect):
         return opening.replace(self.opening_event, b"response.in_progress") or b": waiting\n\n"
 
     def error_event(self, error: Json) -> Json:
+        """Codex reads the inner error. OpenAI's SDK raises the outer one, before it would refuse the empty id."""
         response = {"id": "", "object": "response", "status": "failed", "output": [], "error": error}
-        return {"type": "response.failed", "response": response}
+        return {"type": "response.failed", "response": response, "error": error}
 
     def read(self, node: Json) -> Entry:
         kind, item_id = string(node, "type"), string(node, "id")
