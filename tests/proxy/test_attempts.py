@@ -224,19 +224,22 @@ def test_hanging_up_cancels_the_attempt_and_starts_no_other(moment, way, caller,
 
 @over_http2
 def test_parallel_requests_on_one_connection_keep_their_own_attempts(caller, provider):
-    """No reply can end before every request has reached its last attempt."""
-    gate, asked = threading.Event(), [caller.target(ending) for ending in ("alone", "falls", "stuck") * 3]
+    """No reply can end before every request has reached its last attempt.
+
+    For one client connection, mitmproxy opens at most five to a host or company proxy, so five is all that can run.
+    """
+    gate, asked = threading.Event(), [caller.target(ending) for ending in ("alone", *["falls", "stuck"] * 2)]
     provider.outage("overload", model="*-falls", in_stream=True, after_events=1)
     provider.script = lambda seen: Say(f"{seen.model}|" * 2, gate=gate)
 
     replies = [caller.ask(target, stuck=target.model.endswith("stuck")) for target in asked]
-    wait_for(lambda: len(provider.ledger) >= 3 * (1 + 2 + 2))
+    wait_for(lambda: len(provider.ledger) >= 9)
     gate.set()
 
     for target, reply in zip(asked, replies, strict=True):
         author = SPARE_MODEL if target.model.endswith("falls") else target.model
         assert assert_answered(reply).count(f'"{author}|"'.encode()) == 2
-    assert len(provider.ledger) == 15
+    assert len(provider.ledger) == 9
 
 
 @every_way

@@ -186,7 +186,7 @@ def test_when_every_attempt_fails_the_sdk_raises_the_providers_error(call, diale
 def test_an_error_status_after_early_headers_is_raised_too(call, dialect, sdks, provider):
     """A policy refusal is the one error of a fallback that the agent gets in place of its own model's."""
     model = fails_late(provider, dialect, sdks.gate)
-    provider.fail(400, {"error": {"code": "content_policy_violation", "message": "Against the content policy."}})
+    provider.fail(400, "Against the content policy.")
 
     with pytest.raises(SDK_ERRORS, match="Against the content policy"):
         getattr(sdks, call)(model)

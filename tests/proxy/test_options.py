@@ -7,12 +7,11 @@ from tests.rig.cast import OPUS
 from tests.simulated import Agent
 
 MOVE_STATE = """
-from mitmproxy import ctx, http
+from mitmproxy import ctx
 
-def request(flow):
+def requestheaders(flow):
     if flow.request.path == "/move":
-        ctx.options.update(wireprune_state=flow.request.text)
-        flow.response = http.Response.make(204)
+        ctx.options.update(wireprune_state=flow.request.headers["folder"])
 """
 
 
@@ -31,6 +30,6 @@ def test_changing_state_closes_the_old_map(provider, server, tmp_path):
 
         assert Agent(client.send).run(OPUS, "Before.")[-1].ok
         assert open_maps() == [old]
-        assert client.send("POST", "https://api.anthropic.com/move", {}, str(new))[0] == 204
+        client.send("GET", "https://api.anthropic.com/move", {"folder": str(new)}, None)
         assert Agent(client.send).run(OPUS, "After.")[-1].ok
         assert open_maps() == [new]
