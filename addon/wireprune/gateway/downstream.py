@@ -55,7 +55,7 @@ class Downstream:
     def release(self, reply: UpstreamReply) -> list[Command]:
         """The head, and all that was held."""
         if self._early_type is None:
-            return [Respond(reply.status, _screened(reply)), *map(Write, reply.held)]
+            return [Respond(reply.status, _screened(reply)), Write(b"".join(reply.held))]
         return [Write(piece) for piece in self._pieces(reply) if not (self._opening and self._is_opening(piece))]
 
     def chunk(self, data: bytes) -> bytes:

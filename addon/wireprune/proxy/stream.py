@@ -71,7 +71,7 @@ class CallStream(layer.HttpStream):
     def _from_server(self, event: http_events.HttpEvent) -> list[Command]:
         match event:
             case http_events.ResponseData():
-                return self._call.data(event.data)
+                return self._call.data(self._with_queued(event) if self._paused_event_queue else event.data)
             case http_events.ResponseHeaders():
                 self._head = event.response
                 forget_key(self.flow.request)
@@ -85,6 +85,16 @@ class CallStream(layer.HttpStream):
                 self._forget_upstream()
                 return self._call.broken(event.message)
         return []
+
+    def _with_queued(self, event: http_events.ResponseData) -> bytes:
+        """Chunks that arrived while a hook ran go on as one, which saves a read and a write for each."""
+        queue, chunks = self._paused_event_queue, [event.data]
+        while (
+            queue and isinstance(queued := queue[0], http_events.ResponseData) and queued.stream_id == event.stream_id
+        ):
+            chunks.append(queued.data)
+            queue.popleft()
+        return b"".join(chunks)
 
     def _carry_out(self, todo: list[Command]) -> CommandGenerator[None]:
         for command in todo:
