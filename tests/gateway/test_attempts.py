@@ -3,7 +3,7 @@
 import pytest
 
 from wireprune.catalog.errors import REFUSALS
-from wireprune.gateway.attempts import MAX_ATTEMPTS, MAX_VIEWS, AskWhole, Attempt, Options, Relay, Try, next_attempt
+from wireprune.gateway.attempts import MAX_ATTEMPTS, MAX_VIEWS, AskWhole, Attempt, GiveUp, Options, Try, next_attempt
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.shifting.destinations import Destination
 from wireprune.wire.errors import UpstreamError
@@ -30,27 +30,27 @@ def failed(error, target=HOME, repair=None, **more):
 
 
 CASES = {
-    "with no fallback a rate limit is the agent's": ([failed(BRIEF)], {}, Relay(0)),
-    "and so is a dead host": ([failed(DEAD)], {}, Relay(0)),
+    "with no fallback a rate limit is the agent's": ([failed(BRIEF)], {}, GiveUp(0)),
+    "and so is a dead host": ([failed(DEAD)], {}, GiveUp(0)),
     "an unknown refusal gets the same bytes": ([failed(UNKNOWN)], REPAIRS, Try(HOME)),
     "and only then another view": ([failed(UNKNOWN)] * 2, REPAIRS, Try(HOME, OTHER_REPAIR)),
     "a tested guess goes straight back": ([failed(UNKNOWN, tests_guess=True)], REPAIRS, Try(HOME, OTHER_REPAIR)),
     "a known refusal is repaired at once": ([failed(KNOWN)], REPAIRS, Try(HOME, OTHER_REPAIR)),
     "and so is one that names an item": ([failed(NAMES_ITEM)], REPAIRS, Try(HOME, OTHER_REPAIR)),
-    "a parameter gets no other view": ([failed(PARAMETER)], REPAIRS, Relay(0)),
-    "nor does an overflow": ([failed(CONTEXT)], REPAIRS, Relay(0)),
+    "a parameter gets no other view": ([failed(PARAMETER)], REPAIRS, GiveUp(0)),
+    "nor does an overflow": ([failed(CONTEXT)], REPAIRS, GiveUp(0)),
     "unless a repair caused it": ([failed(KNOWN), failed(CONTEXT, repair=REPAIR)], REPAIRS, Try(HOME, OTHER_REPAIR)),
-    "a signed request gets none": ([failed(UNKNOWN)], {}, Relay(0)),
+    "a signed request gets none": ([failed(UNKNOWN)], {}, GiveUp(0)),
     "with no view left it is the first refusal": (
         [failed(KNOWN), failed(UNKNOWN, repair=REPAIR)],
         NO_REPAIRS,
-        Relay(0),
+        GiveUp(0),
     ),
-    "a rate limit breaks the repairs off": ([failed(KNOWN), failed(LONG, repair=REPAIR)], REPAIRS, Relay(1)),
+    "a rate limit breaks the repairs off": ([failed(KNOWN), failed(LONG, repair=REPAIR)], REPAIRS, GiveUp(1)),
     "a delta is asked for whole": ([failed(UNKNOWN)], {"is_delta": True, "resends": True, **REPAIRS}, AskWhole()),
     "or repaired as far as it is seen": ([failed(KNOWN)], {"is_delta": True, **REPAIRS}, Try(HOME, OTHER_REPAIR)),
-    "a lost history is the agent's": ([failed(LOST, FIRST)], {"is_delta": True, "fallbacks": [HOME]}, Relay(0)),
-    "policy goes nowhere else": ([failed(QUOTA), failed(POLICY, FIRST)], SPARE | REPAIRS, Relay(1)),
+    "a lost history is the agent's": ([failed(LOST, FIRST)], {"is_delta": True, "fallbacks": [HOME]}, GiveUp(0)),
+    "policy goes nowhere else": ([failed(QUOTA), failed(POLICY, FIRST)], SPARE | REPAIRS, GiveUp(1)),
     "quota falls back": ([failed(QUOTA)], SPARE, Try(FIRST)),
     "each target is tried once": ([failed(QUOTA), failed(QUOTA, FIRST)], SPARE, Try(SECOND)),
     "a short wait is waited out": ([failed(BRIEF)], SPARE, Try(HOME, None, 2)),
@@ -59,9 +59,9 @@ CASES = {
     "a long one is not": ([failed(LONG)], SPARE, Try(FIRST)),
     "a dead host is tried again": ([failed(DEAD)], SPARE, Try(HOME)),
     "and then left": ([failed(DEAD)] * 2, SPARE, Try(FIRST)),
-    "what may have had effects is not resent": ([failed(DROPPED)], {"has_effects": True, **SPARE}, Relay(0)),
+    "what may have had effects is not resent": ([failed(DROPPED)], {"has_effects": True, **SPARE}, GiveUp(0)),
     "unless it never left": ([failed(DEAD)], {"has_effects": True, **SPARE}, Try(HOME)),
-    "the asked model's error wins": ([failed(QUOTA, FIRST), failed(CONTEXT)], {}, Relay(1)),
+    "the asked model's error wins": ([failed(QUOTA, FIRST), failed(CONTEXT)], {}, GiveUp(1)),
     "a target's refusal ends at home": ([failed(KNOWN, FIRST)], {"fallbacks": [HOME], **NO_REPAIRS}, Try(HOME)),
 }
 

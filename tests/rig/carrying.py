@@ -30,9 +30,9 @@ def carry(relay, flow, upstream, got):
             got.status, got.fields = flow.response.status_code, flow.response.headers.fields
             got.chunks.append(flow.response.raw_content)
         elif opened := OPEN_CALLS.get(flow):
-            opened.carry(flow)
+            opened.take_over(flow)
             while send := (yield from _attempt(opened.call, flow, upstream, got)):
-                opened.depart(flow, send)
+                opened.apply_attempt(flow, send)
         else:  # it went on unread
             answer = upstream(flow.request)
             got.status, got.fields = answer.status, _fields(answer)

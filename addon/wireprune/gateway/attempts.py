@@ -17,8 +17,8 @@ from wireprune.shifting.outages import SHORT_WAIT_S
 from wireprune.wire.errors import UpstreamError
 
 MAX_ATTEMPTS, MAX_VIEWS = 12, 8  # for one request, and for one target
-_KEPT_FOR_HOME = 3  # attempts: the planned view twice, and then the agent's own request
-_PASSING = ("rate", "quota", "overload", "network", "authentication")  # kinds that no view can cause
+_KEPT_FOR_ASKED = 3  # attempts: the planned view twice, and then the agent's own request
+_UNRELATED_TO_VIEW = ("rate", "quota", "overload", "network", "authentication")
 
 
 class Attempt(NamedTuple):
@@ -35,7 +35,7 @@ class Attempt(NamedTuple):
         """A repaired view may also be too long, or make a server fail, where another view would not."""
         if self.error.kind == "invalid":
             return self.error.blames_history
-        return (self.repair is not None or self.has_guess) and self.error.kind not in _PASSING
+        return (self.repair is not None or self.has_guess) and self.error.kind not in _UNRELATED_TO_VIEW
 
     def is_refusal_by(self, target: Destination) -> bool:
         return self.target.name == target.name and self.rules_out_view
@@ -45,7 +45,7 @@ class Options(NamedTuple):
     """What is open to the request after its last attempt."""
 
     fallbacks: Sequence[Destination] = ()  # those that the settings give for the error; the cooling ones last
-    repairs: Callable[[int], Iterable[Repair]] | None = None  # untried views, given how many may go. None: signed
+    repairs: Callable[[int], Iterable[Repair]] | None = None  # untried views, given how many may still go
     is_delta: bool = False
     resends: bool = False  # the agent sends its whole history when it is asked to
     has_effects: bool = False  # the server keeps something of the request, so it must not arrive twice
@@ -61,41 +61,41 @@ class AskWhole(NamedTuple):
     """The server holds the history, so no view can be made until the agent has sent all of it."""
 
 
-class Relay(NamedTuple):
+class GiveUp(NamedTuple):
     attempt: int  # the index of the one whose error the agent gets
 
 
-def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhole | Relay:
+def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhole | GiveUp:
     last, left = attempts[-1], MAX_ATTEMPTS - len(attempts)
     error = last.error
     if error.kind == "policy" or (error.kind == "missing" and options.is_delta):
-        return Relay(len(attempts) - 1)
+        return GiveUp(len(attempts) - 1)
     if not left or (error.may_have_arrived and options.has_effects):
-        return Relay(_most_telling(attempts))
+        return GiveUp(_most_telling(attempts))
 
     own = [attempt for attempt in attempts if attempt.target.name == last.target.name]
     tried = {attempt.target.name for attempt in attempts}
     untried = [target for target in options.fallbacks if target.name not in tried]
-    home = next((target for target in untried if not target.name), None)
-    spare = left - sum(_KEPT_FOR_HOME if target is home else 1 for target in untried)
-    if not last.target.name:
-        spare = max(spare, min(left, _KEPT_FOR_HOME - len(own)))
+    asked = next((target for target in untried if target.is_asked), None)
+    unreserved = left - sum(_KEPT_FOR_ASKED if target is asked else 1 for target in untried)
+    if last.target.is_asked:
+        unreserved = max(unreserved, min(left, _KEPT_FOR_ASKED - len(own)))
 
     if last.rules_out_view and options.repairs:
         if options.is_delta and options.resends:
             return AskWhole()
         is_first_refusal = sum(attempt.rules_out_view for attempt in own) == 1
-        if error.is_unknown and is_first_refusal and not last.tests_guess and spare > 0:
+        if error.is_unknown and is_first_refusal and not last.tests_guess and unreserved > 0:
             return Try(last.target, last.repair)
-        room = min(spare, MAX_VIEWS - len({attempt.repair for attempt in own}))
-        if room > 0 and (repair := next(iter(options.repairs(room)), None)):
+        views_left = min(unreserved, MAX_VIEWS - len({attempt.repair for attempt in own}))
+        if views_left > 0 and (repair := next(iter(options.repairs(views_left)), None)):
             return Try(last.target, repair)
-    elif untried and spare > 0 and [attempt for attempt in own if _is_brief(attempt.error)] == [last]:
+    elif untried and unreserved > 0 and _is_brief(error) and not any(_is_brief(attempt.error) for attempt in own[:-1]):
         return Try(last.target, last.repair, error.wait or 0.0)
 
     if not untried:
-        return Relay(_most_telling(attempts))
-    return Try(home if home and left <= _KEPT_FOR_HOME else untried[0])
+        return GiveUp(_most_telling(attempts))
+    return Try(asked if asked and left <= _KEPT_FOR_ASKED else untried[0])
 
 
 def _is_brief(error: UpstreamError) -> bool:
@@ -107,7 +107,7 @@ def _is_brief(error: UpstreamError) -> bool:
 
 def _most_telling(attempts: Sequence[Attempt]) -> int:
     """The asked model's error if it has one, as without wireprune. Of its refused views, the planned one's."""
-    name = "" if any(not attempt.target.name for attempt in attempts) else attempts[0].target.name
+    name = "" if any(attempt.target.is_asked for attempt in attempts) else attempts[0].target.name
     own = [index for index, attempt in enumerate(attempts) if attempt.target.name == name]
     if not attempts[own[-1]].rules_out_view:
         return own[-1]

@@ -9,7 +9,7 @@ import time
 from functools import partial
 
 from wireprune.catalog.shifting import CROSS_HOST
-from wireprune.gateway.attempts import AskWhole, Attempt, Options, Relay, Try, next_attempt
+from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, Options, Try, next_attempt
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
 from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
 from wireprune.gateway.gateway import Gateway
@@ -24,6 +24,7 @@ from wireprune.shifting.router import Router, RoutingDecision
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.support.notices import logger
+from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
 
@@ -52,7 +53,9 @@ class Call:
         self._attempts: list[Attempt] = []  # those that have failed
         self._replies: list[UpstreamReply] = []  # theirs, and then the one under way
         self._waiting: Try | None = None
-        self._is_released = self._is_kept_alive = self.is_over = False
+        self.is_released = self._keep_alive_started = self.is_over = False
+        self.may_retry = live
+        self._decompressor: Decompressor | None = None
         self._router: Router | None = None
         self._decision = self._route()
 
@@ -67,31 +70,33 @@ class Call:
 
     def head(self, status: int, fields: Fields) -> list[Command]:
         self._replies[-1].begin(status, fields)
-        if status >= 300 or self._is_kept_alive or self._replies[-1].is_answer:
+        if status >= 300 or self._keep_alive_started or self._replies[-1].is_answer:
             return self._judge()
-        self._is_kept_alive = True
+        self._keep_alive_started = True
         return [SetTimer("keep-alive", HOLD_S)]
 
     def data(self, chunk: bytes) -> list[Command]:
-        reply = self._replies[-1]
-        if not self._is_released:
-            reply.hold(chunk)
-            return self._judge()
+        if self.is_released:
+            return [Write(self.pass_on(chunk))]
+        self._replies[-1].hold(chunk)
+        return self._judge()
+
+    def pass_on(self, chunk: bytes) -> bytes:
+        """As `data` for a released reply, with no command to build: nearly every chunk comes this way."""
         try:
-            if reply.exchange:
-                reply.exchange.feed(chunk)
-            chunk = self._downstream.chunk(chunk)
+            if exchange := self._replies[-1].exchange:
+                exchange.feed(chunk)
         except Exception:
             with self._gateway.fail_open:  # entered only now, since it would cost as much as the reading
                 raise
-        return [Write(chunk)]
+        return self._decompressor.feed(chunk) if self._decompressor else chunk
 
     def frame(self, frame: bytes, event: Json, *, ends: bool) -> list[Command]:
         """As `head`, `data` and `end`, for a WebSocket."""
         reply = self._replies[-1]
         commands = [] if reply.status else self.head(200, ())
         frame = screened_frame(frame, event) if reply.sent.to.name else frame
-        if not self._is_released:
+        if not self.is_released:
             reply.hold(frame, event)
             return commands + (self.end() if ends else self._judge())
         if reply.exchange:
@@ -103,7 +108,7 @@ class Call:
     def end(self) -> list[Command]:
         reply = self._replies[-1]
         reply.has_ended = True
-        if self._is_released:
+        if self.is_released:
             return self._finish(End())
         if reply.exchange:
             reply.exchange.read_rest()
@@ -111,7 +116,7 @@ class Call:
 
     def replay(self, status: int, fields: Fields, body: bytes, *, is_whole: bool) -> None:
         """Records a reply that the agent gets whatever it says: one from a capture, or from another addon."""
-        self.is_live = False
+        self.is_live = self.may_retry = False
         self.head(status, fields)
         self.data(body)
         if not self.is_over:
@@ -120,18 +125,18 @@ class Call:
     def broken(self, reason: str, *, may_have_arrived: bool = True) -> list[Command]:
         """The connection to the provider has failed."""
         self._replies[-1].broken = UpstreamError("network", message=reason, may_have_arrived=may_have_arrived)
-        return self._finish(Abort(reason)) if self._is_released else self._judge()
+        return self._finish(Abort(reason)) if self.is_released else self._judge()
 
     def socket_closed(self) -> list[Command]:
         """The provider has closed the WebSocket. If it did so after an error, only HTTP allows another attempt."""
-        if self._is_released or not self._attempts:
+        if self.is_released or not self._attempts:
             return self.hang_up()
         if self._router and self._router.context.agent.leaves_websocket:
             return [LeaveWebSocket(), *self._ask_whole()]
         return self._relay(0)
 
     def timer(self, name: Timer) -> list[Command]:
-        if self.is_over or self._is_released:
+        if self.is_over or self.is_released:
             return []
         if name == "wait" and (step := self._waiting):
             self._waiting = None
@@ -189,11 +194,13 @@ class Call:
                 return self._after(reply, error) if error else []
             if reply.exchange:
                 reply.exchange.save()
-        return self._release(reply)
+        has_failed = len(self._attempts) == len(self._replies)  # and then wireprune did too
+        return self._relay(len(self._attempts) - 1) if has_failed else self._release(reply)
 
     def _release(self, reply: UpstreamReply) -> list[Command]:
-        self._is_released = True
+        self.is_released = True
         commands, reply.held = self._downstream.release(reply), []
+        self._decompressor = self._downstream.decompressor
         if reply.broken:
             return [*commands, *self._finish(Abort(reply.broken.message))]
         return [*commands, *self._finish(End())] if reply.has_ended else commands
@@ -208,7 +215,7 @@ class Call:
         match step:
             case AskWhole():
                 return [Cancel(), *self._ask_whole()]
-            case Relay(attempt):
+            case GiveUp(attempt):
                 if self._router and len(failed := {each.target.author for each in self._attempts}) > 1:
                     self._router.give_up(failed)
                 return self._relay(attempt)
@@ -222,13 +229,13 @@ class Call:
     def _options(self) -> Options:
         last, prepared = self._attempts[-1], self._replies[-1].sent.prepared
         parsed, repairs = prepared.parsed, None
-        if last.rules_out_view and self.is_live and not self._is_untouchable:
+        if last.rules_out_view and self.may_retry and not self._is_untouchable:
             pairs = zip(self._attempts, self._replies, strict=True)
             own = [Refused(reply.sent.prepared, each.error) for each, reply in pairs if each.is_refusal_by(last.target)]
             repairs = partial(candidate_repairs, own, self._gateway.pruner.read_whole(prepared))
         fallbacks = self._router.fallbacks(last.target, last.error) if self._router else []  # a dry run tells of them
         return Options(
-            fallbacks=fallbacks if self.is_live else (),
+            fallbacks=fallbacks if self.may_retry else (),
             repairs=repairs,
             is_delta=parsed.fields.is_delta,
             resends=self._over_websocket or parsed.incoming.dialect.resends_lost_history,
@@ -249,7 +256,8 @@ class Call:
 
     def _finish(self, ending: End | Abort) -> list[Command]:
         reply = self._replies[-1]
-        if self._router and self.is_live and len(self._replies) > len(self._attempts):
+        was_answer = len(self._replies) > len(self._attempts)
+        if self._router and self.is_live and was_answer:
             with self._gateway.fail_open:
                 self._note_outcome(self._router, reply)
         self._close(reply, interrupted=not reply.has_ended)

@@ -36,7 +36,7 @@ class Downstream:
         self._early_type: str | None = None  # the content type of a head that was sent early
         self._opening = b""  # the stream's first event, if that was sent early too
         self._keep_alives = 0
-        self._decompressor: Decompressor | None = None
+        self.decompressor: Decompressor | None = None  # for the rest of a reply that is released under an early head
 
     def keep_alive(self, reply: UpstreamReply) -> list[Command]:
         commands: list[Command] = []
@@ -58,10 +58,6 @@ class Downstream:
             return [Respond(reply.status, _screened(reply)), Write(b"".join(reply.held))]
         return [Write(piece) for piece in self._pieces(reply) if not (self._opening and self._is_opening(piece))]
 
-    def chunk(self, data: bytes) -> bytes:
-        """Of a released reply."""
-        return self._decompressor.feed(data) if self._decompressor else data
-
     def passes_as_it_came(self, reply: UpstreamReply) -> bool:
         """Whether a failed reply may be released like any other."""
         return self._early_type is None and reply.status >= 300 and not reply.sent.to.crosses
@@ -76,6 +72,14 @@ class Downstream:
         if to.crosses and (300 <= reply.status < 400 or reply.status in (401, 403, 407)):
             message = f"wireprune: {phrases.target_failed(to, error)}"
             return self.fail(502, {"type": "error", "error": {"type": "api_error", "message": message}})
+        if (
+            reply.status >= 300
+            and reply.has_ended
+            and reply.is_undecodable
+            and not to.crosses
+            and self._early_type is None
+        ):
+            return [*self.release(reply), End()]
         body = self._masked(reply.error_body if reply.status >= 300 else b"".join(self._pieces(reply)))
         if self._early_type is not None:
             return self._fail_late(body)
@@ -115,8 +119,8 @@ class Downstream:
     def _pieces(self, reply: UpstreamReply) -> Sequence[bytes]:
         """What was held, decompressed and cut after each event."""
         with suppress(Unreadable):
-            self._decompressor = Decompressor(reply.headers.get("content-encoding", ""))
-            return _EVENT_END.split(self._decompressor.feed(b"".join(reply.held)))
+            self.decompressor = Decompressor(reply.headers.get("content-encoding", ""))
+            return _EVENT_END.split(self.decompressor.feed(b"".join(reply.held)))
         return []
 
     def _masked(self, body: bytes) -> bytes:

@@ -47,6 +47,10 @@ class UpstreamReply:
             self.exchange.read(data if event is None else event)
 
     @property
+    def is_undecodable(self) -> bool:
+        return self._error_reader is None
+
+    @property
     def is_answer(self) -> bool:
         """Whether the reply goes on to the agent. So does one that wireprune can't judge."""
         if not 0 < self.status < 300:

@@ -78,7 +78,7 @@ class Wireprune:
         return load(overrides.pop("config", ""), overrides)
 
     def running(self) -> None:
-        suit(self.runtime, ctx.options)
+        tune_mitmproxy(self.runtime, ctx.options)
 
     def done(self) -> None:
         self.runtime.close()
@@ -103,7 +103,7 @@ def _stop_start_up(error: Exception) -> None:
     logger.error("wireprune: %s", error)
 
 
-def suit(runtime: Runtime, options: Options) -> None:
+def tune_mitmproxy(runtime: Runtime, options: Options) -> None:
     """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
     runtime.reverse = all(mode.startswith("reverse:") for mode in options.mode)
     for option, value in _OPTIONS.items():

@@ -99,7 +99,8 @@ class FrameRelay:
             return
         stream, reply_id = jsonio.string(event, "stream_id"), jsonio.child(event, "response").get("id")
         ended_id, was_seen = socket.ended.get(stream, ("", True))
-        if reply_id and reply_id == ended_id:  # it has ended twice: with an error, then as failed
+        is_unopened = event.get("type") == "response.failed" and not (was_seen or ended_id or stream in socket.begun)
+        if is_unopened or (reply_id and reply_id == ended_id):  # it has ended twice: with an error, then as failed
             message.dropped = not was_seen
             return
         if event.get("type") == "response.created":
@@ -118,6 +119,7 @@ class FrameRelay:
             del socket.waiting[stream]
         was_seen = True
         if call and (sent := call.sent):
+            call.may_retry &= not queue or queue == deque([call])  # a retry would be answered after the next request
             commands = call.frame(frame, event, ends=ends)
             was_seen = not call.is_live or Write(frame) in commands
             self._carry_out(flow, socket, call, commands, message)

@@ -60,7 +60,7 @@ class OfflineProxy:
             call.head(reply.status_code, reply.headers.fields)
             for command in (*call.data(reply.raw_content or b""), *call.end()):
                 if isinstance(command, Send):
-                    opened.depart(flow, command)
+                    opened.apply_attempt(flow, command)
                     is_sent = True
 
     def exchange(self, url: str, body: Json, reply: Json | None = None) -> Json:

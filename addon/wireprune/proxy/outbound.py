@@ -59,26 +59,20 @@ class HttpCall:
         self.call, self.runtime = call, runtime
         self.is_carried = False  # by the stream, so the hooks have no more to do
         self._given, self._connection = flow.request, flow.server_conn
-        self._edited: http.Headers | None = None
+        self._first: tuple[object, ...] = ()
+        self.is_edited_by_others = False  # an addon after wireprune changed the first attempt
 
-    def carry(self, flow: http.HTTPFlow) -> None:
-        """Later attempts keep the headers that other addons gave the first."""
-        self.is_carried = True
-        if self.call.sent and not self.call.sent.to.name and flow.request is not self._given:
-            self._edited = None if signing.is_signed(self._given) else flow.request.headers
+    def take_over(self, flow: http.HTTPFlow) -> None:
+        """The stream calls this when all `request` hooks have run."""
+        self.is_carried, self.is_edited_by_others = True, _snapshot(flow.request) != self._first
 
-    def depart(self, flow: http.HTTPFlow, send: Send) -> None:
+    def apply_attempt(self, flow: http.HTTPFlow, send: Send) -> None:
         """Makes the attempt the flow's request."""
-        request, runtime = self._given, self.runtime
-        if self._edited:
-            request.headers, self._edited = self._edited, None
-        if send.body or self.is_carried:
-            request = self._shifted(send.to) if send.to.name else _copy(request)
-            if send.body:
-                request.content = send.body  # encodes it as the agent did, if that header remains, and sets the length
-            elif "content-length" in request.headers:
-                request.headers["content-length"] = str(len(request.raw_content or b""))
-            if send.body and runtime.signer and signing.is_signed(request):
+        runtime = self.runtime
+        request = _copy(self._given) if send.to.is_asked else self._shifted(send.to)
+        if send.body:
+            request.content = send.body  # encodes it as the agent did, if that header remains, and sets the length
+            if runtime.signer and signing.is_signed(request):
                 runtime.signer.sign(request)
         flow.request, flow.server_conn = request, self._connection
         if send.to.crosses:
@@ -86,6 +80,7 @@ class HttpCall:
             flow.server_conn.via = None if request.host in LOOPBACK else self._connection.via
         if runtime.company_proxy and (send.to.crosses or self.is_carried):
             runtime.company_proxy(flow)
+        self._first = () if self.is_carried else _snapshot(request)
         runtime.note(flow, send)
 
     def _shifted(self, to: Destination) -> http.Request:
@@ -111,6 +106,11 @@ class HttpCall:
 def forget_key(request: http.Request) -> None:
     for name in request.key_headers if isinstance(request, _KeyedRequest) else ():
         request.headers[name] = _HIDDEN
+
+
+def _snapshot(request: http.Request) -> tuple[object, ...]:
+    data = request.data
+    return data.scheme, data.host, data.port, data.path, data.headers.fields, data.content
 
 
 def _copy(request: http.Request) -> http.Request:

@@ -96,7 +96,7 @@ class HttpRelay:
         match commands:
             case [Send() as first]:
                 opened = HttpCall(self._runtime, call, flow)
-                opened.depart(flow, first)
+                opened.apply_attempt(flow, first)
                 OPEN_CALLS[flow] = opened
             case [Respond(status, fields), Write(body), *_]:
                 flow.response = http.Response.make(status, body, fields)

@@ -37,6 +37,7 @@ class Runtime:
         self.company_proxy: Callable[[http.HTTPFlow], None] | None = None  # sets a flow's way out
         self.reverse = False  # flows from a file count as reversed if mitmproxy runs in that mode
         self.has_loop = False  # so hooks may wait for a thread
+        self._next_catch_up: asyncio.TimerHandle | None = None
         self.observe: Observer | None = None
         self._leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
@@ -45,9 +46,9 @@ class Runtime:
         if self.gateway and self.gateway.settings.state_folder == settings.state_folder:
             self.gateway.configure(settings)
         else:
-            gateway = Gateway(settings)
-            self.close()
-            self.gateway = gateway
+            old, self.gateway = self.gateway, Gateway(settings)
+            if old:
+                old.close()
 
     def route(self, flow: http.HTTPFlow, path: str = "") -> Route | None:
         if not self.gateway:
@@ -109,12 +110,14 @@ class Runtime:
     def keep_catching_up(self) -> None:
         """Writes what waits for the session map, even if no further request comes."""
         self.has_loop = True
-        asyncio.get_running_loop().call_later(_CATCH_UP_EVERY_S, self.keep_catching_up)
+        self._next_catch_up = asyncio.get_running_loop().call_later(_CATCH_UP_EVERY_S, self.keep_catching_up)
         if self.gateway and self.gateway.store.is_behind:
             with self.fail_open():
                 self.gateway.store.catch_up()
 
     def close(self) -> None:
+        if self._next_catch_up:
+            self._next_catch_up.cancel()
         if self.gateway:
             self.gateway.close()
             self.gateway = None

@@ -31,7 +31,7 @@ class FlowSaver:
 
     def request(self, flow: http.HTTPFlow) -> None:
         with self._runtime.fail_open():
-            if self._runtime.route(flow) or self._runtime.fetched(flow):
+            if flow not in self._recordings and (self._runtime.route(flow) or self._runtime.fetched(flow)):
                 shifts = self._runtime.gateway and self._runtime.gateway.shifts
                 self._recordings[flow] = Recording(flow, shifts.keys.values() if shifts else ())
 

@@ -15,7 +15,7 @@ from mitmproxy.master import Master
 from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
-from wireprune.proxy.addon import Layers, suit
+from wireprune.proxy.addon import Layers, tune_mitmproxy
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.outbound import check_listeners
@@ -137,7 +137,7 @@ class Server:
         master.options.update(onboarding=False, **self._trust_options)
         master.options.set(*self._mitm_options)
         check_listeners(self.settings, master.options.mode, master.options.listen_host)
-        suit(self.runtime, master.options)
+        tune_mitmproxy(self.runtime, master.options)
 
 
 def _is_wireprune(host: str, settings: Settings) -> bool:

@@ -17,12 +17,14 @@ from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as layer
 from mitmproxy.proxy.layers.http import _events as http_events
+from mitmproxy.proxy.layers.http._hooks import HttpRequestHook
 
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Respond, Send, SetTimer, Timer, Write
 from wireprune.proxy.outbound import HttpCall, forget_key
 
 OPEN_CALLS: WeakKeyDictionary[http.HTTPFlow, HttpCall] = WeakKeyDictionary()
 _UPSTREAM_IDS = count(1 << 40, 2)  # above any that a client's stream has
+_ON_INTERNAL_ERROR: list[Command] = [Cancel(), Abort("wireprune met an internal error")]
 
 
 class _Nobody:
@@ -37,20 +39,24 @@ class CallStream(layer.HttpStream):
         """mitmproxy calls this after the `request` hook. False tells it not to send the request itself."""
         if not (opened := OPEN_CALLS.get(self.flow)):
             return (yield from super().make_server_connection())
-        opened.carry(self.flow)
+        opened.take_over(self.flow)
         self._opened, self._call = opened, opened.call
         self._parent: Any = self.context.layers[self.context.layers.index(self) - 1]
         self._upstream_id: int | None = None
         self._server: Connection | None = None
         self._connecting: commands.Command | None = None
         self._head: http.Response | None = None
+        self._is_plain = False  # the reply streams as it comes, and no other addon reads its chunks
         self._timers: dict[commands.Command, Timer | Send] = {}
         self._handle_event = self._handle_call_event
         yield from self._connect()
         return False
 
     def _handle_call_event(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, http_events.RequestProtocolError):
+        if type(event) is http_events.ResponseData and self._is_plain and event.stream_id == self._upstream_id:
+            if chunk := self._call.pass_on(self._with_queued(event) if self._paused_event_queue else event.data):
+                yield layer.SendHttp(http_events.ResponseData(self.stream_id, chunk), self.context.client)
+        elif isinstance(event, http_events.RequestProtocolError):
             yield from self._carry_out(self._call.hang_up())
             if self.client_state == self.state_done:  # or mitmproxy would pass it on under the client's stream id
                 self.client_state = self.state_uninitialized
@@ -63,7 +69,7 @@ class CallStream(layer.HttpStream):
             if event.command is self._connecting:
                 yield from self._send(*event.reply)
         elif isinstance(event, http_events.HttpEvent) and event.stream_id == self._upstream_id:
-            todo: list[Command] = [Cancel(), Abort("wireprune met an internal error")]
+            todo: list[Command] = _ON_INTERNAL_ERROR
             with self._opened.runtime.fail_open():
                 todo = self._from_server(event)
             yield from self._carry_out(todo)
@@ -126,14 +132,21 @@ class CallStream(layer.HttpStream):
         yield timer
 
     def _wake(self, purpose: Timer | Send | None) -> CommandGenerator[None]:
-        todo: list[Command] = [Cancel(), Abort("wireprune met an internal error")] if purpose else []
+        todo: list[Command] = _ON_INTERNAL_ERROR if purpose else []
         with self._opened.runtime.fail_open():
             if isinstance(purpose, Send):
-                self._opened.depart(self.flow, purpose)
+                self._opened.apply_attempt(self.flow, purpose)
                 todo = []
             elif purpose:
                 todo = self._call.timer(purpose)
-        yield from self._connect() if isinstance(purpose, Send) and not todo else self._carry_out(todo)
+        if todo or not isinstance(purpose, Send):
+            yield from self._carry_out(todo)
+            return
+        if self._opened.is_edited_by_others:  # as by `map_remote` or `modify_body`, which each attempt needs too
+            yield HttpRequestHook(self.flow)
+            if (yield from self.check_killed(emit_error_hook=True)):
+                return
+        yield from self._connect()
 
     def _connect(self) -> CommandGenerator[None]:
         request, way = self.flow.request, self.flow.server_conn
@@ -171,6 +184,9 @@ class CallStream(layer.HttpStream):
             response.headers["transfer-encoding"] = "chunked"
         response.stream = head.status < 300 or not is_whole  # a whole error stays in the flow, for `-w` and mitmweb
         yield from self.server_state(http_events.ResponseHeaders(self.stream_id, response, end_stream=False))
+        is_streaming = self.server_state == self.state_stream_response_body and self._call.is_released
+        is_read_by_others = not self.flow.response or self.flow.response.stream is not True
+        self._is_plain = is_streaming and not (is_read_by_others or self.context.options.store_streamed_bodies)
 
     def _cancel(self) -> CommandGenerator[None]:
         id_, server, self._connecting = self._upstream_id, self._server, None

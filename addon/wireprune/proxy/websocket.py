@@ -50,7 +50,7 @@ class CallSocketLayer(websocket.WebsocketLayer):
             yield from super().relay_messages(event)
         elif isinstance(event, events.Wakeup):
             self._timers.pop(event.command)()
-            yield from self._empty(outbox)
+            yield from self._flush(outbox)
         else:
             for command in super().relay_messages(event):
                 yield command
@@ -58,14 +58,14 @@ class CallSocketLayer(websocket.WebsocketLayer):
                 if is_closing and not self.flow.websocket.closed_by_client:
                     outbox.on_close()
                 if is_closing or isinstance(command, websocket.WebsocketMessageHook):
-                    yield from self._empty(outbox)
+                    yield from self._flush(outbox)
 
     def done(self, _: events.Event) -> CommandGenerator[None]:
         """A timer may outlast the socket."""
         self._timers.clear()
         yield from ()
 
-    def _empty(self, outbox: Outbox) -> CommandGenerator[None]:
+    def _flush(self, outbox: Outbox) -> CommandGenerator[None]:
         assert self.flow.websocket
         frames, timers, outbox.frames, outbox.timers = outbox.frames, outbox.timers, [], []
         for seconds, action in timers:

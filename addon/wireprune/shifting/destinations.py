@@ -28,6 +28,11 @@ class Destination(NamedTuple):
     crosses: bool = False  # to another host or account, so nothing of the agent's may identify it
 
     @property
+    def is_asked(self) -> bool:
+        """Whether it is the model that the agent asks for, on the agent's own host."""
+        return not self.name
+
+    @property
     def window(self) -> int | None:
         return (self.target and self.target.context_window) or prices.context_window(self.author)
 

@@ -66,8 +66,8 @@ def read_error(status: int, error: Any, request: bytes, fields: Json, headers: M
     rule = known_refusal(status, message, is_echo)
     kind = None if rule else failure_kind(status, message, codes, is_echo)
     # A user may have pasted the very error. It then picks no repair, but still admits its status.
-    doubted = known_refusal(status, message, lambda _: False) if status not in INVALID else None
-    if not (rule or doubted or (not kind and (status in INVALID or (not status and says_invalid(codes))))):
+    rule_ignoring_echo = known_refusal(status, message, lambda _: False) if status not in INVALID else None
+    if not (rule or rule_ignoring_echo or (not kind and (status in INVALID or (not status and says_invalid(codes))))):
         wait = stated_wait(error if isinstance(error, bytes) else jsonio.dumps(error), headers)
         is_quota = kind == "rate" and wait is not None and wait >= _LONG_WAIT_S
         return UpstreamError("quota" if is_quota else kind or "other", status, message, wait=wait)
