@@ -114,7 +114,7 @@ def test_a_fallback_works_inside_a_loop_and_gives_the_asked_models_error_at_last
 
         provider.outage("overload", model="*-mini")
         assert codex.work()["error"]["code"] == "insufficient_quota"
-    assert [model for model, *_ in requests(provider)[-2:]] == ["gpt-5.4-mini", "gpt-5.5-failing"]
+    assert [model for model, *_ in requests(provider)[-3:]] == ["gpt-5.4-mini", "gpt-5.5-failing", "gpt-5.4-mini"]
 
 
 def test_for_another_host_the_next_upgrade_is_refused(proxy, provider):
