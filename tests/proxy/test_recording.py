@@ -48,6 +48,7 @@ class Recorder:
         content = json.dumps({"type": kind, **fields}).encode()
         self.socket.websocket.messages.append(WebSocketMessage(1, from_client, content))
         self.saver.websocket_message(self.socket)
+        self.saver.tap.websocket_message(self.socket)
 
     def flows(self):
         with self._path.open("rb") as file:

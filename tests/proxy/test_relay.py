@@ -42,18 +42,25 @@ def test_a_compressed_request_goes_on_compressed(coding, provider, client):
     assert (handoff.headers["content-encoding"], int(handoff.headers["content-length"])) == (coding, len(handoff.raw))
 
 
-@pytest.mark.parametrize("name", ["opus", "gpt", "gpt-chat", "gemini", "converse", "ollama"])
-def test_a_chunk_arrives_before_the_reply_ends(name, provider, client):
+EVENTS_TO_FIRST_TEXT = {"opus": 4, "gpt": 5, "gpt-chat": 2, "gemini": 1, "converse": 2, "ollama": 1}
+
+
+@pytest.mark.parametrize("name", EVENTS_TO_FIRST_TEXT)
+def test_the_first_text_arrives_before_the_reply_ends(name, provider, client):
     gate = threading.Event()
-    provider.say("A reply in several pieces, of which all but the first are held back.", gate=gate)
+    provider.say(
+        "A reply in pieces, of which only the first is sent.", gate=gate, gate_after=EVENTS_TO_FIRST_TEXT[name]
+    )
     agent = Agent(client.send)
     agent.prompt(f"Hello {name}.")
 
     response = client.open("POST", *agent.request(TARGETS[name]))
-    first = response.read1()
+    start = b""
+    while b"A reply" not in start and (chunk := response.read1()):
+        start += chunk
     gate.set()
 
-    assert first
+    assert b"A reply" in start
     assert response.read()
 
 
