@@ -6,10 +6,12 @@ Turns are told apart by their id(), so every one that was met is kept alive.
 from collections import defaultdict
 from typing import NamedTuple
 
+from tests.simulation.guesses import Guesses
 from tests.simulation.lookalikes import Lookalikes
 from tests.simulation.request import Request, Try, author_of, turns_of
 
 REPAIR, OFF, LOST = "a repair", "mode off", "the process died with a backlog"
+TEST, BOUND = "the test of a guess", "Claude's thinking that was written under a guess"
 EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
 
 
@@ -32,7 +34,7 @@ class Memory:
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
         self._moves = defaultdict(list)  # by author
-        self._under_way = []
+        self._under_way, self._guesses = [], Guesses()
         self._is_behind, self._waiting = False, []
 
     def depart(self, request, *, disk_works):
@@ -62,6 +64,7 @@ class Memory:
             self._note_forms(request, author)
         self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
         self._lookalikes.note_reply(request)
+        self._guesses.note(request, self._latest(request, request.tries[-1].author))
         if request.turn:
             self.answers[id(request.turn)] = Answered(request, request.tries[-1])
 
@@ -85,10 +88,19 @@ class Memory:
     def may_stay_real(self, turn, author):
         return (author, id(turn)) in self._may_stay_real
 
+    def why_tested(self, request, author):
+        return TEST if self._guesses.is_due(request, author, self._latest(request, author)) else None
+
     def why_any_view(self, request):
         return OFF if request.settings["mode"] == "off" else None
 
+    def made_a_guess(self, answered):
+        guess = self._guesses.under(answered.request.turn)
+        return bool(guess and guess.is_first)
+
     def why_any_form(self, turn, author):
+        if self._guesses.under(turn) and turn.thought and self.author(turn) == author and "claude" in author[-1]:
+            return BOUND
         return self._unsettled.get((author, id(turn))) or self._lookalikes.doubts.get(id(turn))
 
     def why_moved(self, answered, request):
@@ -98,14 +110,19 @@ class Memory:
         for move in self._moves[answered.by.author]:
             if move.time >= earlier.departed and move.cause is not earlier and not shared.isdisjoint(move.turns):
                 return move.why
-        is_same = all(a is b for a, b in zip((*earlier.history, earlier.turn), request.history, strict=False))
-        if not (is_same and _is_written_alike(earlier, request)):
+        if not request.continues(earlier):
             return EDIT
         return next(filter(None, map(self._lookalikes.doubts.get, map(id, turns_of(request)))), None)
 
+    def _latest(self, request, author):
+        own = (turn for turn in reversed(turns_of(request)) if self.author(turn) == author)
+        return next((self.answers[id(turn)] for turn in own), None)
+
     def _note_repair(self, request, author):
-        tries = [each for each in request.tries if each.author == author]
-        why = self.why_any_view(request) or (len({each.entry.raw for each in tries}) > 1 and REPAIR)
+        tries = request.tries_at(author)
+        is_failed_test = self.why_tested(request, author) and len(tries) == 2 and tries[0].is_unknown_refusal
+        is_repaired = len({each.entry.raw for each in tries}) > 1 and not is_failed_test
+        why = self.why_any_view(request) or (is_repaired and REPAIR)
         if why and tries[-1].entry.status == 200:
             self._unsettle(author, request, why)
 
@@ -122,12 +139,3 @@ class Memory:
         turns = set(map(id, turns_of(request)))
         self._moves[author].append(_Move(self._clock, why, turns, request))
         self._unsettled.update({(author, turn): why for turn in turns})
-
-
-def _is_written_alike(earlier, request):
-    """After a shift, or under another name, one model is reached by asking for two. Agents write those differently."""
-    then, now, habits = earlier.asked, request.asked, request.habits
-    if then == now:
-        return True
-    is_alike = then.host == now.host and habits.skip_signatures != "foreign"
-    return is_alike and all(habits.echo(t, then) == habits.echo(t, now) for t in (*turns_of(earlier), earlier.turn))

@@ -23,9 +23,11 @@ NO_CALL_AS_TEXT = "5 no call as text"
 VIEW_GROWS = "6 a view only grows"
 VALID = "7 valid in, valid out"
 PRIVATE = "8 private"
+NOTHING_LOST = "9 nothing is lost on a guess"
 NO_ERROR = "no internal error"
 
 UNRECORDED = "a turn that was never recorded"
+OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 AGENT_KEY = "dummy-key"
 AGENTS_BRIDGE = "I have processed the tool results."
@@ -50,6 +52,7 @@ class Oracle:
         self._may_recall = False
 
     def depart(self, request):
+        request.time = self._machine.now
         self._may_recall |= request.settings["recall"]
         self._memory.depart(request, disk_works=not self._machine.is_faulty)
 
@@ -123,7 +126,7 @@ class Oracle:
         some = next(filter(None, each), None)
         unrecorded = UNRECORDED if None in authors else None
 
-        if (refusal := first.entry.refusal) and refusal.rule != "extra":
+        if (refusal := first.entry.refusal) and not first.is_unknown_refusal:
             moved = next(filter(None, (memory.why_moved(answered, request) for answered in own)), None)
             yield VALID, f"[{refusal.rule}] {refusal.message}", moved or unrecorded or some
         if first.entry.raw != request.body and not is_shifted:
@@ -133,10 +136,20 @@ class Oracle:
         for turn, author, excuse in zip(turns, authors, each, strict=True):
             if author and author != target:
                 yield from self._foreign(request, first, turn, excuse, some)
+        test, tries = memory.why_tested(request, target), request.tries_at(target)
+        if test and len(tries) == 2 and first.is_unknown_refusal and tries[1].blocks:  # the guess's view follows
+            for answered in own[-1:]:
+                yield from self._prefix(request, tries[1], answered, whole)
         if first.blocks:
             yield from self._voice(turns, first)
             for answered in own[-1:]:
-                yield from self._prefix(request, first, answered, whole)
+                yield from self._prefix(request, first, answered, whole or test)
+                if memory.made_a_guess(answered) and not answered.by.first_change_in(first):
+                    yield NOTHING_LOST, "a guess was not tested", whole or self._why_untested(request, answered)
+
+    def _why_untested(self, request, answered):
+        is_in_loop = answered.request.turn.calls and b"budget_tokens" in request.body
+        return OPEN_LOOP if is_in_loop else self._memory.why_moved(answered, request)
 
     def _native(self, request, first, authors, excuses):
         given = json.loads(request.body)
@@ -170,13 +183,9 @@ class Oracle:
                 if rest.strip():
                     yield NO_CALL_AS_TEXT, f"text was added to an assistant's turn: {rest!r}", None
 
-    def _prefix(self, request, first, answered, excuse):
-        then, now = answered.by, first
-        for place, (a, b) in enumerate(zip(then.blocks, [*now.blocks, None], strict=False)):
-            if not b or a.wire != b.wire or a.role != b.role:
-                detail = f"block {place} was {a.wire} and is {b and b.wire}"
-                break
-        else:
+    def _prefix(self, request, now, answered, excuse):
+        then = answered.by
+        if not (detail := then.first_change_in(now)):
             if now.entry.outage or now.entry.usage.cache_read >= then.entry.usage.prompt:
                 return
             detail = "the cache missed"

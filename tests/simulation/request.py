@@ -22,6 +22,17 @@ class Try(NamedTuple):
     def has_failed(self):
         return bool(self.entry.outage or self.entry.status != 200)
 
+    @property
+    def is_unknown_refusal(self):
+        return bool(self.entry.refusal) and self.entry.refusal.rule == "extra"
+
+    def first_change_in(self, later):
+        """Where the later view stops being a continuation of this one, in words. None if it never does."""
+        for place, (a, b) in enumerate(zip(self.blocks, [*later.blocks, None], strict=False)):
+            if not b or a.wire != b.wire or a.role != b.role:
+                return f"block {place} was {a.wire} and is {b and b.wire}"
+        return None
+
 
 @dataclass(eq=False)
 class Request:
@@ -34,11 +45,20 @@ class Request:
     settings: dict
     faults: set  # that were injected while it was under way
     departed: int = 0
+    time: float = 0  # of its departure, by the simulated clock
     tries: list[Try] = field(default_factory=list)
     status: int = 0  # with 0 the agent got no reply
     reply_headers: dict = field(default_factory=dict)
     chunks: list[bytes] = field(default_factory=list)  # as the agent got them
     turn: Turn | None = None  # as the agent keeps it
+
+    def tries_at(self, author):
+        return [each for each in self.tries if each.author == author]
+
+    def continues(self, earlier):
+        """Whether the agent has only added to that request and its reply, and writes them as it did."""
+        is_same = all(a is b for a, b in zip((*earlier.history, earlier.turn), self.history, strict=False))
+        return is_same and _is_written_alike(earlier, self)
 
 
 def author_of(target):
@@ -47,6 +67,15 @@ def author_of(target):
 
 def turns_of(request):
     return [entry for entry in request.history if isinstance(entry, Turn)]
+
+
+def _is_written_alike(earlier, request):
+    """After a shift, or under another name, one model is reached by asking for two. Agents write those differently."""
+    then, now, habits = earlier.asked, request.asked, request.habits
+    if then == now:
+        return True
+    is_alike = then.host == now.host and habits.skip_signatures != "foreign"
+    return is_alike and all(habits.echo(t, then) == habits.echo(t, now) for t in (*turns_of(earlier), earlier.turn))
 
 
 class Witness(Provider):

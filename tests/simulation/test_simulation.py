@@ -12,6 +12,7 @@ from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
 from wireprune.gateway import call
 from wireprune.gateway.downstream import Downstream
+from wireprune.pruning import guessing
 from wireprune.pruning.planning import planner
 from wireprune.pruning.pruner import Pruner
 from wireprune.pruning.rendering import renderer
@@ -63,6 +64,10 @@ def never_repairs(monkeypatch):
     monkeypatch.setattr(call, "candidate_repairs", lambda *_: ())
 
 
+def never_tests_a_guess(monkeypatch):
+    wrap(monkeypatch, guessing, "_held", lambda held, *_: held and held._replace(is_due=False))
+
+
 def alters_replies(monkeypatch):
     wrap(monkeypatch, Downstream, "chunk", lambda chunk, *_: chunk.replace(b"stop", b"STOP"))
 
@@ -101,6 +106,7 @@ def _leak(prepared):
 
 PLANTED = {
     never_repairs: oracle.NEVER_WORSE,
+    never_tests_a_guess: oracle.NOTHING_LOST,
     alters_replies: oracle.WIRE_ONLY,
     respaces_every_request: oracle.NOTHING_CHANGED,
     guesses_authors: oracle.AUTHORSHIP,
@@ -127,6 +133,7 @@ def first_to_break(promise, kinds=()):
 
 NEEDS = {
     never_repairs: ["unknown_refusal"],
+    never_tests_a_guess: ["unknown_refusal"],
     guesses_authors: ["bypass"],
     forgets_branches: ["overlap", "settings"],
     forgets_pins: ["settings"],

@@ -1,0 +1,56 @@
+"""Which replies were written under a guess, and so when its test is due, by the schedule in docs/failures.md."""
+
+from typing import NamedTuple
+
+from tests.simulation.request import turns_of
+
+COLD_AFTER_S = 300
+
+
+class Guess(NamedTuple):
+    requests: int  # that were answered under it
+    next_test: int
+    time: float
+    is_first: bool = False  # none held before it, and this very reply made it
+
+
+class Guesses:
+    def __init__(self):
+        self._by_reply = {}  # by the id() of a turn
+        self._by_place = {}  # for the latest reply there, which the agent may have thrown away
+        self._held = {}  # by request and author, as it was first asked for
+
+    def under(self, turn):
+        return self._by_reply.get(id(turn))
+
+    def is_due(self, request, author, latest):
+        """`latest` is the author's latest answer in the history."""
+        guess = self._held_by(request, author, latest)
+        return bool(guess) and (guess.requests >= guess.next_test or request.time - guess.time > COLD_AFTER_S)
+
+    def note(self, request, latest):
+        answer = request.tries[-1]
+        if answer.has_failed:
+            return
+        author, tries = answer.author, request.tries_at(answer.author)
+        guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]
+        is_due = self.is_due(request, author, latest)
+        if is_due and len(refused) == 1:  # the test has failed
+            guess = Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
+        elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
+            guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
+        elif is_due and latest and latest.by.first_change_in(answer) and request.continues(latest.request):
+            guess = None
+        elif guess:  # a test that had to wait stays due
+            guess = guess._replace(requests=guess.requests + 1, time=request.time, is_first=False)
+        self._by_place[_place(request, author)] = guess
+        if request.turn:
+            self._by_reply[id(request.turn)] = guess
+
+    def _held_by(self, request, author, latest):
+        carried = latest and self.under(latest.request.turn)
+        return self._held.setdefault((request, author), self._by_place.get(_place(request, author)) or carried)
+
+
+def _place(request, author):
+    return author, id((turns_of(request) or request.history)[-1])
