@@ -27,12 +27,14 @@ NOTHING_LOST = "9 nothing is lost on a guess"
 NO_ERROR = "no internal error"
 
 UNRECORDED = "a turn that was never recorded"
+LEFT = "a shift left a stream at its error, before the end marker"
 OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 AGENT_KEY = "dummy-key"
 AGENTS_BRIDGE = "I have processed the tool results."
 FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
 _HISTORY_KEYS = ("messages", "input", "contents")
+_STREAM_END = re.compile(rb"(event: done\n)?data: \[DONE\]\n\n$")
 _CUTS = {"crash", "interrupt"}
 
 
@@ -109,7 +111,9 @@ class Oracle:
             got = request.status, b"".join(request.chunks)
             own = [each for each in request.tries if each.author == asked] or request.tries
             if got not in [(each.answer.status, each.answer.body) for each in own]:
-                yield WIRE_ONLY, "the agent's error is not one that its model gave to this request", None
+                left = [each for each in own if each is not last or each.entry.host != asked[1]]
+                is_left = got in [(200, _STREAM_END.sub(b"", each.answer.body)) for each in left]
+                yield WIRE_ONLY, "the agent's error is not its model's, to this request", LEFT if is_left else None
         if request.turn or is_cut or any(each.entry.outage and each.author == asked for each in request.tries):
             return
         was_refused = any(each.entry.raw == request.body and each.entry.refusal for each in request.tries)

@@ -12,6 +12,7 @@ from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
 from wireprune.gateway import call
 from wireprune.gateway.downstream import Downstream
+from wireprune.model.plans import StoredPins
 from wireprune.pruning import guessing
 from wireprune.pruning.planning import planner
 from wireprune.pruning.pruner import Pruner
@@ -22,9 +23,10 @@ SEEDS = range(16)
 # Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
 RARE_SEEDS = (1506, 1908, 5559, 6415, 6925, 8030, 9287)
 EMPTY_RESULT_SEEDS = (505623, 511417)  # a cache marker loses its block, and the one before is an empty result
+STREAM_ERROR_SEEDS = (201, 248)  # an end marker follows an error inside a stream
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS, *EMPTY_RESULT_SEEDS])
+@pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS, *EMPTY_RESULT_SEEDS, *STREAM_ERROR_SEEDS])
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
 
@@ -85,7 +87,7 @@ def tells_calls_as_the_assistant(monkeypatch):
 
 
 def forgets_pins(monkeypatch):
-    monkeypatch.setattr(SessionMap, "pins", lambda *_: {})
+    monkeypatch.setattr(SessionMap, "pins", lambda *_: StoredPins({}, frozenset()))
 
 
 def forgets_branches(monkeypatch):

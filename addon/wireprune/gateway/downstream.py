@@ -59,8 +59,9 @@ class Downstream:
         return [Write(piece) for piece in self._pieces(reply) if not (self._opening and self._is_opening(piece))]
 
     def passes_as_it_came(self, reply: UpstreamReply) -> bool:
-        """Whether a failed reply may be released like any other."""
-        return self._early_type is None and reply.status >= 300 and not reply.sent.to.crosses
+        """Whether a failed reply may be released like any other, so that what follows an error event goes on too."""
+        is_cut_before_content = reply.broken and reply.status < 300
+        return self._early_type is None and not is_cut_before_content and not reply.sent.to.crosses
 
     def relay(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         """A failed reply, as far as it was read."""
