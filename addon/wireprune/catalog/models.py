@@ -63,6 +63,11 @@ def binds_thinking(target: Author) -> bool:
     return any(row.include(target) for row in _BIND_THINKING)
 
 
+def is_known_to_bind_thinking(target: Author) -> bool:
+    """By its name, where `binds_thinking` also counts a model that may be Claude under a gateway's name for it."""
+    return any(row.model.pattern and row.include(target) for row in _BIND_THINKING)
+
+
 def refuses_filler(target: Author) -> bool:
     return any(row.include(target) for row in _REFUSE_FILLER)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
+from wireprune.catalog.models import is_known_to_bind_thinking
 from wireprune.model.decisions import VERBATIM, Decision, Unsigned
 from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.guesses import GuessState, NewGuess, StoredGuess
@@ -168,7 +169,7 @@ def _without_thinking(planned: Plan, policy: Policy, is_under_guess: Callable[[P
     def loses_it(turn: PlannedTurn) -> bool:
         return turn.decision == VERBATIM and turn.has(Kind.REASONING) and is_under_guess(turn)
 
-    if not policy.binds_thinking:
+    if not is_known_to_bind_thinking(policy.target):  # any other model that binds it says so, in a known error
         return planned
     return planned._replace(turns=tuple(turn.given(Unsigned()) if loses_it(turn) else turn for turn in planned.turns))
 
