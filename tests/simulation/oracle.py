@@ -6,7 +6,7 @@ Each check yields what it finds, with the documented limit that excuses it, if t
 import json
 import re
 from collections import Counter
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import orjson
 
@@ -104,8 +104,8 @@ class Oracle:
     def _reply(self, request):
         last, is_cut, asked = request.tries[-1], request.faults & _CUTS, author_of(request.asked)
         if request.status == 200 and not last.has_failed:
-            given = last.answer.chunks[: len(request.chunks)] if is_cut else last.answer.chunks
-            if request.chunks != given:
+            given = _with_opening_joined(last.answer.chunks, len(b"".join(request.chunks[:1])))
+            if request.chunks != (given[: len(request.chunks)] if is_cut else given):
                 yield WIRE_ONLY, "the reply's chunks were changed or held back", None
         elif request.status:
             got = request.status, b"".join(request.chunks)
@@ -194,6 +194,12 @@ class Oracle:
                 return
             detail = "the cache missed"
         yield VIEW_GROWS, detail, excuse or self._memory.why_moved(answered, request)
+
+
+def _with_opening_joined(chunks, size):
+    """The chunks that were held until the first content go on as one, of `size` bytes."""
+    held = sum(end <= size for end in accumulate(map(len, chunks)))
+    return [b"".join(chunks[:held]), *chunks[held:]] if held else chunks
 
 
 def _outside_history(body):
