@@ -11,7 +11,6 @@ from tests.simulation import oracle
 from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
 from wireprune.gateway import call
-from wireprune.gateway.downstream import Downstream
 from wireprune.model.plans import StoredPins
 from wireprune.pruning import guessing
 from wireprune.pruning.planning import planner
@@ -71,7 +70,7 @@ def never_tests_a_guess(monkeypatch):
 
 
 def alters_replies(monkeypatch):
-    wrap(monkeypatch, Downstream, "chunk", lambda chunk, *_: chunk.replace(b"stop", b"STOP"))
+    wrap(monkeypatch, call.Call, "pass_on", lambda chunk, *_: chunk.replace(b"stop", b"STOP"))
 
 
 def respaces_every_request(monkeypatch):
