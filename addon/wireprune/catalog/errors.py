@@ -40,7 +40,9 @@ type ErrorKind = Literal[
     "rate",
     "authentication",
     "missing",  # the model, or the history that a delta goes on from
+    "server",
     "network",
+    "stall",
     "empty",  # a success that holds no reply
     "other",
 ]

@@ -2,10 +2,13 @@
 
 The error                                    What follows
 policy, or a delta's history is lost         the agent gets it
+comes too late for this request              the next request falls back, unless this may be a single blip
+a time-out, with nothing better to turn to   the attempt goes on
 refuses the history in unknown words         the same bytes once more, then as below
 refuses the history                          another view; for a delta, the agent is asked for its whole history
-a wait under 10 s, or a dead connection      the same attempt once more, if a fallback would follow otherwise
+a wait under 10 s, or a dead connection      the same attempt once more, if there is a fallback
 any other, and those above when used up      the next fallback, or the agent gets the error
+every fallback failed after a time-out       the asked model again, for as long as it takes
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +21,7 @@ from wireprune.wire.errors import UpstreamError
 
 MAX_ATTEMPTS, MAX_VIEWS = 12, 8  # for one request, and for one target
 _KEPT_FOR_ASKED = 3  # attempts: the planned view twice, and then the agent's own request
-_UNRELATED_TO_VIEW = ("rate", "quota", "overload", "network", "authentication")
+_UNRELATED_TO_VIEW = ("rate", "quota", "overload", "network", "stall", "authentication")
 
 
 class Attempt(NamedTuple):
@@ -29,6 +32,8 @@ class Attempt(NamedTuple):
     error: UpstreamError
     tests_guess: bool = False
     has_guess: bool = False  # the history has two views, the guess's and the unrepaired one
+    is_late: bool = False  # content had gone on, or the agent had given up, so only its next request can move
+    is_repeat: bool = False  # of a late failure, with no whole reply in between
 
     @property
     def rules_out_view(self) -> bool:
@@ -61,17 +66,24 @@ class AskWhole(NamedTuple):
     """The server holds the history, so no view can be made until the agent has sent all of it."""
 
 
+class KeepWaiting(NamedTuple):
+    """The attempt that timed out goes on, with no limit."""
+
+
 class GiveUp(NamedTuple):
     attempt: int  # the index of the one whose error the agent gets
 
 
-def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhole | GiveUp:
+def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhole | KeepWaiting | GiveUp:
     last, left = attempts[-1], MAX_ATTEMPTS - len(attempts)
     error = last.error
     if error.kind == "policy" or (error.kind == "missing" and options.is_delta):
         return GiveUp(len(attempts) - 1)
+    if last.is_late:
+        moves = options.fallbacks and (last.is_repeat or _will_last(error))
+        return Try(options.fallbacks[0]) if moves else GiveUp(len(attempts) - 1)
     if not left or (error.may_have_arrived and options.has_effects):
-        return GiveUp(_most_telling(attempts))
+        return KeepWaiting() if error.is_timeout else GiveUp(_most_telling(attempts))
 
     own = [attempt for attempt in attempts if attempt.target.name == last.target.name]
     tried = {attempt.target.name for attempt in attempts}
@@ -81,6 +93,9 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
     if last.target.is_asked:
         unreserved = max(unreserved, min(left, _KEPT_FOR_ASKED - len(own)))
 
+    if error.is_timeout and not untried and (last.target.is_asked or "" not in tried):
+        return KeepWaiting()
+    has_fallback = bool(untried) or len(tried) > 1
     if last.rules_out_view and options.repairs:
         if options.is_delta and options.resends:
             return AskWhole()
@@ -90,19 +105,25 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
         views_left = min(unreserved, MAX_VIEWS - len({attempt.repair for attempt in own}))
         if views_left > 0 and (repair := next(iter(options.repairs(views_left)), None)):
             return Try(last.target, repair)
-    elif untried and unreserved > 0 and _is_brief(error) and not any(_is_brief(attempt.error) for attempt in own[:-1]):
+    elif has_fallback and unreserved > 0 and _is_brief(error) and not any(_is_brief(each.error) for each in own[:-1]):
         return Try(last.target, last.repair, error.wait or 0.0)
 
     if not untried:
-        return GiveUp(_most_telling(attempts))
+        telling = attempts[index := _most_telling(attempts)]
+        return Try(telling.target, telling.repair) if telling.error.is_timeout else GiveUp(index)
     return Try(asked if asked and left <= _KEPT_FOR_ASKED else untried[0])
 
 
 def _is_brief(error: UpstreamError) -> bool:
     """Whether the error is likely to pass at once, so that the model and its cache are worth one more attempt."""
-    if error.kind in ("rate", "overload"):
+    if error.kind in ("rate", "overload", "server"):
         return error.wait is not None and error.wait < SHORT_WAIT_S
     return error.kind == "network"
+
+
+def _will_last(error: UpstreamError) -> bool:
+    """Whether the agent's own retry is sure to meet the error again."""
+    return error.kind in ("quota", "context") or (error.wait or 0) >= SHORT_WAIT_S
 
 
 def _most_telling(attempts: Sequence[Attempt]) -> int:

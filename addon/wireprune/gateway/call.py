@@ -9,10 +9,13 @@ import time
 from functools import partial
 
 from wireprune.catalog.shifting import CROSS_HOST
-from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, Options, Try, next_attempt
+from wireprune.gateway import timeouts
+from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, KeepWaiting, Options, Try, next_attempt
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
+from wireprune.gateway.counting import count
 from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
 from wireprune.gateway.gateway import Gateway
+from wireprune.gateway.outcomes import note_outcome
 from wireprune.gateway.upstream import UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
@@ -23,7 +26,6 @@ from wireprune.shifting.destinations import Destination
 from wireprune.shifting.router import Router, RoutingDecision
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
-from wireprune.support.notices import logger
 from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
@@ -68,6 +70,24 @@ class Call:
         """Raises Unreadable, and TooLong as `Pruner.prepare` does."""
         return self._attempt(None, apart)
 
+    def connecting(self) -> list[Command]:
+        """The attempt waits for a connection."""
+        if not self._router:
+            return []
+        self._replies[-1].timeout = UpstreamError("network", message="no connection in time", is_timeout=True)
+        return [SetTimer("timeout", timeouts.CONNECT_S)]
+
+    def connected(self) -> list[Command]:
+        """The attempt is leaving."""
+        reply, shifts = self._replies[-1], self._gateway.shifts
+        reply.timeout = None
+        if not (self._router and shifts):
+            return []
+        if not (seconds := timeouts.stall_s(shifts.settings.timeout, self._router.context, reply.sent.to)):
+            return []
+        reply.timeout = UpstreamError("stall", message="no content in time", may_have_arrived=True, is_timeout=True)
+        return [SetTimer("timeout", seconds)]
+
     def head(self, status: int, fields: Fields) -> list[Command]:
         self._replies[-1].begin(status, fields)
         if status >= 300 or self._keep_alive_started or self._replies[-1].is_answer:
@@ -83,6 +103,7 @@ class Call:
 
     def pass_on(self, chunk: bytes) -> bytes:
         """As `data` for a released reply, with no command to build: nearly every chunk comes this way."""
+        self._replies[-1].silent_since = time.monotonic()
         try:
             if exchange := self._replies[-1].exchange:
                 exchange.feed(chunk)
@@ -99,6 +120,7 @@ class Call:
         if not self.is_released:
             reply.hold(frame, event)
             return commands + (self.end() if ends else self._judge())
+        reply.silent_since = time.monotonic()
         if reply.exchange:
             with self._gateway.fail_open:
                 reply.exchange.read(event)
@@ -143,6 +165,8 @@ class Call:
             with self._gateway.fail_open:
                 return self._attempt(step.repair)
             return self._relay(len(self._attempts) - 1)
+        if name == "timeout":
+            return self._time_out(self._replies[-1])
         opened = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
         return [*self._downstream.keep_alive(opened), SetTimer("keep-alive", HOLD_S)]
 
@@ -197,8 +221,17 @@ class Call:
         has_failed = len(self._attempts) == len(self._replies)  # and then wireprune did too
         return self._relay(len(self._attempts) - 1) if has_failed else self._release(reply)
 
+    def _time_out(self, reply: UpstreamReply) -> list[Command]:
+        if self._waiting or not reply.timeout:
+            return []
+        with self._gateway.fail_open:
+            return self._after(reply, reply.error() or reply.timeout)
+        return self._relay(len(self._attempts) - 1) if len(self._attempts) == len(self._replies) else []
+
     def _release(self, reply: UpstreamReply) -> list[Command]:
-        self.is_released = True
+        if not reply.status:  # there is no reply, and wireprune has failed too
+            return self._finish(Abort(reply.broken.message if reply.broken else "no reply"))
+        self.is_released, reply.silent_since = True, time.monotonic()
         commands, reply.held = self._downstream.release(reply), []
         self._decompressor = self._downstream.decompressor
         if reply.broken:
@@ -212,7 +245,12 @@ class Call:
             Attempt(sent.to, prepared.repair, error, prepared.tests_guess, bool(prepared.plans.guess))
         )
         step = next_attempt(self._attempts, self._options())
+        if error.is_timeout and not isinstance(step, KeepWaiting):
+            reply.broken = error
         match step:
+            case KeepWaiting():
+                self._attempts.pop()
+                return []
             case AskWhole():
                 return [Cancel(), *self._ask_whole()]
             case GiveUp(attempt):
@@ -256,38 +294,16 @@ class Call:
 
     def _finish(self, ending: End | Abort) -> list[Command]:
         reply = self._replies[-1]
-        was_answer = len(self._replies) > len(self._attempts)
-        if self._router and self.is_live and was_answer:
-            with self._gateway.fail_open:
-                self._note_outcome(self._router, reply)
         self._close(reply, interrupted=not reply.has_ended)
         return [ending]
 
-    def _note_outcome(self, router: Router, reply: UpstreamReply) -> None:
-        """A reply that fails after its content has begun can only move the agent's next request."""
-        to, has_failed = reply.sent.to, reply.broken or (reply.exchange and reply.exchange.reply.error)
-        if not (has_failed and (error := reply.error())):
-            router.answered(to)
-        elif error.kind != "policy" and (others := router.fallbacks(to, error)):
-            router.fall_back(to, error, others[0])
-
     def _close(self, reply: UpstreamReply, *, interrupted: bool) -> None:
-        """Stores and counts the reply that the agent got."""
+        """`reply` is the one that the agent got."""
+        router, is_judged = self._router, len(self._attempts) == len(self._replies)
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
         self._incoming = self._incoming._replace(raw=b"", readings=None)
-        prepared, exchange, totals = reply.sent.prepared, reply.exchange, self._gateway.totals
-        if not exchange:
-            return
-        with self._gateway.fail_open:
-            if not reply.status:
-                exchange.begin_reply(0)
-            exchange.close(interrupted=interrupted)
-        totals["requests"] += 1
-        totals["switches"] += bool(prepared.switched_from)
-        totals["rewritten"] += bool(prepared.body)
-        totals["bytes_removed"] += len(prepared.given) - len(prepared.sent)
-        if prepared.repair_steps and exchange.is_answered:
-            totals["repairs"] += 1
-            model = prepared.target.model
-            logger.warning("wireprune: %s refused the history, so wireprune %s", model, prepared.repair)
+        count(self._gateway, reply, interrupted=interrupted)
+        if router and self.is_live and not is_judged:
+            with self._gateway.fail_open:
+                note_outcome(router, self._gateway.strikes, self._attempts, reply)

@@ -7,7 +7,7 @@ from wireprune.pruning.prepared import Prepared
 from wireprune.shifting.destinations import Destination
 
 type Fields = tuple[tuple[bytes, bytes], ...]  # headers, as they stand on the wire
-type Timer = Literal["wait", "keep-alive"]
+type Timer = Literal["wait", "keep-alive", "timeout"]
 
 
 class Send(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter
 from types import TracebackType
 
 from wireprune.catalog.routes import RouteTable
+from wireprune.gateway.strikes import Strikes
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.pruning.pruner import Pruner
 from wireprune.settings import Settings
@@ -19,6 +20,7 @@ class Gateway:
     ) -> None:
         self.notices = Notices()
         self.totals: Counter[str] = Counter()
+        self.strikes = Strikes()
         self.fail_open = FailOpen(self.notices, self.totals)
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self.pruner = Pruner(settings, self.store, self.notices, shortcuts=shortcuts, narration=narration)

@@ -1,5 +1,6 @@
 """One attempt's reply, held until it shows either content or an error."""
 
+import time
 from contextlib import suppress
 
 from wireprune.gateway.commands import Fields, Send, by_name
@@ -9,6 +10,8 @@ from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError, read_error
 
 MAX_HELD = 2**20  # bytes of a reply with no content, and of an error's body after decompression
+# An agent that hangs up after so long a silence has given up. Any sooner, it is the user who interrupts.
+GIVEN_UP_S, GIVEN_UP_AFTER_CONTENT_S = 2.5, 30
 
 
 class UpstreamReply:
@@ -21,6 +24,8 @@ class UpstreamReply:
         self.error_body = b""  # decompressed
         self.has_ended = False
         self.broken: UpstreamError | None = None
+        self.timeout: UpstreamError | None = None  # what it means if the running timer fires
+        self.silent_since = time.monotonic()  # when it was sent, or its last chunk went on to the agent
         self._size = 0
         self._error_reader: Decompressor | None = None
 
@@ -61,6 +66,16 @@ class UpstreamReply:
         if reply.has_content or reply.error:
             return reply.has_content
         return reply.finished or reply.in_background or self._size > MAX_HELD
+
+    def late_error(self) -> UpstreamError | None:
+        """How a reply failed that went on to the agent, or that the agent hung up on."""
+        reply = self.exchange.reply if self.exchange else None
+        if self.status >= 300 or (reply and reply.error):
+            return self.error()
+        if self.has_ended or (reply and (reply.finished or reply.in_background)):
+            return None
+        limit = GIVEN_UP_AFTER_CONTENT_S if self.is_answer else GIVEN_UP_S
+        return self.broken or (UpstreamError("stall") if time.monotonic() - self.silent_since >= limit else None)
 
     def error(self) -> UpstreamError | None:
         """None while more of the reply must be awaited."""

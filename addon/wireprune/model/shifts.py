@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from wireprune.model.history import Author
 
-Outage = Literal["overload", "rate", "quota", "context"]
+Outage = Literal["overload", "rate", "quota", "context", "server", "network", "stall"]
 OUTAGES: tuple[Outage, ...] = get_args(Outage)
 
 # The words of these three are stored as they stand, so none may be renamed.

@@ -123,11 +123,16 @@ class CallStream(layer.HttpStream):
                 case Send():
                     yield from self._set_timer(command, 0)  # the last attempt's connection is still on the stack
         if self._call.is_over:
-            for timer in self._timers.keys() & self._parent.command_sources.keys():
+            self._drop_timers(list(self._timers))
+
+    def _drop_timers(self, timers: list[commands.Command]) -> None:
+        for timer in timers:
+            del self._timers[timer]
+            if timer in self._parent.command_sources:
                 self._parent.command_sources[timer] = _Nobody()
 
     def _set_timer(self, purpose: Timer | Send, seconds: float) -> CommandGenerator[None]:
-        self._timers = {timer: other for timer, other in self._timers.items() if other != purpose}
+        self._drop_timers([timer for timer, other in self._timers.items() if other == purpose])
         self._timers[timer := commands.RequestWakeup(seconds)] = purpose
         yield timer
 
@@ -156,6 +161,7 @@ class CallStream(layer.HttpStream):
         for known in (*self._parent.connections, self._parent.context.server):
             if known.error and not known.connected and wanted.connection_spec_matches(known):
                 known.error = None  # mitmproxy would give that error again, without trying
+        yield from self._carry_out(self._call.connecting())
         yield wanted
 
     def _send(self, server: Connection | None, failure: str | None) -> CommandGenerator[None]:
@@ -166,6 +172,7 @@ class CallStream(layer.HttpStream):
         self._server = self.context.server = self.flow.server_conn = server  # type: ignore[assignment]
         self._upstream_id = id_ = next(_UPSTREAM_IDS)
         self._parent.streams[id_] = self
+        yield from self._carry_out(self._call.connected())
         yield layer.SendHttp(http_events.RequestHeaders(id_, request, end_stream=False), server)
         yield layer.SendHttp(http_events.RequestData(id_, request.raw_content or b""), server)
         if request.trailers:

@@ -102,6 +102,7 @@ class ShiftSettings(_Strict):
     rules: list[Rule] = []
     fallback: list[Fallback] = []
     agents: list[Literal["main", "sub"]] = ["main"]
+    timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # seconds until the first content
     dry_run: bool = False
     notify: list[str] = []
     cache_minutes: float | None = Field(default=None, gt=0)

@@ -8,6 +8,8 @@ COOLDOWN_S, _QUOTA_COOLDOWN_S, _MAX_COOLDOWN_S = 300, 3600, 86400
 
 
 def cause_of(error: UpstreamError) -> Cause:
+    if error.kind == "empty":
+        return "server"
     return next((outage for outage in OUTAGES if outage == error.kind), "failure")
 
 

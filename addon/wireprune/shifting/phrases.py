@@ -10,6 +10,9 @@ CAUSES: dict[Cause, str] = {
     "rate": "rate limit",
     "quota": "out of quota",
     "context": "context too long",
+    "server": "server error",
+    "network": "no connection",
+    "stall": "no reply in time",
     "failure": "it failed",
 }
 ENDINGS: dict[State, str] = {

@@ -39,6 +39,7 @@ class UpstreamError:
     ids: frozenset[str] = frozenset()  # the ids in the request that it names
     wait: float | None = None  # in seconds, as the provider asks
     may_have_arrived: bool = False  # the connection broke after the request had left
+    is_timeout: bool = False  # wireprune stopped waiting, and the provider might yet have answered
 
     @property
     def blames_history(self) -> bool:
@@ -70,12 +71,16 @@ def read_error(status: int, error: Any, request: bytes, fields: Json, headers: M
     if not (rule or rule_ignoring_echo or (not kind and (status in INVALID or (not status and says_invalid(codes))))):
         wait = stated_wait(error if isinstance(error, bytes) else jsonio.dumps(error), headers)
         is_quota = kind == "rate" and wait is not None and wait >= _LONG_WAIT_S
-        return UpstreamError("quota" if is_quota else kind or "other", status, message, wait=wait)
+        return UpstreamError("quota" if is_quota else kind or _unworded(status), status, message, wait=wait)
 
     place = HISTORY.item.search(message)
     ids = frozenset(id_ for id_ in _ID.findall(message)[:8] if re.search(r"\d", id_) and f'"{id_}"'.encode() in request)
     parameter = "" if rule or place or ids else _named_parameter(said, fields)
     return UpstreamError("invalid", status, message, rule, parameter, int(place[1]) if place else None, ids)
+
+
+def _unworded(status: int) -> ErrorKind:
+    return "server" if not status or status >= 500 else "other"
 
 
 def _named_parameter(said: list[tuple[str, str]], fields: Json) -> str:

@@ -1,0 +1,44 @@
+"""How long an attempt may take to connect, and then to show its first content."""
+
+from ipaddress import ip_address
+
+from wireprune.shifting.context import RequestContext
+from wireprune.shifting.destinations import Destination
+from wireprune.support.jsonio import child, string
+
+CONNECT_S = 10
+STALL_S, SILENT_WORK_S = 120, 600
+_LOCAL_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
+_LONG_EFFORTS = ("high", "xhigh", "max")
+
+
+def stall_s(setting: float | None, context: RequestContext, to: Destination) -> float | None:
+    """None for no limit. A plain reply shows nothing until it is whole, and a local model may take minutes to load."""
+    if context.kind == "warm-up" or context.parsed.body.fields.get("background"):
+        return None
+    if setting:
+        return setting
+    if not _is_streamed(context) or _is_local(to.address.host):
+        return None
+    return SILENT_WORK_S if _works_in_silence(context) else STALL_S
+
+
+def _is_streamed(context: RequestContext) -> bool:
+    method = context.address.path.partition("?")[0].rpartition("/")[2]  # Google and Bedrock say it in the path
+    by_default = context.over_websocket or "stream" in method.lower() or context.asked.dialect == "ollama"
+    return bool(context.parsed.body.fields.get("stream", by_default))
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.lower().endswith(_LOCAL_DOMAINS)
+
+
+def _works_in_silence(context: RequestContext) -> bool:
+    """Chat Completions and Gemini may send no event while the model thinks. Nor may a server that compacts."""
+    fields = context.parsed.body.fields
+    thinking = child(child(child(fields, "request") or fields, "generationConfig"), "thinkingConfig")
+    hides_thoughts = bool(thinking) and thinking.get("thinkingBudget") != 0 and not thinking.get("includeThoughts")
+    return hides_thoughts or string(fields, "reasoning_effort") in _LONG_EFFORTS or context.parsed.declares_compaction
