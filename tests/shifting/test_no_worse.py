@@ -75,7 +75,8 @@ def test_a_target_that_drops_the_connection_twice_is_left(wire, provider, caplog
     assert "dropped the connection" in caplog.text
 
 
-def test_an_overload_after_a_reply_has_begun_redirects_the_next_attempt(wire, provider):
+@pytest.mark.parametrize(("times", "model"), [(1, A), (2, B)])
+def test_an_overload_after_a_reply_has_begun_moves_the_next_request_if_it_recurs(wire, provider, times, model):
     agent = shifting(wire, fallback=[{"use": "mid"}])
     events = [
         {"type": "message_start", "message": {"id": "msg_1", "role": "assistant", "content": []}},
@@ -84,8 +85,9 @@ def test_an_overload_after_a_reply_has_begun_redirects_the_next_attempt(wire, pr
     ]
     stream = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events]
     agent.prompt("Begin.")
-    wire.exchange(*agent.request(OPUS), lambda *_: Answer(200, {"content-type": "text/event-stream"}, stream))
-    assert served(provider, agent, prompt=None) == [B] * 3
+    for _ in range(times):
+        wire.exchange(*agent.request(OPUS), lambda *_: Answer(200, {"content-type": "text/event-stream"}, stream))
+    assert served(provider, agent, prompt=None) == [model] * 3
 
 
 def test_the_asked_models_error_comes_if_the_last_target_fails_in_its_stream(wire, provider):
@@ -118,7 +120,7 @@ def test_a_background_request_stays_on_the_host_that_will_be_polled(wire, provid
     assert "sets `background`" in caplog.text
 
 
-def test_over_sockets_an_agent_that_hangs_up_is_no_failure_and_a_target_that_does_is(provider, server, tmp_path):
+def test_over_sockets_an_agent_that_hangs_up_once_is_no_failure_and_a_target_that_does_is(provider, server, tmp_path):
     spare, agent, gate = Provider(seed=2), Agent(None, Habits(session_header="x-session-id")), threading.Event()
     agent.prompt("Begin.")
     with serve(spare) as spare_server:
@@ -127,20 +129,19 @@ def test_over_sockets_an_agent_that_hangs_up_is_no_failure_and_a_target_that_doe
         with wireprune_serve(tmp_path, "--mode", f"reverse:{server.url}", "--set", f"shift={shift}") as proxy:
             asked = OPUS._replace(host=f"127.0.0.1:{proxy.port}", scheme="http")
             _, headers, body = agent.request(asked)
-            for _ in range(3):
-                spare.say("Hello.", gate=gate)
-                with socket.create_connection(("127.0.0.1", proxy.port), 60) as line:
-                    connection = http.client.HTTPConnection("127.0.0.1")
-                    connection.sock = line
-                    connection.request("POST", "/v1/messages", body, headers)
-                    line.recv(1)
-                    line.shutdown(socket.SHUT_WR)
-                    while line.recv(4096):
-                        pass
+            spare.say("Hello.", gate=gate)
+            with socket.create_connection(("127.0.0.1", proxy.port), 60) as line:
+                connection = http.client.HTTPConnection("127.0.0.1")
+                connection.sock = line
+                connection.request("POST", "/v1/messages", body, headers)
+                line.recv(1)
+                line.shutdown(socket.SHUT_WR)
+                while line.recv(4096):
+                    pass
             gate.set()
             for _ in range(2):
                 spare.say("Hello.", cut_after=50)
             with Client() as client:
                 agent.send = client.send
                 assert served(provider, agent, asked, prompt=None) == [A] * 3
-    assert len(spare.ledger) == 5
+    assert len(spare.ledger) == 3
