@@ -82,7 +82,7 @@ class Router:
         if self.context.kind == "warm-up":
             self._warnings.append(phrases.unwarmed(failed.name, error.status))
             return self._decide(to)
-        if failed.name and cause == "failure":
+        if failed.name and cause in ("failure", "server", "network", "stall"):
             self._warnings.append(phrases.target_failed(failed, error))
         if outages.concerns_all(error):
             cooldown = Cooldown(time.time() + outages.cooldown_s(error), cause)
