@@ -22,6 +22,14 @@ from wireprune.catalog.models import is_small
             "SmolLM3-3B-Q4_0.gguf",
             "glm-4-9b",
         ),
+        *("qwen3", "qwen3:latest", "llama3.2", "phi4-mini", "smollm3", "gemma3n", "mistral", "granite3.3"),
+        *(
+            "ai/smollm2",
+            "microsoft/Phi-4-mini-instruct",
+            "qwen2.5-coder:latest",
+            "deepseek-r1:latest",
+            "SmolLM3-Q4_K_M.gguf",
+        ),
     ],
 )
 def test_a_small_model(model):
@@ -38,7 +46,6 @@ def test_a_small_model(model):
             "Qwen1.5-MoE-A2.7B",
             "mixtral-8x7b",
             "gpt-oss:20b",
-            "qwen3",
         ),
         *(
             "claude-opus-4-6[1m]",
@@ -50,6 +57,8 @@ def test_a_small_model(model):
             "kimi-1t-a32b",
         ),
         *("falcon3-10b", "qwen2.5-14b-instruct-1m", "deployment-3b9f"),
+        *("qwen3-max", "qwen3-coder", "qwen-plus", "qwen3:32b", "llama3.3", "llama4", "phi4", "deepseek-r1"),
+        *("mistral-large-latest", "gemma3:27b", "gemini-3-flash"),
     ],
 )
 def test_any_other(model):

@@ -16,8 +16,8 @@ def test_a_strict_provider_accepts_every_request_of_a_half(run, provider):
     assert (status, provider.refusals) == (0, [])
     assert err.startswith(f"{len(provider.ledger)} requests to send")
     lines = out.splitlines()
-    assert lines[2].split() == ["untouched", "flattened", "inline", "record", "native"]
-    assert lines[3].split() == ["right", "replies", *["0/68", "(0-5%)"] * 5]
+    assert lines[2].split() == ["untouched", "flattened", "inline", "record", "native", "auto"]
+    assert lines[3].split() == ["right", "replies", *["0/68", "(0-5%)"] * 6]
     assert lines[-1] == "The arms can't be told apart by tasks finished."
 
 

@@ -1,12 +1,12 @@
 import pytest
 
-from wireprune.evaluation.arms import ARMS
+from wireprune.evaluation.arms import ANY_URL, ARMS
 from wireprune.evaluation.suite import load_handoffs
 from wireprune.evaluation.transcript import agent_messages
 
 
 def recorded(messages):
-    sent = ARMS["record"]({"model": "new", "messages": messages}, len(messages))
+    sent = ARMS["record"]({"model": "new", "messages": messages}, len(messages), ANY_URL)
     return "\n".join(message["content"] for message in sent["messages"])
 
 

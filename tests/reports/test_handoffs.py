@@ -132,14 +132,14 @@ def test_only_whole_replies_to_the_work_count(agent, wire, provider, watched):
     assert watched() == {("gpt-5", "inline"): {"switches": 1, "replies": 1, "real_calls": 1, "repeated_calls": 1}}
 
 
-def test_untouched_history_is_a_style_of_its_own_and_gets_no_advice(agent, wire, provider, watched, caplog):
+def test_untouched_history_is_a_style_of_its_own_and_changes_no_style(agent, wire, provider, watched, caplog):
     wire.configure(mode="off")
     provider.waived_rules |= {"A25", "R9"}
     provider.say(FRAME)
     converse(agent, GPT)
 
     assert watched() == {("gpt-5", "off"): {"switches": 1, "replies": 1, "frames": 1}}
-    assert "--set" not in caplog.text
+    assert "real calls" not in caplog.text
 
 
 def test_frames_bring_one_notice_and_no_text_is_kept(agent, wire, provider, stats, caplog, tmp_path):
@@ -148,7 +148,9 @@ def test_frames_bring_one_notice_and_no_text_is_kept(agent, wire, provider, stat
         converse(agent, GPT)
     out = stats("--html", tmp_path / "page.html")
 
-    for text in (caplog.text, out, (tmp_path / "page.html").read_text()):
-        assert text.count("try --set styles=gpt-5=native") == 1
-    assert ["gpt-5", "(openai)", "inline", *"1200200"] in [line.split() for line in out.splitlines()]
+    assert caplog.text.count("gpt-5 copied narration") == 1
+    assert "--set" not in caplog.text + out + (tmp_path / "page.html").read_text()
+    lines = [line.split() for line in out.splitlines()]
+    assert ["gpt-5", "(openai)", "inline", *"1100100"] in lines
+    assert ["gpt-5", "(openai)", "native", *"0100100"] in lines
     assert not any(b"secret-plan" in path.read_bytes() for path in wire.state.rglob("*") if path.is_file())

@@ -38,6 +38,7 @@ class _ModelRules(_Models):
 class _Small(Row):
     size: AnyCase
     below_billions: float
+    family: AnyCase
 
 
 _BILLIONS = {"m": 0.001, "b": 1, "t": 1000}
@@ -85,4 +86,4 @@ def is_small(model: str) -> bool:
         int(size["experts"] or 1) * float(re.sub("[pP]", ".", size["number"])) * _BILLIONS[size["unit"].lower()]
         for size in _SMALL.size.finditer(model)
     ]
-    return bool(sizes) and max(sizes) < _SMALL.below_billions
+    return max(sizes) < _SMALL.below_billions if sizes else bool(_SMALL.family.search(model))

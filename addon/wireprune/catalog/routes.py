@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from wireprune.catalog.endpoints import ENDPOINTS, Endpoint
+from wireprune.catalog.local import BY_PORT, OWN_PORTS
 from wireprune.catalog.providers import PROVIDERS, Provider, known_provider
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -16,6 +17,7 @@ class Route(NamedTuple):
     provider: Provider
     endpoint: Endpoint
     model: str  # from the path; empty if the body names the model
+    is_local: bool = False  # it is at a local model server's usual port
 
 
 class ExtraHost(NamedTuple):
@@ -38,6 +40,7 @@ def parse_host(entry: str) -> ExtraHost:
 class RouteTable:
     def __init__(self, extra_hosts: Sequence[str]) -> None:
         self._extras = [parse_host(entry) for entry in extra_hosts]
+        self._extras += (ExtraHost("localhost", port, None) for port in OWN_PORTS)
         self._cached_route = lru_cache(256)(self._route)
 
     def route(self, host: str, port: int, path: str, *, any_host: bool = False) -> Route | None:
@@ -46,9 +49,10 @@ class RouteTable:
     def _route(self, host: str, port: int, path: str, any_host: bool) -> Route | None:
         if provider := self._provider(_canonical(host.lower().rstrip(".")), port, any_host):
             path = unquote(path)
+            is_local = port in (BY_PORT if provider.name == "localhost" else OWN_PORTS)
             for endpoint in ENDPOINTS:
                 if match := endpoint.path.search(path):
-                    return Route(provider, endpoint, match.groupdict().get("model") or "")
+                    return Route(provider, endpoint, match.groupdict().get("model") or "", is_local)
         return None
 
     def host_patterns(self) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from wireprune.catalog.routes import RouteTable, parse_host
 from wireprune.cli import common
-from wireprune.launch import discovery, network
+from wireprune.launch import discovery, local_servers, network
 from wireprune.launch.trust import Trust
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import printable
@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         raise UserError(f"can't keep a CA in {trust.folder}: {error.strerror}") from None
     served, wanted = (
         discovery.gateways_at(settings.state_folder, args.port),
-        [*settings.hosts, *network.gateways(os.environ)],
+        [*settings.hosts, *network.gateways(os.environ), *local_servers.running()],
     )
     for warning in _mismatches(served, wanted, args.port):
         print(printable(f"wireprune: warning: {warning}"), file=sys.stderr)

@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
     journal = Journal(args.results or _default_results(args.model), args.model)
     handoffs = load_handoffs(args.half)
     arms = [arm for arm in ARMS if arm in (args.arm or ARMS)]
-    trials = plan_trials(handoffs, arms, {"model": args.model} | args.fields)
+    trials = plan_trials(handoffs, arms, {"model": args.model} | args.fields, client.url)
     attempts = runner.run(trials, client, journal, _show_progress)
     summaries, recommendation = summarise(attempts), recommend(attempts)
     if args.json:

@@ -72,8 +72,6 @@ def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None
         show(summary.prices_to_fill_in())
     if summary.handoffs:
         _show_table("What the first replies after a switch did", tables.handoffs(summary), left=2)
-    for advice in dict.fromkeys(tally.advice for tally in summary.handoffs if tally.advice):
-        show(Styled(advice, Style.YELLOW))
     for conversation in conversations[:_LISTED]:
         if conversation.switches or conversation.moves or conversation.shifts:
             _show_events(conversation, in_full=in_full)

@@ -4,7 +4,7 @@ It is the style that finished most, and of equals the one with the shortest prom
 so it is chosen only when it clearly beats that style. A choice must clearly beat at least one other arm.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wireprune.evaluation.arms import BASELINE, SETTINGS
@@ -22,7 +22,23 @@ class Recommendation:
 
 
 def recommend(attempts: Sequence[Attempt]) -> Recommendation:
-    arms = {arm: own for arm, own in by_arm(attempts).items() if arm in SETTINGS}
+    arms = by_arm(attempts)
+    best = _best({arm: own for arm, own in arms.items() if arm in SETTINGS})
+    for arm, own in arms.items():
+        if (
+            best.setting
+            and SETTINGS.get(arm) == best.setting
+            and _first_requests(own) == _first_requests(arms.get("auto", ()))
+        ):
+            return Recommendation("style=auto", f"{best.reason} It is what the default sends, so nothing need be set.")
+    return best
+
+
+def _first_requests(attempts: Sequence[Attempt]) -> list[str]:
+    return [attempt.trial.first_request.digest for attempt in attempts]
+
+
+def _best(arms: Mapping[str, Sequence[Attempt]]) -> Recommendation:
     if len(arms) <= 1:
         return Recommendation(None, f"Run at least two of these arms to compare settings: {', '.join(SETTINGS)}.")
 

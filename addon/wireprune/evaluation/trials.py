@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from wireprune.evaluation.arms import ARMS
+from wireprune.evaluation.arms import ANY_URL, ARMS
 from wireprune.evaluation.client import Reply
 from wireprune.evaluation.scoring import finishes
 from wireprune.evaluation.scripted_tools import result_of
@@ -23,6 +23,7 @@ class Trial:
     handoff: Handoff
     arm: str
     fields: Json  # added to every request of the trial
+    url: str = ANY_URL
 
     @property
     def label(self) -> str:
@@ -44,7 +45,7 @@ class Trial:
         switch = len(messages)
         for step, reply in enumerate(replies, start=1):
             messages += own_turn(reply, [result_of(call, self.handoff) for call in reply.calls], step)
-        body = ARMS[self.arm](self.fields | {"tools": DEFINITIONS, "messages": messages}, switch)
+        body = ARMS[self.arm](self.fields | {"tools": DEFINITIONS, "messages": messages}, switch, self.url)
         return Request(self, len(replies) + 1, body)
 
 
@@ -76,7 +77,7 @@ class Attempt:
         return finishes(self.trial.handoff, self.replies)
 
 
-def plan_trials(handoffs: Sequence[Handoff], arms: Sequence[str], fields: Json) -> list[Trial]:
+def plan_trials(handoffs: Sequence[Handoff], arms: Sequence[str], fields: Json, url: str = ANY_URL) -> list[Trial]:
     """A trial for each handoff in each arm. An arm's trials of one scenario stay together, as they share a prefix."""
     scenarios = [list(group) for _, group in groupby(handoffs, lambda handoff: handoff.scenario.name)]
-    return [Trial(handoff, arm, fields) for scenario in scenarios for arm in arms for handoff in scenario]
+    return [Trial(handoff, arm, fields, url) for scenario in scenarios for arm in arms for handoff in scenario]

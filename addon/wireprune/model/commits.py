@@ -59,6 +59,7 @@ class Commit(NamedTuple):
     reply: NewTurn | None = None
     request: LoggedRequest | None = None  # once the exchange is over
     recalled: tuple[str, ...] = ()
+    imitates: bool = False  # the reply copied narration, or wrote a call as text
     shift_state: ShiftUpdate | None = None
     fetched: Fetched | None = None  # in place of all the above
 

@@ -1,7 +1,5 @@
 """What a model did in its first replies after a switch. No text."""
 
-import glob
-import shlex
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -23,10 +21,9 @@ class HandoffCounts(NamedTuple):
     kinds: frozenset[ReplyKind]
 
 
-def advice_on_frames(model: str, style: str) -> str:
-    """Advice for a model that copied wireprune's frames. Empty if wireprune sent it none."""
-    if style == UNTOUCHED:
-        return ""
-    # All that `native` adds to a result is the elision marker.
-    setting = "mode=keep" if style == "native" else f"styles={glob.escape(model)}=native"
-    return f"{model} copied wireprune's frames into a reply; for later switches, try --set {shlex.quote(setting)}"
+class Imitation(Enum):
+    """Whether a model has ever copied narration, or written a call as text in its place."""
+
+    NEVER = auto()
+    ELSEWHERE = auto()
+    HERE = auto()  # in this conversation

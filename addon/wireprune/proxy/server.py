@@ -13,7 +13,7 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 
 from wireprune.catalog.routes import LOOPBACK, parse_host
-from wireprune.launch import discovery, network
+from wireprune.launch import discovery, local_servers, network
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import Layers, tune_mitmproxy
 from wireprune.proxy.fetches import FetchRelay
@@ -66,7 +66,8 @@ class Server:
         self, settings: Settings, mitm_options: list[str], record: Path | None = None, ca_home: Path | None = None
     ) -> None:
         """`ca_home` is that of a server that this one replaces, whose CA the clients already trust."""
-        gateways = [host for host in network.gateways(os.environ) if not _is_wireprune(host, settings)]
+        found = [*network.gateways(os.environ), *local_servers.running()]
+        gateways = [host for host in found if not _is_wireprune(host, settings)]
         self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
         self.runtime, self.witness = Runtime(), Witness()
         self.runtime.use(self.settings)

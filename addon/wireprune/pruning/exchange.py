@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from wireprune.model.commits import Answered
-from wireprune.model.handoffs import ReplyKind, advice_on_frames
+from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Kind, Part, parts_of
 from wireprune.model.moves import LOOK_BACK, confirmed_move
 from wireprune.model.requests import LoggedRequest
@@ -13,7 +13,7 @@ from wireprune.model.turns import Origin
 from wireprune.pruning import log_lines
 from wireprune.pruning.accumulator import ReplyAccumulator
 from wireprune.pruning.checkpoints import CheckpointCache
-from wireprune.pruning.handoffs import HandoffMonitor
+from wireprune.pruning.handoffs import HandoffMonitor, imitates
 from wireprune.pruning.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.segmenting import checkpoint_of
@@ -128,6 +128,9 @@ class Exchange:
             self._monitor.hand_on(self._handoff, saved.id, self.prepared.target)
         if commit.request:
             self._tell(commit.request)
+        if commit.imitates and self.prepared.policy.imitation is Imitation.NEVER:
+            did = "copied narration or wrote a call as text"
+            self._notices.warn(f"{commit.target.model} {did}, so from now on it gets other models' calls as real calls")
 
     def _tell(self, request: LoggedRequest) -> None:
         source, recent = self.prepared.switched_from if request.answered else None, []
@@ -140,13 +143,6 @@ class Exchange:
             log_lines.tell_switch(request, source, earlier)
         if self.move:
             log_lines.tell_move(request, self.move)
-        handoff_counts = request.handoff_counts
-        if (
-            handoff_counts
-            and ReplyKind.FRAME in handoff_counts.kinds
-            and (advice := advice_on_frames(request.target.model, handoff_counts.style))
-        ):
-            self._notices.warn(advice)
 
     @cached_property
     def _answered(self) -> Answered:
@@ -161,11 +157,13 @@ class Exchange:
         return ReplySoFar(self.reply.id, parts, Origin.UNFINISHED_REPLY) if parts else None
 
     def _ending(self, so_far: ReplySoFar | None) -> Ending:
-        reply, handoff_counts = self.reply, None
-        if self._handoff and so_far and reply.finished and not (reply.error or self._is_unreadable):
-            handoff_counts = self._handoff.handoff_counts(self.prepared, so_far.parts)
+        reply, handoff_counts, is_imitation = self.reply, None, False
+        if so_far and reply.finished and not (reply.error or self._is_unreadable):
+            handoff_counts = self._handoff.handoff_counts(self.prepared, so_far.parts) if self._handoff else None
+            is_imitation = imitates(self.prepared, so_far.parts, handoff_counts)
         status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
-        return Ending(status, reply.usage() if reply.raw_usage else None, reply.side_usage(), handoff_counts)
+        usage = reply.usage() if reply.raw_usage else None
+        return Ending(status, usage, reply.side_usage(), handoff_counts, is_imitation)
 
     def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:
         """A stream's last events seldom add anything, and then it isn't read again."""

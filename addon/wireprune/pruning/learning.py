@@ -28,6 +28,7 @@ class Ending(NamedTuple):
     usage: Usage | None
     side_usage: tuple[SideUsage, ...]
     handoff_counts: HandoffCounts | None
+    imitates: bool
 
 
 def learn(prepared: Prepared, answered: Answered | None, reply: NewTurn | None, ending: Ending | None) -> Commit:
@@ -40,6 +41,7 @@ def learn(prepared: Prepared, answered: Answered | None, reply: NewTurn | None, 
         reply=reply,
         request=_logged(prepared, ending) if ending else None,
         recalled=tuple(path.name for path in prepared.view.recalled) if ending else (),
+        imitates=bool(ending and ending.imitates),
     )
 
 

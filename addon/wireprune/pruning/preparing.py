@@ -15,6 +15,7 @@ from wireprune.pruning.recognition import attribute
 from wireprune.pruning.rendering.renderer import render
 from wireprune.pruning.tracing import trace
 from wireprune.settings import Settings
+from wireprune.store import imitators
 from wireprune.store.database import Database
 from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Store
@@ -95,6 +96,8 @@ def _prepare_from(
 
     attribution = attribute(parsed, session_map, resumed.first_turn, mismatch.rounds_for(parsed) if mismatch else ())
     policy = Policy.of(parsed, attribution.seen_by, options.settings, options.narration, resumed.overrides)
+    conversation = attribution.last_stored.conversation if attribution.last_stored else None
+    policy = policy._replace(imitation=imitators.read(session_map, policy.target.model, conversation))
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may differ at any turn
     branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))

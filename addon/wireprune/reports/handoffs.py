@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from wireprune.model.handoffs import ReplyKind, advice_on_frames
+from wireprune.model.handoffs import ReplyKind
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
 from wireprune.support.jsonio import Json
@@ -25,10 +25,6 @@ class Tally:
     switches: int = 0
     replies: int = 0
     kinds: Counter[ReplyKind] = field(default_factory=Counter)
-
-    @property
-    def advice(self) -> str:
-        return advice_on_frames(self.target.model, self.style) if self.kinds[ReplyKind.FRAME] else ""
 
     def as_json(self) -> Json:
         kinds = {key: self.kinds[kind] for kind, key in _KEYS.items()}

@@ -7,7 +7,6 @@ from typing import Annotated, Literal, Self, cast, get_args
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from wireprune.catalog.models import is_small
 from wireprune.catalog.routes import parse_host
 from wireprune.model.decisions import Style
 from wireprune.settings.shift import ShiftSettings
@@ -36,7 +35,7 @@ class Settings(AsTyped):
         default=2, ge=0, description="How many results at the end of each stretch are never trimmed."
     )
     style: StyleSetting = Field(
-        default="auto", description="Narrate foreign calls (inline, record) or keep them (native). auto: by model size."
+        default="auto", description="Narrate foreign calls (inline, record) or keep them (native). auto: by the model."
     )
     styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE), TIDY_RULE]] = Field(
         default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
@@ -88,12 +87,9 @@ class Settings(AsTyped):
     def state_folder(self) -> Path:
         return Path(self.state).expanduser().absolute() if self.state else places.state_folder()
 
-    def style_for(self, model: str) -> Style:
+    def style_for(self, model: str) -> StyleSetting:
         rules = (rule.rpartition("=") for rule in self.styles)
-        style = next((style for glob, _, style in rules if _matches(model, glob)), self.style)
-        if style == "auto":
-            return "native" if is_small(model) else "inline"
-        return cast(Style, style)
+        return cast(StyleSetting, next((style for glob, _, style in rules if _matches(model, glob)), self.style))
 
     def is_instruction_file(self, path: str) -> bool:
         path, globs = path.replace("\\", "/")[-_MAX_NAME:], ",".join(self.instruction_files)

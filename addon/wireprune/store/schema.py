@@ -153,6 +153,12 @@ CREATE TABLE guessed_decisions (
     flags INTEGER NOT NULL,
     PRIMARY KEY (turn, earlier)
 ) WITHOUT ROWID;
+CREATE TABLE imitators (model TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE imitations (
+    conversation INTEGER NOT NULL,  -- one in which a model of `imitators` imitated narration
+    model TEXT NOT NULL,
+    PRIMARY KEY (conversation, model)
+) WITHOUT ROWID;
 ALTER TABLE decisions ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE unreadable ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 UPDATE unreadable SET is_old_guess = 1;

@@ -29,7 +29,7 @@ _DELETIONS = (
     ),
     *(
         f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"
-        for table in ("turns", "requests", "recalled", "unreadable", "shifts", "threads")
+        for table in ("turns", "requests", "recalled", "unreadable", "imitations", "shifts", "threads")
     ),
     f"DELETE FROM conversations WHERE id {_IN_CHOSEN}",
 )
@@ -84,6 +84,7 @@ def forget(session_map: SessionMap, conversation: int | None) -> int:
     count = _remove(session_map, "SELECT id FROM conversations WHERE id = coalesce(?, id)", conversation)
     _remove_orphans(session_map.database)
     if conversation is None:
+        session_map.database.run("DELETE FROM imitators")
         _sweep_recalled(session_map, time.time())
     return count
 

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from wireprune.model.decisions import VERBATIM, Decision, Foreign, FormatOverrides, Unsigned
+from wireprune.model.handoffs import Imitation
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.pruning.planning.policy import Policy
+from wireprune.pruning.planning.restyling import with_real_calls
 from wireprune.pruning.planning.sharing import parted_names, pin_for, sharers_of
 from wireprune.pruning.planning.stretches import plan_stretch
 from wireprune.wire.parsing import Parsed
@@ -35,6 +37,8 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
                 decided += plan_stretch(stretch, policy)
             else:
                 decided += map(_filled, stretch) if fills else stretch
+    if policy.imitation is Imitation.HERE and policy.learns_style:
+        decided = with_real_calls(decided, policy)
     restores = policy.settings.keep_whole if policy.compacts else None
     marker = parsed.fields.automatic_marker
     return Plan(tuple(decided), policy.rules.reasoning_field, marker, restores, policy.overrides, unreadable)

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from wireprune.catalog import agents, models
+from wireprune.catalog import agents, local, models
 from wireprune.catalog.names import same_model
 from wireprune.catalog.providers import Provider
-from wireprune.model.decisions import Format, FormatOverrides
+from wireprune.model.decisions import Format, FormatOverrides, Style
+from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Author
 from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
@@ -21,6 +22,7 @@ class Policy(NamedTuple):
     parsed: Parsed
     overrides: FormatOverrides
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
+    imitation: Imitation = Imitation.NEVER
 
     @classmethod
     def of(
@@ -43,11 +45,25 @@ class Policy(NamedTuple):
         is_target = same_model(author, self.target) and author not in self.parted
         return is_target or self.settings.grouped(author.model, self.target.model)
 
+    @property
+    def learns_style(self) -> bool:
+        """Whether real calls are open to the target: no setting and no refusal has ruled them out."""
+        is_auto = self.settings.style_for(self.target.model) == "auto"
+        return is_auto and not self.overrides.style and self.settings.mode in ("elide", "keep")
+
+    def _style(self) -> Style:
+        model = self.target.model
+        if (style := self.settings.style_for(model)) != "auto":
+            return style
+        runs_locally = self.parsed.incoming.route.is_local and not local.is_hosted(model)
+        needs_calls = runs_locally or self.imitation is not Imitation.NEVER or models.is_small(model)
+        return "native" if needs_calls else "inline"
+
     def format(self) -> Format:
         settings = self.settings
         format_ = Format(
             version=self.narration,
-            style=self.overrides.style or settings.style_for(self.target.model),
+            style=self.overrides.style or self._style(),
             threshold=settings.threshold,
             head=settings.head,
             tail=settings.tail,

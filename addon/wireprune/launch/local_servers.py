@@ -1,0 +1,38 @@
+"""Finds the local model servers that are running, and contacts none of them.
+
+Proxy variables can't send one port of loopback through a proxy and leave the others out. So loopback is proxied only
+when there is a server to see.
+"""
+
+import errno
+import socket
+import sys
+
+import psutil
+
+from wireprune.catalog.local import SERVERS, LocalServer
+
+_PROGRAM_WORDS = 3  # of a command line, as in `python -m vllm...`; later ones are a program's own arguments
+
+
+def running() -> list[str]:
+    """Each as HOST:PORT."""
+    return [f"localhost:{server.port}" for server in SERVERS if _is_taken(server.port) and _has_process(server)]
+
+
+def _is_taken(port: int) -> bool:
+    with socket.socket() as trial:
+        # On Linux this overlooks closed connections. Elsewhere it would overlook a listener too.
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform == "linux")
+        try:
+            trial.bind(("127.0.0.1", port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
+
+
+def _has_process(server: LocalServer) -> bool:
+    if not server.process:
+        return True
+    commands = (process.info["cmdline"] or () for process in psutil.process_iter(["cmdline"]))
+    return any(server.process.search(word) for command in commands for word in command[:_PROGRAM_WORDS])

@@ -1,0 +1,58 @@
+"""`wireprune run` sees a local model server with no flag. The usual ports are swapped for this test's own."""
+
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from wireprune.catalog.local import BY_PORT
+from wireprune.catalog.routes import RouteTable
+from wireprune.launch import local_servers, network
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        listening.setblocking(False)
+        yield listening
+
+
+def usual_port(monkeypatch, listener, **changes):
+    port = listener.getsockname()[1]
+    monkeypatch.setattr(local_servers, "SERVERS", [BY_PORT[11434].model_copy(update={"port": port, **changes})])
+    return port
+
+
+def test_loopback_is_proxied_only_while_there_is_a_server_to_see(monkeypatch, listener):
+    port = usual_port(monkeypatch, listener)
+    assert local_servers.running() == [f"localhost:{port}"]
+    assert network.variables({}, 1, local_servers.running())["NO_PROXY"] == ""
+    with pytest.raises(BlockingIOError):
+        listener.accept()  # nothing has contacted it
+    listener.close()
+    variables = network.variables({}, 1, local_servers.running())
+    assert "localhost" in variables["NO_PROXY"]
+    assert "HTTP_PROXY" not in variables
+
+
+def test_a_port_that_other_programs_use_needs_the_servers_process(monkeypatch, listener, tmp_path):
+    program = tmp_path / f"server-{listener.getsockname()[1]}.py"
+    program.write_text("input()")
+    port = usual_port(monkeypatch, listener, process=re.compile(program.name))
+    assert local_servers.running() == []
+    with subprocess.Popen([sys.executable, program], stdin=subprocess.PIPE) as process:
+        found = local_servers.running()
+        process.communicate(b"\n")
+    assert found == [f"localhost:{port}"]
+
+
+def test_only_model_requests_to_a_servers_own_port_are_read():
+    routes = RouteTable([])
+    assert routes.route("127.0.0.1", 11434, "/api/chat").is_local
+    assert routes.route("localhost", 1234, "/v1/chat/completions").is_local
+    assert not routes.route("localhost", 11434, "/api/pull")
+    assert not routes.route("localhost", 3000, "/api/chat")
+    assert not routes.route("localhost", 8000, "/api/chat")
+    assert RouteTable(["localhost:8000"]).route("localhost", 8000, "/v1/chat/completions").is_local
