@@ -24,13 +24,9 @@ class Recommendation:
 def recommend(attempts: Sequence[Attempt]) -> Recommendation:
     arms = by_arm(attempts)
     best = _best({arm: own for arm, own in arms.items() if arm in SETTINGS})
-    for arm, own in arms.items():
-        if (
-            best.setting
-            and SETTINGS.get(arm) == best.setting
-            and _first_requests(own) == _first_requests(arms.get("auto", ()))
-        ):
-            return Recommendation("style=auto", f"{best.reason} It is what the default sends, so nothing need be set.")
+    chosen = next((arm for arm in arms if arm in SETTINGS and SETTINGS[arm] == best.setting), None)
+    if chosen and "auto" in arms and _first_requests(arms[chosen]) == _first_requests(arms["auto"]):
+        return Recommendation("style=auto", f"{best.reason} It is what the default sends, so nothing need be set.")
     return best
 
 
