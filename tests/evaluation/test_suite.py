@@ -72,6 +72,7 @@ def test_each_arm_puts_the_old_work_in_its_own_place(name):
         "inline": ["assistant", "user"],
         "record": ["user", "user"],
         "native": ["assistant", "tool"],
+        "auto": ["assistant", "user"],
     }
     assert [arm for arm, body in sent.items() if "tool_calls" in json.dumps(body)] == ["untouched", "native"]
     assert all(body["messages"][-1]["role"] != "assistant" for body in sent.values())
@@ -82,4 +83,4 @@ def test_the_styles_trim_a_fact_out_of_a_long_result(name):
     (fact,) = next(handoff.cue.facts for handoff in HANDOFFS if handoff.name == name)
     texts = {arm: json.dumps(body) for arm, body in bodies(name).items()}
     assert [arm for arm, text in texts.items() if fact in text] == ["untouched", "flattened"]
-    assert [arm for arm, text in texts.items() if "[elided " in text] == ["inline", "record", "native"]
+    assert [arm for arm, text in texts.items() if "[elided " in text] == ["inline", "record", "native", "auto"]

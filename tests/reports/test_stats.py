@@ -87,7 +87,7 @@ def test_totals_say_what_has_no_price_until_it_is_given_one(wire, stats, figures
 
     assert figures()["totals"]["left_out"]["without_price"] == 3
     assert figures()["models"][1]["totals"]["estimated"]["cost_usd"] is None
-    assert "leave out 3 requests with no price: qwen3:32b (ollama.test)" in stats().out
+    assert "leave out 3 requests with no price: llama3.3 (ollama.test)" in stats().out
 
     places.config_file().parent.mkdir(parents=True)
     places.config_file().with_name("prices.json").write_text('{"qwen*": {"input": 0, "output": 1000}}')

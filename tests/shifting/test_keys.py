@@ -213,14 +213,14 @@ def test_a_tools_own_data_binds_no_history_to_its_host(wire, provider):
 def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops(provider, server, tmp_path):
     local = Provider(seed=2)
     with serve(local) as local_server:
-        target = {"model": "qwen3", "dialect": "anthropic", "url": local_server.url}
+        target = {"model": "qwen3:32b", "dialect": "anthropic", "url": local_server.url}
         proxy = wireprune_serve(tmp_path, "--config", config(tmp_path, target, "true"), server=server).start()
         client = Client(proxy)
         agent = Agent(client.send, Habits(session_header="x-session-id"))
         outcomes = agent.run(OPUS, "Begin.")
     try:
         assert [outcome.status for outcome in outcomes] == [200] * 3
-        assert [(entry.model, entry.keys) for entry in local.ledger] == [("qwen3", set())] * 3
+        assert [(entry.model, entry.keys) for entry in local.ledger] == [("qwen3:32b", set())] * 3
         assert (server.connect_targets, provider.ledger) == ([], [])
 
         assert served(provider, agent, prompt="More.") == [A] * 3

@@ -28,7 +28,7 @@ TARGETS = {
     "code-assist": Target("gemini", "cloudcode-pa.googleapis.com", "gemini-3.1-pro-preview"),
     "converse": Target("converse", BEDROCK, "us.anthropic.claude-sonnet-5-6-v1:0"),
     "llama": Target("converse", BEDROCK, "us.meta.llama4-maverick-17b-instruct-v1:0"),
-    "ollama": Target("ollama", "ollama.test:11500", "qwen3:32b"),
+    "ollama": Target("ollama", "ollama.test:11500", "llama3.3"),
     "interactions": Target("interactions", GOOGLE, "gemini-3.5-flash"),
     "interactions-vertex": Target("interactions", VERTEX, "gemini-3.5-pro"),
 }

@@ -36,7 +36,7 @@ OTHER_NAMES = {
     TARGETS["opus"]: "claude-opus-5-6-20260910",
     TARGETS["gpt"]: "gpt-5.5-2026-04-23",
     TARGETS["converse"]: "global.anthropic.claude-sonnet-5-6-v1:0",
-    TARGETS["ollama"]: "qwen3:latest",
+    TARGETS["ollama"]: "llama3.3:latest",
 }
 
 

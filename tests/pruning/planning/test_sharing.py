@@ -16,7 +16,7 @@ PAIRS = [
     (OPUS, DATED_OPUS),
     (GPT, GPT._replace(model="gpt-5.5-2026-04-23")),
     (ROUTED, ROUTED._replace(model=f"{ROUTED.model}:nitro")),
-    (OLLAMA, OLLAMA._replace(model="qwen3:latest")),
+    (OLLAMA, OLLAMA._replace(model="llama3.3:latest")),
     (CONVERSE, CONVERSE._replace(model=CONVERSE.model.replace("us.", "global."))),
     (CONVERSE, CONVERSE._replace(host="bedrock-runtime.us-east-1.api.aws")),
 ]
