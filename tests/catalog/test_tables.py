@@ -2,7 +2,7 @@ import pydantic
 import pytest
 
 from wireprune.catalog.endpoints import ENDPOINTS, facts_of
-from wireprune.catalog.errors import FAILURES, REFUSALS, failure_kind, known_refusal
+from wireprune.catalog.errors import REFUSALS, known_refusal
 from wireprune.catalog.providers import Provider
 from wireprune.wire.dialects import DIALECTS
 
@@ -23,12 +23,6 @@ def test_a_faulty_row_is_refused(row, fault):
 @pytest.mark.parametrize("refusal", REFUSALS, ids=lambda refusal: refusal.sample[:30])
 def test_no_earlier_row_takes_a_refusals_sample(refusal):
     assert known_refusal(400, refusal.sample, lambda _: False) is refusal
-
-
-@pytest.mark.parametrize("failure", FAILURES, ids=lambda failure: failure.kind)
-def test_no_earlier_row_takes_a_failures_sample(failure):
-    assert not known_refusal(400, failure.sample, lambda _: False)
-    assert failure_kind(400, failure.sample, frozenset(), lambda _: False) == failure.kind
 
 
 def test_each_dialect_has_a_module_a_row_and_an_endpoint():

@@ -1,4 +1,4 @@
-"""What providers' errors say: a refused history, with the repairs that suit it, or a failure that none can mend."""
+"""How providers word a refused history, with the repairs that suit it."""
 
 import re
 from collections.abc import Callable
@@ -49,30 +49,24 @@ type ErrorKind = Literal[
 type IsEcho = Callable[[re.Match[str]], bool]
 
 
-class _Worded(Row):
+class Worded(Row):
     wordings: tuple[AnyCase, ...]
     statuses: tuple[int, ...] = ()
-    sample: str
 
     def is_said_in(self, message: str, is_echo: IsEcho) -> bool:
         return any(not is_echo(match) for wording in self.wordings for match in wording.finditer(message))
+
+
+class ErrorRule(Worded):
+    steps: tuple[StepName, ...]
+    even_when_off: bool = False
+    sample: str
 
     @model_validator(mode="after")
     def _matches_its_sample(self) -> Self:
         if not self.is_said_in(self.sample, lambda _: False):
             raise ValueError("no wording matches the sample")
         return self
-
-
-class ErrorRule(_Worded):
-    steps: tuple[StepName, ...]
-    even_when_off: bool = False
-
-
-class KindRule(_Worded):
-    kind: ErrorKind
-    codes: tuple[str, ...] = ()
-    never_with: tuple[int, ...] = ()
 
 
 class _InStream(Row):
@@ -87,21 +81,12 @@ class _History(Row):
 (HISTORY,) = rows("errors.toml", "history", _History)
 (_IN_STREAM,) = rows("errors.toml", "invalid_in_stream", _InStream)
 REFUSALS = rows("errors.toml", "refusal", ErrorRule)
-FAILURES = rows("errors.toml", "failure", KindRule)
 
 
 def known_refusal(status: int, message: str, is_echo: IsEcho) -> ErrorRule | None:
     """The status is 0 for an error within a stream."""
     admitted = (row for row in REFUSALS if status in (0, *INVALID, *row.statuses))
     return next((row for row in admitted if row.is_said_in(message, is_echo)), None)
-
-
-def failure_kind(status: int, message: str, codes: frozenset[str], is_echo: IsEcho) -> ErrorKind | None:
-    """By the body, then by the status."""
-    for row in FAILURES:
-        if status not in row.never_with and (codes.intersection(row.codes) or row.is_said_in(message, is_echo)):
-            return row.kind
-    return next((row.kind for row in FAILURES if status in row.statuses), None)
 
 
 def says_invalid(codes: frozenset[str]) -> bool:

@@ -116,7 +116,7 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
 
 def _is_brief(error: UpstreamError) -> bool:
     """Whether the error is likely to pass at once, so that the model and its cache are worth one more attempt."""
-    if error.kind in ("rate", "overload", "server"):
+    if error.kind in ("rate", "quota", "overload", "server"):
         return error.wait is not None and error.wait < SHORT_WAIT_S
     return error.kind == "network"
 

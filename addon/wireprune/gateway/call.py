@@ -9,7 +9,7 @@ import time
 from functools import partial
 
 from wireprune.catalog.shifting import CROSS_HOST
-from wireprune.gateway import timeouts
+from wireprune.gateway import patience
 from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, KeepWaiting, Options, Try, next_attempt
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
 from wireprune.gateway.counting import count
@@ -75,7 +75,7 @@ class Call:
         if not self._router:
             return []
         self._replies[-1].timeout = UpstreamError("network", message="no connection in time", is_timeout=True)
-        return [SetTimer("timeout", timeouts.CONNECT_S)]
+        return [SetTimer("timeout", patience.CONNECT_S)]
 
     def connected(self) -> list[Command]:
         """The attempt is leaving."""
@@ -83,7 +83,7 @@ class Call:
         reply.timeout = None
         if not (self._router and shifts):
             return []
-        if not (seconds := timeouts.stall_s(shifts.settings.timeout, self._router.context, reply.sent.to)):
+        if not (seconds := patience.stall_s(shifts.settings.timeout, self._router.context, reply.sent.to)):
             return []
         reply.timeout = UpstreamError("stall", message="no content in time", may_have_arrived=True, is_timeout=True)
         return [SetTimer("timeout", seconds)]
@@ -206,7 +206,8 @@ class Call:
             self._router.announce(to, len(prepared.sent) / len(prepared.given))
         body = adapting.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
         send = Send(to, body, prepared, pruner.follow(prepared))
-        self._replies.append(UpstreamReply(send))
+        is_excused = not self._router or patience.may_be_empty(self._router.context, to)
+        self._replies.append(UpstreamReply(send, may_be_empty=is_excused))
         return [send]
 
     def _judge(self) -> list[Command]:

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from wireprune.catalog.failures import stop_kind
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json, child, number
@@ -15,7 +16,8 @@ GIVEN_UP_S, GIVEN_UP_AFTER_CONTENT_S = 2.5, 30
 
 
 class UpstreamReply:
-    def __init__(self, sent: Send) -> None:
+    def __init__(self, sent: Send, *, may_be_empty: bool = True) -> None:
+        self._may_be_empty = may_be_empty
         self.sent, self.exchange = sent, sent.exchange
         self.status = 0  # until the head has come
         self.fields: Fields = ()
@@ -65,15 +67,23 @@ class UpstreamReply:
         reply = self.exchange.reply
         if reply.has_content or reply.error:
             return reply.has_content
-        return reply.finished or reply.in_background or self._size > MAX_HELD
+        return (reply.finished and not self._empty_error()) or reply.in_background or self._size > MAX_HELD
 
     def late_error(self) -> UpstreamError | None:
         """How a reply failed that went on to the agent, or that the agent hung up on."""
         reply = self.exchange.reply if self.exchange else None
         if self.status >= 300 or (reply and reply.error):
             return self.error()
-        if self.has_ended or (reply and (reply.finished or reply.in_background)):
+        if reply and reply.finished:
+            kind = stop_kind(reply.stop, is_empty=False)
+            return UpstreamError(kind) if kind else None
+        if reply and reply.in_background:
             return None
+        if self.has_ended:  # only a dialect that opens its streams is sure to close them too
+            is_cut = self.exchange and not self.exchange.is_unreadable and reply and reply.has_content
+            return (
+                UpstreamError("server") if is_cut and self.sent.prepared.parsed.incoming.dialect.opening_event else None
+            )
         limit = GIVEN_UP_AFTER_CONTENT_S if self.is_answer else GIVEN_UP_S
         return self.broken or (UpstreamError("stall") if time.monotonic() - self.silent_since >= limit else None)
 
@@ -89,4 +99,11 @@ class UpstreamReply:
             event = in_stream if isinstance(in_stream, dict) else {}  # a WebSocket's has a status and headers in it
             headers = {name.lower(): str(value) for name, value in child(event, "headers").items()}
             return read_error(number(event, "status", "status_code"), in_stream, request, fields, headers)
-        return self.broken or (UpstreamError("empty") if self.has_ended else None)
+        return self.broken or (self._empty_error() if self.has_ended else None)
+
+    def _empty_error(self) -> UpstreamError | None:
+        """For a reply with no content. A refusal on policy goes on to the agent like an answer."""
+        if not (self.exchange and self.exchange.reply.finished):
+            return UpstreamError("empty")
+        kind = None if self._may_be_empty else stop_kind(self.exchange.reply.stop, is_empty=True)
+        return UpstreamError(kind) if kind and kind != "policy" else None

@@ -61,7 +61,8 @@ class Exchange:
         """Takes a chunk, or a WebSocket's event, and stores nothing: the attempt may yet be dropped."""
         try:
             if isinstance(piece, dict):
-                self.reply.has_content = self.reply.has_content or self.reply.is_content(piece)
+                if not self.reply.has_content:
+                    self.reply.screen(piece)
                 self.reply.take(piece)
             elif self._reader:
                 self._bytes_left -= len(piece)

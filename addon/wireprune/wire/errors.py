@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wireprune.catalog.errors import HISTORY, INVALID, ErrorKind, ErrorRule, failure_kind, known_refusal, says_invalid
+from wireprune.catalog.errors import HISTORY, INVALID, ErrorKind, ErrorRule, known_refusal, says_invalid
+from wireprune.catalog.failures import Signs, failure_kind
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json
+from wireprune.support.jsonio import Json, child, objects, string
 from wireprune.wire.waits import stated_wait
 
-_CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "__type"))
+_CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "status_code", "__type"))
 _MESSAGE_KEYS = frozenset(
     (
         *("error", "errors", "innererror", "response", "metadata", "raw", "detail", "details", "violations"),
-        *("message", "Message", "msg", "description", "param", "loc", "quotaId"),
+        *("message", "Message", "msg", "description", "param", "loc", "quotaId", "quota_limit"),
+        *("base_resp", "status_msg", "choices"),
     )
 )
+_REPLY_KEYS = frozenset(("type", "event_type", "id", "choices", "candidates"))
 _ECHO = re.compile(r"""(\binput_value=|['"]input['"]: ).*""")  # pydantic's, where a server made a string of it
+_CODE_IN_MESSAGE = re.compile(r"^\[(\d{4})\]|[a-z] \((\d{4})\)$")  # as z.ai and MiniMax write it
 _MAX_MESSAGE, _MAX_DEPTH = 20_000, 8
 _BESIDE, _QUOTES = 4, ("'", '"', "`")
 _ID = re.compile(r"\b[a-z]{2,10}_[A-Za-z0-9_-]{12,}")
@@ -59,24 +63,46 @@ class UpstreamError:
 def read_error(status: int, error: Any, request: bytes, fields: Json, headers: Mapping[str, str]) -> UpstreamError:
     """`error` is a body, or an event of a stream. `fields` are the request's, outside its history."""
     said = [(key, _ECHO.sub("", text[:_MAX_MESSAGE])) for key, text in _strings("message", error, _MAX_DEPTH)]
-    codes = frozenset(text.lower() for key, text in said if key in _CODE_KEYS)
-    codes |= {headers["x-amzn-errortype"].partition(":")[0].lower()} if "x-amzn-errortype" in headers else set()
+    codes = _codes(said, headers)
+    meant = status or min((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), default=0)
     message = " ".join(text for _, text in said)[:_MAX_MESSAGE]
 
     is_echo = partial(_is_echo, request)
+    body = error if isinstance(error, bytes) else jsonio.dumps(error)
+    signs = Signs(meant, codes, headers, message, stated_wait(body, headers, is_limit=False))
+    kind = failure_kind(signs, is_echo if meant in (0, *INVALID) else lambda _: False)  # only a refusal quotes
+    if kind == "policy":
+        return UpstreamError(kind, status, message)
     rule = known_refusal(status, message, is_echo)
-    kind = None if rule else failure_kind(status, message, codes, is_echo)
     # A user may have pasted the very error. It then picks no repair, but still admits its status.
     rule_ignoring_echo = known_refusal(status, message, lambda _: False) if status not in INVALID else None
-    if not (rule or rule_ignoring_echo or (not kind and (status in INVALID or (not status and says_invalid(codes))))):
-        wait = stated_wait(error if isinstance(error, bytes) else jsonio.dumps(error), headers)
+    is_invalid = meant in INVALID or (not meant and says_invalid(codes))
+    if not (rule or rule_ignoring_echo or (is_invalid and not kind)):
+        wait = stated_wait(body, headers, is_limit=kind in ("rate", "quota"))
         is_quota = kind == "rate" and wait is not None and wait >= _LONG_WAIT_S
-        return UpstreamError("quota" if is_quota else kind or _unworded(status), status, message, wait=wait)
+        return UpstreamError("quota" if is_quota else kind or _unworded(meant), meant, message, wait=wait)
 
     place = HISTORY.item.search(message)
     ids = frozenset(id_ for id_ in _ID.findall(message)[:8] if re.search(r"\d", id_) and f'"{id_}"'.encode() in request)
     parameter = "" if rule or place or ids else _named_parameter(said, fields)
     return UpstreamError("invalid", status, message, rule, parameter, int(place[1]) if place else None, ids)
+
+
+def is_error(event: Json) -> bool:
+    """For an event or a whole body under a 200, in the forms that hosts use whatever their dialect."""
+    if event.get("error") or event.get("success") is False or child(event, "base_resp").get("status_code"):
+        return True
+    if event.get("object") == "error" or event.get("type") in ("error", "response.failed"):
+        return True
+    is_bare_message = string(event, "message", "msg", "detail") and _REPLY_KEYS.isdisjoint(event)
+    return bool(is_bare_message) or any(choice.get("error") for choice in objects(event, "choices"))
+
+
+def _codes(said: list[tuple[str, str]], headers: Mapping[str, str]) -> frozenset[str]:
+    codes = {text for key, text in said if key in _CODE_KEYS}
+    codes |= {found[1] or found[2] for _, text in said if (found := _CODE_IN_MESSAGE.search(text))}
+    codes.add(headers.get("x-amzn-errortype", "").partition(":")[0])
+    return frozenset(form.lower() for code in codes for form in (code, code.partition(".")[0]) if form)
 
 
 def _unworded(status: int) -> ErrorKind:

@@ -58,9 +58,10 @@ class ReplyReader:
         events: list[Any] = self._framing.feed(unread) if self._framing else []
         self._events += len(events)
         reply, take = self._reply, self._reply.take
-        reply.has_content = reply.has_content or any(type(e) is dict and reply.is_content(e) for e in events)
         for event in events:
             if type(event) is dict:
+                if not reply.has_content:
+                    reply.screen(event)
                 take(event)
 
 

@@ -114,8 +114,10 @@ class AwsEvents:
 
 
 def _aws_event(headers: bytes, content: bytes) -> Any:
-    kind = dict(_headers(headers)).get(b":event-type", b"error").decode()
-    payload = jsonio.loads(content or b"{}")
+    named = dict(_headers(headers))
+    kind, payload = named.get(b":event-type", b"error").decode(), jsonio.loads(content or b"{}")
+    if exception := named.get(b":exception-type"):
+        payload = {"__type": exception.decode(), **jsonio.as_object(payload)}
     if kind == "chunk":  # InvokeModel wraps each of the model's own events
         return jsonio.loads(base64.b64decode(jsonio.string(jsonio.as_object(payload), "bytes")))
     return {"type": kind, kind: payload}

@@ -61,11 +61,12 @@ class AnthropicReply(ReplyBuilder):
     def is_content(self, event: Json) -> bool:
         match event.get("type"):
             case "content_block_start":
-                block = child(event, "content_block")
-                return block.get("type") != "text" or bool(block.get("text"))
+                blocks = [child(event, "content_block")]
             case "content_block_delta":
-                return True
-        return bool(event.get("content") or child(event, "message").get("content"))
+                return child(event, "delta").get("text") != ""
+            case _:
+                blocks = objects(child(event, "message") or event, "content")
+        return any(block.get("type") != "text" or block.get("text") for block in blocks)
 
     def take(self, event: Json) -> None:
         match event.get("type"):
@@ -87,14 +88,14 @@ class AnthropicReply(ReplyBuilder):
                 self._take_message(child(event, "message"))
             case "message_delta":
                 self._count(event)
-                self.finish()
+                self.finish(string(child(event, "delta"), "stop_reason"))
             case "message_stop":
                 self.finish()
             case "error":
                 self.error = event
             case _ if "content" in event:
                 self._take_message(event)
-                self.finish()
+                self.finish(string(event, "stop_reason"))
 
     def _take_message(self, message: Json) -> None:
         self.id = string(message, "id")

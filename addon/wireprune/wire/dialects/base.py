@@ -10,6 +10,7 @@ from wireprune.model.requests import SideUsage, Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
 from wireprune.wire.body import Path
+from wireprune.wire.errors import is_error
 from wireprune.wire.readable import describe
 
 FILLER = "(not available)"  # stands for reasoning that has left
@@ -62,6 +63,7 @@ class ReplyBuilder(ABC):
         self.error: Any = None
         self.has_content = False  # text, reasoning or a call has begun
         self.finished = False
+        self.stop = ""  # why it finished, in the dialect's word
         self.in_background = False  # it goes on after this exchange, and the agent can fetch it by its id
         self.due = False  # it gained something that must be in the map before the agent sees it
         self.ended_calls: list[int] = []  # their places, until a reader clears this
@@ -69,6 +71,12 @@ class ReplyBuilder(ABC):
     @abstractmethod
     def is_content(self, event: Json) -> bool:
         """Whether the event shows some of the model's output. Openings, keep-alives, endings and errors don't."""
+
+    def screen(self, event: Json) -> None:
+        """Sees each event before `take` does, until content has begun."""
+        self.has_content = self.is_content(event)
+        if not self.has_content and not self.error and is_error(event):
+            self.error = event
 
     @abstractmethod
     def take(self, event: Json) -> None: ...
@@ -96,7 +104,8 @@ class ReplyBuilder(ABC):
         self.due |= not self.in_background
         self.in_background = True
 
-    def finish(self) -> None:
+    def finish(self, stop: str = "") -> None:
+        self.stop = stop or self.stop
         self.due |= not self.finished
         self.finished = True
 

@@ -101,7 +101,7 @@ class ChatReply(ReplyBuilder):
                 self.raw_usage.update(as_object(usage))
             is_whole = choice.get("message") and "delta" not in choice  # Azure streams filter results with neither
             if choice.get("finish_reason") or is_whole:
-                self.finish()
+                self.finish(string(choice, "finish_reason"))
         if usage := event.get("usage") or ("x_groq" in event and child(event, "x_groq").get("usage")):
             self.raw_usage.update(as_object(usage))
 

@@ -51,7 +51,7 @@ class ConverseReply(ReplyBuilder):
                 self.end_call(index)
         elif "messageStop" in event or "output" in event:
             self._blocks = children(child(child(event, "output"), "message"), "content")
-            self.finish()
+            self.finish(string(child(event, "messageStop") or event, "stopReason"))
         self.error = self.error or event.get("error")
         self.raw_usage = child(child(event, "metadata") or event, "usage") or self.raw_usage
 

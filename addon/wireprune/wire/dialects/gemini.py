@@ -50,7 +50,9 @@ class GeminiReply(ReplyBuilder):
                 if not _PLAIN_KEYS.issuperset(part):
                     self._take_part(part)
             if candidate.get("finishReason"):
-                self.finish()
+                self.finish(string(candidate, "finishReason"))
+        if child(event, "promptFeedback").get("blockReason"):
+            self.finish("prompt_blocked")
 
     def _take_plain_text(self, event: Json) -> bool:
         """Nearly every event of a long reply is one, and this way costs half as much."""

@@ -81,7 +81,7 @@ class InteractionsReply(ReplyBuilder):
         if status == "failed":
             self.error = self.error or interaction.get("errors") or status
         elif status and status not in _UNDER_WAY:
-            self.finish()
+            self.finish(status)
 
     def usage(self) -> Usage:
         counts = self.raw_usage

@@ -37,7 +37,7 @@ class OllamaReply(ReplyBuilder):
         if event.get("done"):
             self.id = string(event, "created_at")  # there is no id, and this tells twin replies apart
             self.raw_usage = event
-            self.finish()
+            self.finish(string(event, "done_reason"))
 
     def usage(self) -> Usage:
         counts = self.raw_usage

@@ -6,7 +6,7 @@ from dataclasses import replace
 from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
-from wireprune.support.jsonio import Json, child, children, dumps, number, string, without
+from wireprune.support.jsonio import Json, child, children, dumps, number, objects, string, without
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import (
     FILLER,
@@ -56,8 +56,9 @@ class ResponsesReply(ReplyBuilder):
         kind = string(event, "type")
         if kind == "response.output_item.added":
             return child(event, "item").get("type") != "message"
-        is_output = kind.endswith((".delta", ".done")) and kind not in _ENDINGS
-        return is_output or bool((child(event, "response") or event).get("output"))
+        if kind.endswith((".delta", ".done")) and kind not in _ENDINGS:
+            return not _is_blank(child(event, "item", "part") or event)
+        return not all(map(_is_blank, objects(child(event, "response") or event, "output")))
 
     def take(self, event: Json) -> None:
         match event.get("type"):
@@ -95,7 +96,7 @@ class ResponsesReply(ReplyBuilder):
         return len(self._items) if self._open is None else self._open
 
     def _take_response(self, response: Json, *, is_whole: bool = True) -> None:
-        self.id, self.error = string(response, "id") or self.id, response.get("error")
+        self.id, self.error = string(response, "id") or self.id, response.get("error") or self.error
         if output := children(response, "output"):
             # Ciphertext can differ between an item's last event and this list, and agents keep either.
             known = [
@@ -107,7 +108,7 @@ class ResponsesReply(ReplyBuilder):
         if not is_whole:
             self.defer()
         elif not self.error:
-            self.finish()
+            self.finish(string(child(response, "incomplete_details"), "reason") or string(response, "status"))
 
     def usage(self) -> Usage:
         counts = self.raw_usage
@@ -121,6 +122,15 @@ class ResponsesReply(ReplyBuilder):
 
     def call_entry(self, place: int) -> Json:
         return self._items.get(place, {})
+
+
+def _is_blank(node: Json) -> bool:
+    """Of an item, a part or a text's event. With a `phase`, an empty message is the model's way to end its turn."""
+    if node.get("type") == "message":
+        content = node.get("content") or []
+        is_blank = isinstance(content, list) and all(isinstance(part, dict) and _is_blank(part) for part in content)
+        return is_blank and not node.get("phase")
+    return "output_text" in string(node, "type") and not (node.get("text") or node.get("delta"))
 
 
 def _is_pending(response: Json) -> bool:
