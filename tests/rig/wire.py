@@ -20,6 +20,7 @@ class Wire:
         self.provider, self.state, self.shortcuts = provider, state, shortcuts
         self.settings = {"hosts": HOSTS, "state": str(state or ""), **settings}
         self.flows, self.waits, self.runtime = [], [], None
+        self.ends = {"peername": ("", 0), "sockname": ("", 0)}  # of the agent's connection
         self.restart()
 
     def restart(self, **changes):
@@ -59,7 +60,7 @@ class Wire:
         self.exchange(url, headers or {}, json.dumps(body).encode(), lambda *_: Answer(200, {}, [content]))
 
     def exchange(self, url, headers, body, upstream):
-        client = connection.Client(peername=("", 0), sockname=("", 0), state=connection.ConnectionState.OPEN)
+        client = connection.Client(**self.ends, state=connection.ConnectionState.OPEN)
         live = http.HTTPFlow(client, connection.Server(address=None), live=True)
         live.request = http.Request.make("POST", url)
         live.request.headers.update({"user-agent": USER_AGENT, **headers, "content-length": str(len(body))})

@@ -4,6 +4,7 @@ import time
 
 from tests.rig.cast import OPUS, SONNET
 from tests.simulated import LOOKALIKES, Agent, Habits
+from wireprune.support import uptime
 
 DEEPSEEK = LOOKALIKES["deepseek-anthropic"]
 AGENT_KEY, SPARE_KEY = "dummy-key", "sk-spare-0123456789"
@@ -43,5 +44,6 @@ def served(provider, agent, target=OPUS, prompt="Go on."):
 
 
 def let_pass(monkeypatch, minutes):
-    now = time.time
+    now, up = time.time, uptime.seconds
+    monkeypatch.setattr(uptime, "seconds", lambda: up() + minutes * 60)
     monkeypatch.setattr(time, "time", lambda: now() + minutes * 60)

@@ -25,7 +25,7 @@ def sent_to(wire, provider, target, **fields):
     url, body = given(agent, OPUS)
     body["messages"].append({"role": "system", "content": "Be brief.", "output_config": {"effort": "low"}})
     body |= NEWEST | fields
-    wire.post(url, body, {"anthropic-beta": BETAS, "anthropic-version": "2023-06-01"})
+    wire.post(url, body, {"x-api-key": "dummy-key", "anthropic-beta": BETAS, "anthropic-version": "2023-06-01"})
     entry = provider.ledger[0]
     return body, json.loads(entry.raw), entry.headers.get("anthropic-beta")
 

@@ -12,22 +12,9 @@ from mitmproxy import io
 from tests.rig import ROOT, Wire
 from tests.shifting.cast import TARGETS, A, B, let_pass, rule, served, shifting
 from tests.simulated import Agent
-from wireprune.cli import main
 from wireprune.store import schema
 
 HOSTILE = "<b>$(touch x); `id`"
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-
-    def run(*words):
-        assert main([*map(str, words), "--state", str(tmp_path / "state")]) == 0
-        return capsys.readouterr().out
-
-    return run
 
 
 @pytest.fixture

@@ -17,12 +17,18 @@ SHIFT = {
     "targets": {
         "mini": {"model": "gpt-5.4-mini", "dialect": "responses"},
         "far": {"model": "other", "dialect": "responses", "url": "https://gateway.test/v1"},
+        "second": {
+            "model": "gpt-5.5-twice",
+            "dialect": "responses",
+            "url": "https://api.openai.com/v1",
+            "key_env": "KEY",
+        },
     },
     "rules": [
         {"name": "near", "when": "turns > 0 && model.endsWith('ruled')", "use": "mini"},
         {"name": "far", "when": "model.endsWith('moved')", "use": "far"},
     ],
-    "fallback": [{"from": "*-failing", "use": ["mini"]}],
+    "fallback": [{"from": "*-failing", "use": ["mini"]}, {"from": "*-twice", "use": ["second"]}],
 }
 
 
@@ -35,7 +41,11 @@ def server():
 @pytest.fixture(scope="module")
 def proxy(server, tmp_path_factory):
     with wireprune_serve(
-        tmp_path_factory.mktemp("home"), "--set", f"shift={json.dumps(SHIFT)}", server=server
+        tmp_path_factory.mktemp("home"),
+        "--set",
+        f"shift={json.dumps(SHIFT)}",
+        server=server,
+        variables={"KEY": "sk-second"},
     ) as proxy:
         yield proxy
     assert "internal" not in proxy.output
@@ -50,7 +60,8 @@ def provider(server):
 class Codex:
     """Told that its history is lost, it connects again and sends all of it."""
 
-    def __init__(self, proxy, model):
+    def __init__(self, proxy, model, **headers):
+        self._headers = headers
         self._proxy, self._model, self._session, self._items = proxy, model, str(uuid.uuid4()), []
         self._socket, self._open = None, ExitStack()
 
@@ -90,7 +101,7 @@ class Codex:
             proxy=self._proxy.url,
             ssl=ssl.create_default_context(cafile=self._proxy.ca_file),
             user_agent_header="codex_exec/0",
-            additional_headers={"session-id": self._session},
+            additional_headers={"session-id": self._session, **self._headers},
             open_timeout=60,
         )
 
@@ -121,3 +132,30 @@ def test_for_another_host_the_next_upgrade_is_refused(proxy, provider):
     with closing(Codex(proxy, "gpt-5.5-moved")) as codex, pytest.raises(InvalidStatus, match="426"):
         codex.work()
     assert provider.ledger == []
+
+
+def test_a_cooldown_on_a_websocket_is_the_accounts_through_a_new_token(proxy, provider):
+    provider.outage("quota", model="gpt-5.5-b-failing", times=1)
+    first = []
+    for token, account in (("one", "a"), ("two", "a"), ("three", "b")):
+        start, headers = len(provider.ledger), {"authorization": f"Bearer {token}", "chatgpt-account-id": account}
+        with closing(Codex(proxy, "gpt-5.5-b-failing", **headers)) as codex:
+            assert codex.work() is None
+        first.append(provider.ledger[start].model)
+    assert first == ["gpt-5.5-b-failing", "gpt-5.4-mini", "gpt-5.5-b-failing"]
+
+
+@pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer key", "Origin": "https://page.example"}])
+def test_a_strangers_websocket_gets_the_error_and_is_not_sent_on_to_a_key(proxy, provider, headers):
+    provider.outage("quota")
+    with closing(Codex(proxy, "gpt-5.5-twice", **headers)) as codex:
+        assert codex.work()["error"]["code"] == "insufficient_quota"
+
+
+def test_for_a_second_key_the_agent_is_sent_to_http(proxy, provider):
+    provider.outage("quota")
+    with (
+        closing(Codex(proxy, "gpt-5.5-twice", authorization="Bearer key")) as codex,
+        pytest.raises(InvalidStatus, match="426"),
+    ):
+        codex.work()

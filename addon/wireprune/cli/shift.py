@@ -5,6 +5,7 @@ from contextlib import closing
 from wireprune.cli import common
 from wireprune.reports import phrases
 from wireprune.reports import shifts as reports
+from wireprune.settings import Settings
 from wireprune.store import shifts, upkeep
 from wireprune.store.database import Database
 from wireprune.support.errors import UserError
@@ -12,6 +13,7 @@ from wireprune.support.terminal import one_line, show
 
 _ACTIONS = {
     "status": "list the shifts that hold, and the models that are cooling down",
+    "to": "move a conversation to a target now: `shift to TARGET [ID]`",
     "away": "make `afk` true in every rule",
     "back": "make `afk` false",
     "reset": "end shifts, cooldowns and pauses, and let each rule fire again",
@@ -21,7 +23,12 @@ _ACTIONS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     meanings = "; ".join(f"{action}: {meaning}" for action, meaning in _ACTIONS.items())
     parser.add_argument("action", nargs="?", choices=_ACTIONS, default="status", help=meanings)
-    parser.add_argument("conversation", nargs="?", help="for status and reset: its id, or the start; default: all")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="[TARGET] ID",
+        help="a conversation's id, or the start of it; default: all, or for `to` the latest",
+    )
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
     common.add_settings(parser)
 
@@ -29,8 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     settings = common.settings_of(args)
     folder = settings.state_folder
+    if args.action == "to":
+        return _move(settings, args.words)
+    if len(args.words) > 1:
+        raise UserError(f"`shift {args.action}` takes one conversation's id at most")
+    conversation = args.words[0] if args.words else None
     if args.action in ("away", "back"):
-        if args.conversation is not None:
+        if conversation is not None:
             raise UserError(f"`shift {args.action}` is for all conversations, and takes no id")
         with closing(Database(folder)) as database:
             shifts.set_away(database, args.action == "away")
@@ -38,11 +50,31 @@ def main(args: argparse.Namespace) -> int:
     elif args.action == "reset":
         session_map = upkeep.existing_map(folder)
         with closing(session_map.database) as database:
-            chosen = None if args.conversation is None else upkeep.find(session_map, args.conversation)
+            chosen = None if conversation is None else upkeep.find(session_map, conversation)
             show(f"Ended {phrases.count(shifts.reset(database, chosen), 'shift')}. Every rule can fire again.")
     elif args.json:
-        print(json.dumps(reports.overview_json(shifts.overview(folder, args.conversation))))
+        print(json.dumps(reports.overview_json(shifts.overview(folder, conversation))))
     else:
-        for line in reports.overview_lines(shifts.overview(folder, args.conversation)):
+        for line in reports.overview_lines(shifts.overview(folder, conversation)):
             show(one_line(line))
+    return 0
+
+
+def _move(settings: Settings, words: list[str]) -> int:
+    known = ", ".join(settings.shift.targets)
+    advice = f"there are {known}" if known else "add one under shift.targets in the config file"
+    if not 1 <= len(words) <= 2:
+        raise UserError(f"the form is `wireprune shift to TARGET [ID]`; as targets, {advice}")
+    name, *conversation = words
+    if not (target := settings.shift.target_named(name)):
+        raise UserError(f"there is no target {name!r}; {advice}. If the proxy has a --config, give the same one here")
+    if settings.shift.dry_run:
+        raise UserError("shift.dry_run is on, so no conversation is moved; turn it off first")
+    session_map = upkeep.existing_map(settings.state_folder)
+    with closing(session_map.database) as database:
+        chosen = upkeep.find(session_map, conversation[0]) if conversation else shifts.latest_conversation(database)
+        if chosen is None:
+            raise UserError("there is no conversation to move yet; send a prompt through wireprune first")
+        moved = shifts.order(database, chosen, name)
+    show(one_line(f"{moved} goes to {target.model} from its next request on. `wireprune shift reset` brings it back."))
     return 0

@@ -4,12 +4,17 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from wireprune.catalog.agents import STATUS_SESSION_KEYS
 from wireprune.cli import common
-from wireprune.reports.status import Status
+from wireprune.reports.shifts import in_force
+from wireprune.reports.status import Status, nothing_seen
+from wireprune.settings import Settings, prices
+from wireprune.settings.loading import PRICES_FILE
 from wireprune.store import ledger, shifts
 from wireprune.support import jsonio
+from wireprune.support.errors import UserError
 from wireprune.support.terminal import one_line, printable, show
 
 _WAIT_S = 0.2  # an agent writes at once, but any other caller may leave a pipe open and silent
@@ -20,24 +25,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "conversation", nargs="?", help="its id, or the start of it; default: the session_id on stdin, or the latest"
     )
+    parser.add_argument("--all", action="store_true", help="one line for each conversation, with its cost")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     common.add_settings(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    folder, session = common.settings_of(args).state_folder, None
-    if args.conversation is None:
-        found = ledger.read_current(folder, session := _session_on_stdin())
-    else:
-        found = ledger.read(folder, args.conversation)
-    made = shifts.overview(folder, *found).shifts if found else {}
-    status = next((Status(name, requests, made.get(name, ())) for name, requests in found.items()), None)
+    settings, name = common.settings_of(args), args.conversation
+    folder = settings.state_folder
+    if args.all:
+        return _show_all(args, settings)
+    found = ledger.read_current(folder, name := _session_on_stdin()) if name is None else ledger.read(folder, name)
+    status = None
+    for name, requests in found.items():
+        overview = shifts.overview(folder, name)
+        # Prices take a tenth of a second to load. An agent knows its own cost, except while another model answers.
+        needs_cost = args.json or in_force(overview.shifts.get(name, ()))
+        status = Status(name, requests, overview, _prices(args, settings) if needs_cost else None)
     if args.json:
-        nothing = {"id": args.conversation or session, "last_used": None, "shift": None, "latest": None}
-        print(json.dumps(status.as_json() if status else nothing | {"requests": 0, "switches": 0, "prefix_moves": 0}))
+        print(json.dumps(status.as_json() if status else nothing_seen(name)))
     else:
         show(one_line(f"wireprune: {status.as_line() if status else 'no request seen yet'}"))
     return 0
+
+
+def _show_all(args: argparse.Namespace, settings: Settings) -> int:
+    if args.conversation is not None:
+        raise UserError("give a conversation's id or --all, not both")
+    found, overview = ledger.read(settings.state_folder, None), shifts.overview(settings.state_folder)
+    price_list = _prices(args, settings)
+    latest_first = sorted(found, key=lambda name: found[name][-1].time, reverse=True)
+    statuses = {name: Status(name, found[name], overview, price_list) for name in latest_first}
+    if args.json:
+        print(json.dumps([status.as_json() for status in statuses.values()]))
+    else:
+        for line in [f"{name}: {status.as_line()}" for name, status in statuses.items()] or ["No request seen yet."]:
+            show(one_line(line))
+    return 0
+
+
+def _prices(args: argparse.Namespace, settings: Settings) -> prices.Prices | None:
+    """A wrong prices file takes the cost away, and leaves the rest of the status."""
+    path = Path(settings.shift.prices or common.assignments_of(args).config_file.with_name(PRICES_FILE)).expanduser()
+    try:
+        return prices.load(path) if settings.shift.prices or path.exists() else prices.Prices()
+    except UserError as error:
+        print(one_line(f"wireprune: no cost is shown: {error}"), file=sys.stderr)
+        return None
 
 
 def _session_on_stdin() -> str | None:

@@ -23,6 +23,7 @@ from wireprune.pruning.repairing import Refused, candidate_repairs
 from wireprune.shifting import adapting
 from wireprune.shifting.context import Address, context_of
 from wireprune.shifting.destinations import Destination
+from wireprune.shifting.guards import PeerCheck
 from wireprune.shifting.router import Router, RoutingDecision
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
@@ -43,6 +44,7 @@ class Call:
         live: bool = True,
         untouchable: bool = False,
         stream_id: str | None = None,
+        peer: PeerCheck | None = None,
     ) -> None:
         """A request that isn't live comes with its reply, from a capture. `stream_id` is given on a WebSocket."""
         self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}), address
@@ -59,7 +61,7 @@ class Call:
         self.may_retry = live
         self._decompressor: Decompressor | None = None
         self._router: Router | None = None
-        self._decision = self._route()
+        self._decision = self._route(peer)
 
     @property
     def sent(self) -> Send | None:
@@ -176,7 +178,7 @@ class Call:
             self._close(self._replies[-1], interrupted=True)
         return [Cancel()]
 
-    def _route(self) -> RoutingDecision | None:
+    def _route(self, peer: PeerCheck | None) -> RoutingDecision | None:
         """A fault here costs the shift, and not the pruning."""
         gateway, incoming = self._gateway, self._incoming
         if not gateway.shifts or self._is_untouchable or incoming.route.endpoint.encoded:
@@ -184,7 +186,7 @@ class Call:
         try:
             surveyed, now = gateway.pruner.survey(incoming), time.time() - incoming.age
             context = context_of(*surveyed, self._address, now, websocket=self._over_websocket)
-            router = Router(gateway.shifts, gateway.store, context, live=self.is_live)
+            router = Router(gateway.shifts, gateway.store, context, peer, live=self.is_live)
             decision, self._router = router.choose(), router
         except Unreadable:
             return None
@@ -255,8 +257,8 @@ class Call:
             case AskWhole():
                 return [Cancel(), *self._ask_whole()]
             case GiveUp(attempt):
-                if self._router and len(failed := {each.target.author for each in self._attempts}) > 1:
-                    self._router.give_up(failed)
+                if self._router and self._router.give_up([(each.target, each.error) for each in self._attempts]):
+                    self._gateway.totals["all_failed"] += 1
                 return self._relay(attempt)
             case Try(wait=wait) if wait:
                 self._waiting = step

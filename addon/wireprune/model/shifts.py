@@ -10,12 +10,20 @@ Outage = Literal["overload", "rate", "quota", "context", "server", "network", "s
 OUTAGES: tuple[Outage, ...] = get_args(Outage)
 
 # The words of these three are stored as they stand, so none may be renamed.
-type Cause = Literal["rule", "failure"] | Outage  # "failure" is any other error of a target
+type Cause = Literal["rule", "manual", "failure"] | Outage  # "failure" is any other error of a target
 type State = Literal["pending", "active", "returned", "replaced", "overruled", "adopted", "failed", "reset"]
 type Adaptation = Literal["none", "previous", "older", "plain"]
 
 MAIN, SIDE = "", "side"  # any other thread is a sub-agent's
 NEVER = 0  # as `pays_after`
+ANY_ACCOUNT = ""  # of what a version 2 map holds, since it knew no accounts
+
+
+class ModelAccount(NamedTuple):
+    """A model as one account reaches it."""
+
+    author: Author
+    account: str  # a salted digest
 
 
 class Shift(NamedTuple):
@@ -31,6 +39,16 @@ class Shift(NamedTuple):
     state: State = "pending"  # until a request has gone to the target
     size: int = 0  # of that request
     pays_after: int | None = None  # requests; None if a price is unknown
+    account: str = ANY_ACCOUNT  # for a fallback, the one that failed
+
+    @property
+    def is_fallback(self) -> bool:
+        return self.cause not in ("rule", "manual")
+
+    @property
+    def left(self) -> ModelAccount:
+        """What a fallback waits for."""
+        return ModelAccount(self.source, self.account)
 
     @property
     def holds(self) -> bool:
@@ -51,15 +69,31 @@ class Cooldown(NamedTuple):
     cause: Cause
 
 
+class TargetFailure(NamedTuple):
+    name: str  # empty for the model that the agent asks for
+    model: str  # empty if it was not tried
+    kind: str  # of its error, or "not_tried"
+    problem: str  # in wireprune's words, since a provider's may quote the conversation
+
+
+class Failure(NamedTuple):
+    """A request that no model answered."""
+
+    time: float
+    targets: tuple[TargetFailure, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class ShiftState:
     """What the map says about shifting, for one thread."""
 
     thread: Thread = field(default_factory=Thread)
     shifts: tuple[Shift, ...] = ()  # oldest first
-    cooldowns: Mapping[Author, Cooldown] = field(default_factory=dict)  # those that still run
+    cooldowns: Mapping[ModelAccount, Cooldown] = field(default_factory=dict)  # those that still run
     adaptations: Mapping[Author, Adaptation] = field(default_factory=dict)  # pinned, for the whole conversation
     away: bool = False
+    failure: Failure | None = None  # until a request is answered
+    order: str = ""  # the target that `wireprune shift to` named, until a request has followed it
 
 
 class ShiftUpdate(NamedTuple):

@@ -43,7 +43,7 @@ class _KeyedRequest(http.Request):
 
 
 def check_listeners(settings: Settings, modes: Sequence[str], listen_host: str) -> None:
-    if not settings.shift.is_on or not any(target.key_env for target in settings.shift.targets.values()):
+    if not settings.shift.is_automatic or not any(target.key_env for target in settings.shift.targets.values()):
         return
     if any(ProxyMode.parse(mode).listen_host(listen_host) not in LOOPBACK for mode in modes):
         raise UserError(

@@ -10,12 +10,13 @@ from mitmproxy import http
 
 from wireprune.catalog.routes import Route
 from wireprune.gateway.call import Call
-from wireprune.gateway.commands import Command, Respond, Send, Write
-from wireprune.proxy import signing
+from wireprune.gateway.commands import Command, Respond, Send, Write, by_name
+from wireprune.proxy import peers, signing
 from wireprune.proxy.outbound import HttpCall, forget_key
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.stream import OPEN_CALLS
 from wireprune.pruning.preparing import TooLong
+from wireprune.shifting.accounts import is_from_web_page
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable, UserError
 from wireprune.support.limits import MAX_BYTES
@@ -45,7 +46,7 @@ class HttpRelay:
         if route := self._routes.pop(flow, None):
             with self._runtime.fail_open():
                 may_wait = self._runtime.has_loop and flow.live
-                if (signer := self._runtime.signer) and signing.is_signed(flow.request):
+                if (signer := self._runtime.signer) and signing.is_signed(flow.request) and not self._stranger(flow):
                     if may_wait:
                         return self._start_signed(flow, route, signer)
                     signer.load()
@@ -73,7 +74,7 @@ class HttpRelay:
             request.headers["content-length"] = str(len(request.raw_content))
         raw = Decompressor(request.headers.get("content-encoding", "")).feed(request.raw_content)
         age = None if flow.live else time.time() - request.timestamp_start
-        untouchable = signing.is_signed(request) and not self._can_sign(request)
+        untouchable = signing.is_signed(request) and not self._can_sign(flow)
         call = self._runtime.call(flow, route, raw, age=age, untouchable=untouchable)
         try:
             self._open(flow, call, call.start(may_wait))
@@ -112,9 +113,12 @@ class HttpRelay:
             else:
                 opened.call.hang_up()
 
-    def _can_sign(self, request: http.Request) -> bool:
+    def _can_sign(self, flow: http.HTTPFlow) -> bool:
+        request = flow.request
         cause = "install wireprune[aws] and set wireprune_aws_resign, or use a Bedrock API key"
-        if signer := self._runtime.signer:
+        if (signer := self._runtime.signer) and (stranger := self._stranger(flow)):
+            cause = f"wireprune signs only for your own programs, and {stranger}"
+        elif signer:
             try:
                 signer.check(request)
             except UserError as error:
@@ -123,3 +127,13 @@ class HttpRelay:
                 return True
         self._runtime.warn(f"requests to {request.pretty_host} are signed with SigV4, so they go on unpruned: {cause}")
         return False
+
+    def _stranger(self, flow: http.HTTPFlow) -> str:
+        """Why the caller may not have the user's AWS credentials used for it, or "" if it may."""
+        if not flow.live or flow.is_replay:
+            return ""
+        if peers.is_remote(flow.client_conn):
+            return "the caller is not on loopback"
+        if is_from_web_page(by_name(flow.request.headers.fields)):
+            return "the caller is a web page"
+        return self._runtime.check_peer(flow.client_conn)

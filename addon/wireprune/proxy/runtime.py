@@ -3,10 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import unquote
 
 from cachetools import TTLCache
-from mitmproxy import http
+from mitmproxy import connection, http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
 from wireprune.catalog.agents import SESSION_HEADERS
@@ -14,6 +15,7 @@ from wireprune.catalog.routes import Route
 from wireprune.gateway.call import Call
 from wireprune.gateway.commands import Send, by_name
 from wireprune.gateway.gateway import FailOpen, Gateway
+from wireprune.proxy.peers import Peers
 from wireprune.proxy.signing import Signer
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.prepared import Prepared
@@ -39,6 +41,7 @@ class Runtime:
         self.has_loop = False  # so hooks may wait for a thread
         self._next_catch_up: asyncio.TimerHandle | None = None
         self.observe: Observer | None = None
+        self._peers = Peers()
         self._leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
     def use(self, settings: Settings) -> None:
@@ -84,7 +87,16 @@ class Runtime:
         request = flow.request
         incoming = Incoming(route, by_name(request.headers.fields), raw, age=max(0.0, age or 0.0))
         address = Address(request.scheme, request.host, request.port, request.path)
-        return Call(self.gateway, incoming, address, live=age is None, untouchable=untouchable, stream_id=stream_id)
+        peer = None if flow.is_replay else partial(self.check_peer, flow.client_conn)
+        return Call(
+            self.gateway, incoming, address, live=age is None, untouchable=untouchable, stream_id=stream_id, peer=peer
+        )
+
+    def check_peer(self, client: connection.Client) -> str:
+        """Why the caller is not the user, or "" if it is or this system doesn't tell."""
+        if (objection := self._peers.objection(client)) is None:
+            self.warn("this system doesn't say whose a connection is, so any of its users could spend your keys")
+        return objection or ""
 
     def note(self, flow: http.HTTPFlow, send: Send) -> None:
         """Marks a rewritten flow, for mitmproxy's screens."""

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from mitmproxy import http
 
 from wireprune.catalog.routes import RouteTable
+from wireprune.gateway.commands import by_name
+from wireprune.gateway.upstream import MAX_HELD
 from wireprune.model.history import Author
 from wireprune.model.requests import Counts
 from wireprune.proxy.offline import OfflineProxy
@@ -21,8 +23,12 @@ from wireprune.pruning.prepared import Prepared
 from wireprune.reports import changes, phrases, turns
 from wireprune.reports.capture import Capture
 from wireprune.settings import Settings
+from wireprune.shifting.outages import cause_of
+from wireprune.shifting.phrases import CAUSES
+from wireprune.support import jsonio
 from wireprune.support.notices import logger
 from wireprune.wire import checksums, transcript
+from wireprune.wire.errors import UpstreamError, read_error
 
 
 @dataclass(slots=True)
@@ -56,6 +62,25 @@ class _Warnings(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._notes.append(record.getMessage().removeprefix("wireprune: "))
+
+
+def _error_of(flow: http.HTTPFlow, exchange: Exchange) -> UpstreamError | None:
+    prepared, response, event = exchange.prepared, flow.response, exchange.reply.error
+    if response and response.status_code >= 300:
+        status, said, headers = (
+            response.status_code,
+            response.get_content(strict=False),
+            by_name(response.headers.fields),
+        )
+        return read_error(status, (said or b"")[:MAX_HELD], prepared.given, prepared.parsed.body.fields, headers)
+    status = jsonio.number(event, "status", "status_code") if isinstance(event, dict) else 0
+    return read_error(status, event, prepared.given, prepared.parsed.body.fields, {}) if event else None
+
+
+def _how_refused(flow: http.HTTPFlow, error: UpstreamError | None) -> str:
+    status = flow.response.status_code if flow.response else 0
+    cause = cause_of(error) if error else "failure"
+    return (f" with {status}" if status >= 300 else "") + (f" ({CAUSES[cause]})" if cause != "failure" else "")
 
 
 class Replay:
@@ -106,7 +131,7 @@ class Replay:
             if exchange.move:
                 played.remarks.append(str(exchange.move))
             if status >= 300 or reply.error:
-                played.remarks.append("refused in the capture" + (f" with {status}" if status >= 300 else ""))
+                played.remarks.append("refused in the capture" + _how_refused(flow, _error_of(flow, exchange)))
             elif not reply.finished:
                 played.remarks.append("no whole reply in the capture")
         self._awaited.clear()

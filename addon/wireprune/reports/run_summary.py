@@ -27,7 +27,8 @@ def of_traffic(program: str, seen: Sequence[Traffic]) -> list[str]:
         summary = _counts(totals)
     else:
         summary = f"warning: no model traffic from {program} came through: {_likely_cause(totals, seen)}"
-    shifts = [line for traffic in seen for line in traffic.shifts]
+    told = Counter(line for traffic in seen for line in traffic.shifts)  # an agent that retries repeats them
+    shifts = [line if times == 1 else f"{line} ({times} times)" for line, times in told.items()]
     return [*_merged(traffic.notices for traffic in seen), *shifts, f"wireprune: {summary}"]
 
 
@@ -50,8 +51,9 @@ def of_descendants(descendants: Sequence[tuple[int, str]], proxy_pid: int, port:
 
 def _counts(totals: Counter[str]) -> str:
     repaired = f", {totals['repairs']} repaired" if totals["repairs"] else ""
+    failed = f" ({totals['all_failed']} failed on every model)" if totals["all_failed"] else ""
     return (
-        f"model requests: {totals['requests']}, switches: {totals['switches']}, "
+        f"model requests: {totals['requests']}{failed}, switches: {totals['switches']}, "
         f"rewritten: {totals['rewritten']}{repaired}; {max(0, totals['bytes_removed']) / 1000:,.0f} kB less sent"
     )
 

@@ -1,12 +1,14 @@
-"""One conversation at a glance. It runs at every prompt, so it looks up no price."""
+"""One conversation at a glance. Without prices it gives no cost, and is quick enough to run at every prompt."""
 
 import time
-from collections.abc import Sequence
 
+from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
-from wireprune.model.shifts import Shift
 from wireprune.reports import phrases, shifts
 from wireprune.reports.summary import Conversation, Line, hit_rate
+from wireprune.settings.prices import Prices
+from wireprune.shifting.phrases import all_failed
+from wireprune.store.shifts import Overview
 from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import tokens_sent
 
@@ -14,22 +16,37 @@ _IDLE_S = 600  # past this, show the request's age: the agent may have gone on w
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
+def nothing_seen(name: str | None) -> Json:
+    """The keys of `Status.as_json`, for a conversation that has made no request."""
+    unknown = ("last_used", "shift", "answering", "until", "failure", "moves_to", "cost_usd", "latest")
+    return {"id": name, "requests": 0, "switches": 0, "prefix_moves": 0} | dict.fromkeys(unknown)
+
+
 class Status:
-    def __init__(self, name: str, requests: list[LoggedRequest], made: Sequence[Shift] = ()) -> None:
-        self._conversation = Conversation(name, requests, prices=None)
-        self._shift = shifts.in_force(made)
+    def __init__(self, name: str, requests: list[LoggedRequest], overview: Overview, prices: Prices | None) -> None:
+        self._conversation, self._overview = Conversation(name, requests, prices), overview
+        self._shift = shifts.in_force(overview.shifts.get(name, ()))
+        self._failure, self._order = overview.failures.get(name), overview.orders.get(name)
         self._latest = _latest_main_request(self._conversation.lines)
+
+    @property
+    def _answering(self) -> Author:
+        return self._shift.target if self._shift else self._latest.request.target
 
     def as_line(self) -> str:
         totals, latest = self._conversation.totals, self._latest
         hits = hit_rate([latest])
         idle = time.time() - self._conversation.last_used.timestamp()
         pieces = (
-            latest.request.target.model,
-            shifts.in_brief(self._shift) if self._shift else "",
+            all_failed(self._failure.targets) if self._failure else self._answering.model,
+            f"{shifts.in_brief(self._shift)} {shifts.until(self._shift, self._overview)}".rstrip()
+            if self._shift
+            else "",
+            shifts.ordered(self._order) if self._order else "",
             phrases.count(totals.switches, "switch", "switches") if totals.switches else "no switch yet",
             phrases.removal(latest.tokens_removed),
             f"{phrases.percent(hits)} cached" if hits is not None else "",
+            f"{totals.shown_cost} so far" if totals.is_priced else "",
             f"last seen {_age(idle)} ago" if idle > _IDLE_S else "",
         )
         return ", ".join(filter(None, pieces))
@@ -43,6 +60,11 @@ class Status:
             "switches": conversation.totals.switches,
             "prefix_moves": len(conversation.moves),
             "shift": shifts.as_json(self._shift) if self._shift else None,
+            "answering": None if self._failure else self._answering._asdict(),
+            "until": shifts.until_json(self._shift, self._overview) if self._shift else None,
+            "failure": shifts.failure_json(self._failure) if self._failure else None,
+            "moves_to": self._order,
+            "cost_usd": round(conversation.totals.cost or 0, 6) if conversation.totals.is_priced else None,
             "latest": {
                 **request.target._asdict(),
                 "calls_removed": request.counts.calls_removed,

@@ -124,13 +124,21 @@ class ShiftSettings(_Strict):
         uses = [(f"rule {rule.name!r}", rule.use) for rule in self.rules]
         uses += [(f"the fallback from {','.join(row.models)!r}", name) for row in self.fallback for name in row.use]
         for user, name in uses:
-            if name not in self.targets:
+            if not self.target_named(name):
                 raise ValueError(f"{user} uses {name!r}, which is not in targets ({', '.join(self.targets) or 'none'})")
         names = [rule.name for rule in self.rules]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two rules are named {repeated!r}")
         return self
 
+    def target_named(self, name: str) -> Target | None:
+        """Every name of a target is resolved here: in a rule, a fallback, a stored shift or a command."""
+        return self.targets.get(name)
+
     @property
     def is_on(self) -> bool:
+        return bool(self.targets) or self.is_automatic
+
+    @property
+    def is_automatic(self) -> bool:
         return bool(self.rules or self.fallback)

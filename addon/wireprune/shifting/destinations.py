@@ -1,6 +1,6 @@
 """Where a target would take one request, or why it can't."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote, urlsplit
 from wireprune.catalog.routes import Route, RouteTable
 from wireprune.catalog.shifting import CROSS_HOST, adaptation_for, move_for
 from wireprune.model.history import Author
-from wireprune.model.shifts import Adaptation, Shift
+from wireprune.model.shifts import Adaptation, Shift, ShiftState
 from wireprune.settings import prices
-from wireprune.settings.shift import Target
+from wireprune.settings.shift import ShiftSettings, Target
 from wireprune.shifting.context import Address, RequestContext
 
 
@@ -41,18 +41,19 @@ class Destinations:
     def __init__(
         self,
         context: RequestContext,
-        targets: Mapping[str, Target],
+        settings: ShiftSettings,
         router: RouteTable,
-        pinned: Mapping[Author, Adaptation],
+        state: ShiftState,
     ) -> None:
-        self._context, self._targets, self._router, self._pinned = context, targets, router, pinned
+        self._context, self._settings, self._router, self._pinned = context, settings, router, state.adaptations
+        self._active = {shift.target: shift.name for shift in state.shifts if shift.state == "active"}
         self.home = Destination("", context.asked, context.address, context.parsed.incoming.route)
 
     def named(self, name: str) -> Destination:
         """Raises Unfit."""
         if not name:
             return self.home
-        if not (target := self._targets.get(name)):
+        if not (target := self._settings.target_named(name)):
             raise UnusableTarget("it is no longer in the settings")
         asked, agent = self._context.asked, self._context.agent
         if target.dialect != asked.dialect:
@@ -68,13 +69,13 @@ class Destinations:
             route = route._replace(provider=self.home.route.provider)  # in transparent mode the host is an address
         dialect = self._context.parsed.incoming.dialect
         author = Author(asked.dialect, route.provider.name, route.model or dialect.model_named(target.model))
-        if author == asked and crosses:
-            raise UnusableTarget("it has the same model and host name, so their turns could not be told apart")
-        if author == asked:
+        if author == asked and not crosses:
             return self.home
         if crosses:
             self._check_crossing()
         adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
+        if author == asked and not target.plain:
+            adaptation = "none"  # a second key: the agent wrote the request for this very model
         return Destination(name, author, address, route, target, adaptation, crosses)
 
     def names_another(self, shift: Shift) -> bool:
@@ -91,7 +92,7 @@ class Destinations:
             return None
         for shift in shifts:
             with suppress(UnusableTarget):
-                if (to := self.named(shift.name)).crosses and to.author == context.last_turn.author:
+                if (to := self.named(shift.name)).crosses and self._holds_history(to):
                     return to
         return None
 
@@ -103,9 +104,15 @@ class Destinations:
         context = self._context
         if not context.parsed.fields.is_delta:
             return False
-        holder = context.last_turn.author if context.last_turn else None
         is_plain = destination.adaptation == "plain" and destination.author.dialect == "anthropic"  # it has no threads
-        return is_plain or destination.author != (holder or context.asked)
+        return is_plain or not self._holds_history(destination)
+
+    def _holds_history(self, destination: Destination) -> bool:
+        """Two accounts of one model are one author, so it is the shift in force that says which has the history."""
+        context = self._context
+        holder = (context.last_turn and context.last_turn.author) or context.asked
+        name = self._active.get(holder, "" if holder == context.asked else destination.name)
+        return (destination.author, destination.name) == (holder, name)
 
     def _renamed(self, model: str) -> Address:
         address, route = self.home.address, self.home.route

@@ -8,9 +8,10 @@ from wireprune.support.errors import UserError
 
 
 class Keys:
-    def __init__(self, targets: Mapping[str, Target], environment: Mapping[str, str]) -> None:
-        """Raises UserError if one is missing."""
+    def __init__(self, targets: Mapping[str, Target], environment: Mapping[str, str], *, required: bool) -> None:
+        """Raises UserError if one is missing and they are `required`."""
         self._keys: dict[str, str] = {}
+        self._problems: dict[str, str] = {}
         for name, target in targets.items():
             if not target.key_env:
                 continue
@@ -18,10 +19,20 @@ class Keys:
             # A name that isn't in capitals may be a key that was pasted in its place.
             variable = f"the variable {target.key_env}" if target.key_env.isupper() else "the variable in key_env"
             if not key:
-                raise UserError(f"shift target {name!r} needs its key in {variable}, which is not set")
-            if not re.fullmatch(r"[ -~]+", key):
-                raise UserError(f"shift target {name!r}: {variable} holds a character that no key has")
-            self._keys[target.key_env] = key
+                self._problems[target.key_env] = f"shift target {name!r} needs its key in {variable}, which is not set"
+            elif not re.fullmatch(r"[ -~]+", key):
+                self._problems[target.key_env] = f"shift target {name!r}: {variable} holds a character that no key has"
+            else:
+                self._keys[target.key_env] = key
+        if required and self._problems:
+            raise UserError(next(iter(self._problems.values())))
+
+    def problem(self, target: Target) -> str:
+        """Why its key can't be sent, if it can't."""
+        return self._problems.get(target.key_env, "")
+
+    def of(self, target: Target) -> str:
+        return self._keys.get(target.key_env, "")
 
     def header(self, target: Target) -> dict[str, str]:
         if not target.key_env:

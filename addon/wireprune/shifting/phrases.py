@@ -1,7 +1,9 @@
 """What the user is told about a shift, in the log and in every report."""
 
+from collections.abc import Iterable
+
 from wireprune.model.history import Author
-from wireprune.model.shifts import MAIN, NEVER, SIDE, Cause, Shift, State
+from wireprune.model.shifts import MAIN, NEVER, SIDE, Cause, Shift, State, TargetFailure
 from wireprune.shifting.destinations import Destination
 from wireprune.wire.errors import UpstreamError
 
@@ -14,6 +16,14 @@ CAUSES: dict[Cause, str] = {
     "network": "no connection",
     "stall": "no reply in time",
     "failure": "it failed",
+    "manual": "you moved it",
+}
+_OTHER_ERRORS = {
+    "authentication": "key refused",
+    "invalid": "request refused",
+    "policy": "refused by its policy",
+    "missing": "not found",
+    "empty": "an empty reply",
 }
 ENDINGS: dict[State, str] = {
     "returned": "its cause has passed",
@@ -39,12 +49,13 @@ def payback(shift: Shift) -> str:
 
 def target(shift: Shift) -> str:
     is_elsewhere = shift.target.provider != shift.source.provider
+    if shift.target == shift.source:
+        return f"{shift.target.model} with target {shift.name!r}"
     return f"{shift.target.model} at {shift.target.provider}" if is_elsewhere else shift.target.model
 
 
 def described(shift: Shift) -> str:
-    whose = {MAIN: "", SIDE: " for side requests"}.get(shift.thread, " for a sub-agent")
-    return f"{shift.source.model} to {target(shift)}{whose} ({cause(shift)}; {payback(shift)})"
+    return f"{shift.source.model} to {target(shift)}{_whose(shift.thread)} ({cause(shift)}; {payback(shift)})"
 
 
 def ended(shift: Shift) -> str:
@@ -67,6 +78,22 @@ def target_failed(target: Destination, error: UpstreamError) -> str:
     return f"shift target {target.name!r} at {target.address.host} {problem}"
 
 
+def problem(error: UpstreamError) -> str:
+    """In none of the provider's own words, since it is stored."""
+    words = next((words for kind, words in (CAUSES | _OTHER_ERRORS).items() if kind == error.kind), "an error")
+    if error.kind == "network":
+        words = "dropped the connection" if error.may_have_arrived else "can't be reached"
+    return f"{words}, status {error.status}" if error.status else words
+
+
+def all_failed(targets: Iterable[TargetFailure], thread: str = MAIN) -> str:
+    causes = (
+        f"{f'target {each.name!r}' if each.name else each.model} ({'' if each.model else 'not tried: '}{each.problem})"
+        for each in targets
+    )
+    return f"every model failed{_whose(thread)}: {', '.join(causes)}"
+
+
 def unwarmed(name: str, status: int) -> str:
     return f"shift target {name!r} refused a token count or warm-up (status {status}), so it went to the asked model"
 
@@ -81,3 +108,7 @@ def paused(chosen: Author) -> str:
 
 def unfit(asked: Author, name: str, reason: str) -> str:
     return f"can't shift {asked.model} to target {name!r}: {reason}"
+
+
+def _whose(thread: str) -> str:
+    return {MAIN: "", SIDE: " for side requests"}.get(thread, " for a sub-agent")

@@ -18,5 +18,6 @@ class ShiftSetup:
         self.settings, self.routes, self.notices = settings, routes, notices
         self.conditions = Conditions(settings.rules)
         self.prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
-        self.keys = Keys({} if settings.dry_run else settings.targets, os.environ)
+        # Targets that only `wireprune shift to` can reach may never be used, so their keys don't hold up the start.
+        self.keys = Keys({} if settings.dry_run else settings.targets, os.environ, required=settings.is_automatic)
         self.notifier = Notifier(settings, notices)

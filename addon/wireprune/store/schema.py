@@ -159,6 +159,30 @@ CREATE TABLE imitations (
     model TEXT NOT NULL,
     PRIMARY KEY (conversation, model)
 ) WITHOUT ROWID;
+CREATE TABLE salt (value BLOB PRIMARY KEY);
+INSERT INTO salt VALUES (randomblob(16));
+ALTER TABLE cooldowns RENAME TO old_cooldowns;
+CREATE TABLE cooldowns (
+    author TEXT NOT NULL,
+    account TEXT NOT NULL,  -- a salted digest. It is empty in a row from version 2, which holds for every account
+    until REAL NOT NULL,  -- by the wall clock, which counts only once the machine has restarted
+    cause TEXT NOT NULL,
+    length REAL NOT NULL,
+    boot TEXT NOT NULL,
+    uptime REAL NOT NULL,  -- when it began
+    PRIMARY KEY (author, account)
+) WITHOUT ROWID;
+INSERT INTO cooldowns SELECT author, '', until, cause, 86400, '', 0 FROM old_cooldowns;
+DROP TABLE old_cooldowns;
+ALTER TABLE shifts ADD COLUMN account TEXT NOT NULL DEFAULT '';
+CREATE TABLE failures (
+    conversation INTEGER NOT NULL,
+    thread TEXT NOT NULL,
+    time REAL NOT NULL,
+    targets TEXT NOT NULL,
+    PRIMARY KEY (conversation, thread)
+) WITHOUT ROWID;
+CREATE TABLE orders (conversation INTEGER PRIMARY KEY, target TEXT NOT NULL) WITHOUT ROWID;
 ALTER TABLE decisions ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE unreadable ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 UPDATE unreadable SET is_old_guess = 1;

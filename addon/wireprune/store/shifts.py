@@ -1,4 +1,4 @@
-"""Shifts, and what they depend on: each thread's last prompt, cooldowns, and whether the user is away."""
+"""Shifts, and what they depend on: each thread's last prompt, its last failure, and what the user asked for."""
 
 import time
 from collections.abc import Iterator
@@ -6,22 +6,41 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireprune.model.history import Author
+import orjson
+
 from wireprune.model.requests import LoggedRequest
-from wireprune.model.shifts import MAIN, Cooldown, Shift, ShiftState, ShiftUpdate, Thread
-from wireprune.store import rows, upkeep
+from wireprune.model.shifts import (
+    ANY_ACCOUNT,
+    MAIN,
+    Cooldown,
+    Failure,
+    ModelAccount,
+    Shift,
+    ShiftState,
+    ShiftUpdate,
+    TargetFailure,
+    Thread,
+)
+from wireprune.store import cooldowns, rows, upkeep
 from wireprune.store.database import Database
 from wireprune.store.rows import author_of
 from wireprune.store.session_map import SessionMap
 
 _COLUMNS = "thread, number, source, target, name, cause, rule, time, adaptation, state, size, pays_after"
+# A failure is old news once its conversation has gone on. A title that is answered doesn't show that for the main line.
+_IS_LAST_WORD = """NOT EXISTS (
+    SELECT 1 FROM requests WHERE requests.conversation = failures.conversation AND requests.time > failures.time
+    AND status BETWEEN 200 AND 299 AND (holds_turns OR thread != '')
+)"""
 
 
 class Overview(NamedTuple):
     shifts: dict[str, list[Shift]]  # by conversation, oldest first
     paused: frozenset[str]
-    cooldowns: dict[Author, Cooldown]
+    cooldowns: dict[ModelAccount, Cooldown]
     away: bool
+    failures: dict[str, Failure]  # by conversation
+    orders: dict[str, str]  # by conversation, the target's name
 
 
 def find_conversation(database: Database, session: str, inherited: int | None) -> int | None:
@@ -31,18 +50,24 @@ def find_conversation(database: Database, session: str, inherited: int | None) -
     return int(found[0][0]) if found else None
 
 
-def shift_state(database: Database, conversation: int | None, thread: str, now: float, *, dry: bool) -> ShiftState:
-    sql = f"SELECT {_COLUMNS} FROM shifts WHERE conversation = ? AND dry = ? ORDER BY time, number"
+def shift_state(database: Database, conversation: int | None, thread: str, *, dry: bool) -> ShiftState:
+    sql = f"SELECT {_COLUMNS}, account FROM shifts WHERE conversation = ? AND dry = ? ORDER BY time, number"
     shifts = [_shift_of(row) for row in database.rows(sql, (conversation, dry))]
     sql = "SELECT thread, asked, prompt, prompts, paused FROM threads WHERE conversation = ? AND dry = ?"
     found = database.rows(f"{sql} AND thread IN (?, ?)", (conversation, dry, thread, MAIN))
     threads = {name: Thread(author_of(asked), prompt, n, bool(paused)) for name, asked, prompt, n, paused in found}
+    sql = "SELECT time, targets FROM failures WHERE conversation = ? AND thread = ?"
+    failures = [] if dry else database.rows(sql, (conversation, thread))
+    sql = "SELECT target FROM orders WHERE conversation = ?"
+    orders = [] if dry or thread != MAIN else database.rows(sql, (conversation,))
     return ShiftState(
         thread=threads.get(thread, Thread())._replace(paused=any(each.paused for each in threads.values())),
         shifts=tuple(sorted((shift for shift in shifts if shift.thread == thread), key=lambda shift: shift.number)),
-        cooldowns={} if dry else _cooldowns(database, now),
+        cooldowns={} if dry else cooldowns.running(database),
         adaptations={shift.target: shift.adaptation for shift in reversed(shifts) if shift.name and shift.size},
         away=_is_away(database),
+        failure=_failure_of(*failures[0]) if failures else None,
+        order=orders[0][0] if orders else "",
     )
 
 
@@ -59,13 +84,30 @@ def write(database: Database, conversation: int, change: ShiftUpdate) -> None:
         values = (*place, change.thread, str(thread.asked), thread.prompt, thread.prompts, thread.paused)
         database.run(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     for shift in set(new.shifts) - set(old.shifts):
-        insert = f"INSERT OR REPLACE INTO shifts (conversation, dry, {_COLUMNS}) VALUES (?{', ?' * 13})"
+        insert = f"INSERT OR REPLACE INTO shifts (conversation, dry, {_COLUMNS}, account) VALUES (?{', ?' * 14})"
         database.run(insert, (*place, *_of_shift(shift)))
-    for author in old.cooldowns.keys() - new.cooldowns.keys():
-        database.run("DELETE FROM cooldowns WHERE author = ?", (str(author),))
-    for author, cooldown in new.cooldowns.items() - old.cooldowns.items():
-        insert = "INSERT OR REPLACE INTO cooldowns (author, until, cause) VALUES (?, ?, ?)"
-        database.run(insert, (str(author), cooldown.until, cooldown.cause))
+    cooldowns.write(database, old.cooldowns, new.cooldowns)
+    if old.order and not new.order:
+        database.run("DELETE FROM orders WHERE conversation = ? AND target = ?", (conversation, old.order))
+    if old.failure and not new.failure:
+        database.run("DELETE FROM failures WHERE conversation = ? AND thread = ?", (conversation, change.thread))
+    elif new.failure and new.failure != old.failure:
+        targets = orjson.dumps([tuple(target) for target in new.failure.targets]).decode()
+        insert = "REPLACE INTO failures (conversation, thread, time, targets) VALUES (?, ?, ?, ?)"
+        database.run(insert, (conversation, change.thread, new.failure.time, targets))
+
+
+def order(database: Database, conversation: int, target: str) -> str:
+    """Has the conversation's next request go to the target. Returns the conversation's name."""
+    with database.transaction():
+        database.run("REPLACE INTO orders (conversation, target) VALUES (?, ?)", (conversation, target))
+        return str(database.rows("SELECT name FROM conversations WHERE id = ?", (conversation,))[0][0])
+
+
+def latest_conversation(database: Database) -> int | None:
+    """The one with the latest request, as for `wireprune status`."""
+    found = database.rows("SELECT conversation FROM requests ORDER BY id DESC LIMIT 1")
+    return int(found[0][0]) if found else None
 
 
 def set_away(database: Database, away: bool) -> None:
@@ -86,6 +128,8 @@ def reset(database: Database, conversation: int | None) -> int:
         )
         database.run(ended, (conversation,))
         database.run(f"UPDATE threads SET paused = 0 WHERE {chosen}", (conversation,))
+        database.run(f"DELETE FROM failures WHERE {chosen}", (conversation,))
+        count += len(database.rows(f"DELETE FROM orders WHERE {chosen} RETURNING 1", (conversation,)))
         database.run("DELETE FROM cooldowns")
     return int(count)
 
@@ -94,17 +138,31 @@ def overview(folder: Path, conversation: str | None = None) -> Overview:
     """Shifts that a request has gone through, read without creating or changing a file."""
     with _readable(folder) as database:
         if not database:
-            return Overview({}, frozenset(), {}, False)
+            return Overview({}, frozenset(), {}, False, {}, {})
         chosen = (None if conversation is None else upkeep.find(SessionMap(database), conversation),)
         name = "(SELECT conversations.name FROM conversations WHERE id = conversation)"
         theirs = "conversation = coalesce(?, conversation) AND NOT dry"
         shifts: dict[str, list[Shift]] = {}
-        sql = f"SELECT {name}, {_COLUMNS} FROM shifts WHERE size AND {theirs} ORDER BY time, number"
+        is_old = database.version() < 3
+        account = repr(ANY_ACCOUNT) if is_old else "account"
+        sql = f"SELECT {name}, {_COLUMNS}, {account} FROM shifts WHERE size AND {theirs} ORDER BY time, number"
         for owner, *row in database.rows(sql, chosen):
             shifts.setdefault(owner, []).append(_shift_of(row))
         paused = database.rows(f"SELECT {name} FROM threads WHERE paused AND {theirs}", chosen)
-        cooldowns = _cooldowns(database, time.time())
-        return Overview(shifts, frozenset(owner for (owner,) in paused), cooldowns, _is_away(database))
+        theirs = "conversation = coalesce(?, conversation)"
+        sql = (
+            f"SELECT {name}, time, targets FROM failures WHERE {theirs} AND {_IS_LAST_WORD} ORDER BY thread = '', time"
+        )
+        failures = [] if is_old else database.rows(sql, chosen)
+        orders = [] if is_old else database.rows(f"SELECT {name}, target FROM orders WHERE {theirs}", chosen)
+        return Overview(
+            shifts=shifts,
+            paused=frozenset(owner for (owner,) in paused),
+            cooldowns=cooldowns.running(database),
+            away=_is_away(database),
+            failures={owner: _failure_of(when, targets) for owner, when, targets in failures},
+            orders=dict(orders),
+        )
 
 
 @contextmanager
@@ -116,9 +174,8 @@ def _readable(folder: Path) -> Iterator[Database | None]:
         yield database if database.version() >= 2 else None
 
 
-def _cooldowns(database: Database, now: float) -> dict[Author, Cooldown]:
-    found = database.rows("SELECT author, until, cause FROM cooldowns WHERE until > ?", (now,))
-    return {author_of(author): Cooldown(until, cause) for author, until, cause in found}
+def _failure_of(when: float, targets: str) -> Failure:
+    return Failure(when, tuple(TargetFailure(*target) for target in orjson.loads(targets)))
 
 
 def _is_away(database: Database) -> bool:
@@ -126,7 +183,7 @@ def _is_away(database: Database) -> bool:
 
 
 def _shift_of(row: Any) -> Shift:
-    thread, number, source, target, name, cause, rule, when, adaptation, state, size, pays_after = row
+    thread, number, source, target, name, cause, rule, when, adaptation, state, size, pays_after, account = row
     return Shift(
         thread=thread,
         number=number,
@@ -140,9 +197,10 @@ def _shift_of(row: Any) -> Shift:
         state=state,
         size=size,
         pays_after=pays_after,
+        account=account,
     )
 
 
 def _of_shift(shift: Shift) -> tuple[Any, ...]:
     what = (shift.thread, shift.number, str(shift.source), str(shift.target), shift.name, shift.cause, shift.rule)
-    return (*what, shift.time, shift.adaptation, shift.state, shift.size, shift.pays_after)
+    return (*what, shift.time, shift.adaptation, shift.state, shift.size, shift.pays_after, shift.account)

@@ -29,7 +29,17 @@ _DELETIONS = (
     ),
     *(
         f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"
-        for table in ("turns", "requests", "recalled", "unreadable", "imitations", "shifts", "threads")
+        for table in (
+            "turns",
+            "requests",
+            "recalled",
+            "unreadable",
+            "imitations",
+            "shifts",
+            "threads",
+            "failures",
+            "orders",
+        )
     ),
     f"DELETE FROM conversations WHERE id {_IN_CHOSEN}",
 )

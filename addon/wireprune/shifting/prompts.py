@@ -1,0 +1,115 @@
+"""What changes a thread's shifts before its request is routed: the user, the rules, and the passing of a cause.
+
+- The user's choice of a model ends every shift, and pauses the rules.
+- Rules run between prompts, and a fallback ends only there.
+- `wireprune shift to` acts at the next request, even inside a tool loop, and no rule runs while its shift holds.
+"""
+
+from wireprune.model.shifts import MAIN, SIDE, Shift
+from wireprune.settings.shift import Rule
+from wireprune.shifting import phrases
+from wireprune.shifting.choices import Choices
+from wireprune.shifting.context import RequestContext
+from wireprune.shifting.destinations import Destination
+from wireprune.shifting.journal import Journal
+from wireprune.shifting.outages import COOLDOWN_S
+from wireprune.shifting.rules import Undecided
+from wireprune.shifting.setup import ShiftSetup
+
+_SHRUNK = 0.8  # of the history that was too long
+
+
+class PromptOpener:
+    def __init__(self, setup: ShiftSetup, journal: Journal, choices: Choices, context: RequestContext) -> None:
+        self._setup, self._settings = setup, setup.settings
+        self._journal, self._choices, self._context = journal, choices, context
+
+    def open(self) -> None:
+        """Does nothing unless the request is the first of a prompt."""
+        context, journal = self._context, self._journal
+        if context.thread == SIDE:
+            journal.end(self._is_over, "returned")
+        if not context.opens_prompt(thread := journal.state.thread):
+            return
+        self._heed_user()
+        thread = journal.state.thread._replace(asked=context.asked, prompt=context.prompt, prompts=thread.prompts + 1)
+        journal.change(thread=thread)
+        if not context.in_loop:
+            journal.end(self._is_over, "returned")
+            rests = thread.paused or any(shift.cause == "manual" for shift in self._choices.plans())
+            if not rests and ("main" if context.thread == MAIN else "sub") in self._settings.agents:
+                self._run_rules()
+
+    def follow_order(self) -> None:
+        """An order that this request can't follow waits for one that can."""
+        context, journal, choices = self._context, self._journal, self._choices
+        if not journal.state.order or context.kind == "warm-up":
+            return
+        if context.kind == "turn" and journal.state.thread.asked not in (None, context.asked):
+            return  # an unmarked sub-agent's request, or the agent's own fallback
+        if not (destination := choices.usable(journal.state.order)) or not choices.has_room(destination):
+            return
+        journal.end(lambda _: True, "replaced" if destination.name else "overruled")
+        journal.end_cooldowns([choices.key(destination)])
+        journal.change(order="")
+        if destination.name:
+            journal.begin(context.asked, destination, "manual")
+
+    def _heed_user(self) -> None:
+        context, journal, thread = self._context, self._journal, self._journal.state.thread
+        if not thread.asked or (thread.asked == context.asked and not context.picks_model):
+            return
+        if context.is_agents_choice(journal.state.shifts):
+            journal.end(lambda _: True, "adopted")
+            return
+        journal.end(lambda _: True, "overruled")
+        journal.end_cooldowns([self._choices.key(self._choices.places.home)])
+        journal.change(thread=thread._replace(paused=True))
+        if self._settings.rules and not thread.paused:
+            journal.news.append(phrases.paused(context.asked))
+
+    def _is_over(self, shift: Shift) -> bool:
+        context, choices = self._context, self._choices
+        if (shift.name and not self._settings.target_named(shift.name)) or choices.places.names_another(shift):
+            return True
+        if not shift.is_fallback:
+            return False
+        if shift.cause == "context":
+            return not context.parsed.fields.is_delta and context.size < _SHRUNK * shift.size
+        if shift.cause == "failure" and 0 <= context.time - shift.time < COOLDOWN_S:
+            return False  # a model that refuses one conversation is not cooled down for all
+        if (planned := choices.planned()).author == shift.source:
+            return not choices.cooldown(planned)  # for this request's account: the user may have logged in to another
+        return shift.left not in self._journal.state.cooldowns
+
+    def _run_rules(self) -> None:
+        journal, choices = self._journal, self._choices
+        rules = {rule.name: rule for rule in self._settings.rules}
+        journal.end(lambda shift: shift.cause == "rule" and shift.rule not in rules, "returned")
+        ruled = choices.plans()
+        if ruled and rules[(newest := ruled.pop()).rule].revert:
+            # It is judged by the model that it replaced, or a rule about the model would undo itself at once.
+            replaced = (choices.usable(ruled[-1].name) if ruled else None) or choices.places.home
+            if self._holds(rules[newest.rule], replaced) is not False:
+                return
+            journal.end(lambda shift: shift is newest, "returned")
+        fired = {shift.rule for shift in journal.state.shifts if shift.state not in ("returned", "reset")}
+        for rule in rules.values():
+            if rule.name not in fired and self._holds(rule, choices.current()) and self._fire(rule):
+                return
+
+    def _holds(self, rule: Rule, current: Destination) -> bool | None:
+        try:
+            return self._setup.conditions.holds(rule, self._choices.variables.values(self._journal.state, current))
+        except Undecided as reason:
+            self._journal.warnings.append(f"shift rule {rule.name!r} can't be decided: {reason}")
+            return None
+
+    def _fire(self, rule: Rule) -> bool:
+        choices = self._choices
+        destination = choices.usable(rule.use)
+        if not destination or choices.is_same(destination, choices.planned()) or not choices.has_room(destination):
+            return False
+        choices.end_detour("replaced")
+        self._journal.begin(self._context.asked, destination, "rule", rule.name)
+        return True
