@@ -147,7 +147,7 @@ def during_next_reply(wire, action, *, after_chunks=0):
 
 
 def rows_left(wire):
-    tables = wire.runtime.gateway.store.map.database.tables().keys() - {"epoch"}
+    tables = wire.runtime.gateway.store.map.database.tables().keys() - {"epoch", "salt"}
     return {table for table in tables if wire.rows(f"SELECT * FROM {table}")}
 
 
