@@ -1,0 +1,1 @@
+"""Requests and replies from one dialect to another, through one neutral form."""

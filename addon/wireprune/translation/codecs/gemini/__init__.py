@@ -1,0 +1,15 @@
+"""Gemini generateContent."""
+
+from wireprune.translation.codecs.gemini import agent, target
+from wireprune.translation.codecs.base import Codec
+
+CODEC = Codec(
+    read_prompt=agent.read_prompt,
+    read_message=agent.read_message,
+    reply_writer=agent.Writer,
+    write_prompt=target.write_prompt,
+    write_said=target.write_said,
+    write_heard=target.write_heard,
+    reply_reader=target.Reader,
+    needs_call_ids=False,
+)

@@ -1,0 +1,120 @@
+"""A target that speaks Gemini generateContent: writes its requests, and reads its replies."""
+
+from collections.abc import Sequence
+
+from wireprune.support.jsonio import Json, child, children, number, string
+from wireprune.translation import efforts
+from wireprune.translation.codecs.base import JSON, ReplyReader, present
+from wireprune.translation.events import StopReason
+from wireprune.translation.profile import Profile
+from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
+from wireprune.wire.dialects.gemini import NO_SIGNATURE, GeminiReply
+
+_SIGNATURE = "thoughtSignature"
+_MODES = {"none": "NONE", "required": "ANY"}
+_LEAST_BUDGET, _MOST_BUDGET, _MOST_STOP_SEQUENCES = 512, 24_576, 5  # what all 2.5 models take
+_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "LANGUAGE")
+_STOP_REASONS: dict[str, StopReason] = {"STOP": "end", "MAX_TOKENS": "length"}
+
+
+def write_prompt(prompt: Prompt, profile: Profile) -> Json:
+    tools = [present(name=t.name, description=t.description, parametersJsonSchema=t.schema) for t in prompt.tools]
+    forced = [prompt.forced_tool.name] if prompt.forced_tool else []
+    calling = present(mode=_MODES.get(prompt.tool_choice), allowedFunctionNames=forced)
+    config = present(
+        maxOutputTokens=prompt.output_limit or None,
+        thinkingConfig=_thinking(prompt, profile),
+        temperature=prompt.temperature,
+        topP=prompt.top_p,
+        topK=prompt.top_k,
+        stopSequences=prompt.stop_sequences[:_MOST_STOP_SEQUENCES],
+        responseMimeType=JSON if prompt.wants_json else None,
+        responseJsonSchema=prompt.output_schema,
+    )
+    return present(
+        generationConfig=config,
+        toolConfig=present(functionCallingConfig=calling) if tools else None,
+        tools=[{"functionDeclarations": tools}] if tools else None,
+        systemInstruction=present(parts=[{"text": text} for text in prompt.system]),
+    )
+
+
+def write_said(parts: Sequence[Said], profile: Profile) -> list[Json]:
+    written = list(map(_part, parts))
+    if first_call := next((part for part in written if "functionCall" in part), None):
+        first_call.setdefault(_SIGNATURE, NO_SIGNATURE)
+    return [{"role": "model", "parts": written}]
+
+
+def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
+    """Only the newest models take media inside a result, and all take them after the results."""
+    results = [part for part in parts if isinstance(part, Result)]
+    media = [each for result in results for each in result.media]
+    ordered: list[Heard] = [*results, *media, *parts[len(results) :]]
+    return [{"role": "user", "parts": list(map(_part, ordered))}]
+
+
+def _thinking(prompt: Prompt, profile: Profile) -> Json | None:
+    """Thoughts are asked for although they are withheld, since they show that the model is at work."""
+    if not prompt.effort:
+        return None
+    if levels := profile.parameters.efforts:
+        return {"includeThoughts": True, "thinkingLevel": efforts.nearest(prompt.effort, levels).upper()}
+    budget = efforts.budget(prompt.effort, prompt.output_limit)
+    return {"includeThoughts": True, "thinkingBudget": max(_LEAST_BUDGET, min(budget, _MOST_BUDGET))}
+
+
+def _part(part: Said | Heard) -> Json:
+    match part:
+        case Text():
+            return {"text": part.text, **(part.native or {})}
+        case Reasoning():
+            return part.native
+        case Media():
+            return {"inlineData": {"mimeType": part.mime_type, "data": part.data}}
+        case Call():
+            call = present(id=part.id) | {"name": part.name, "args": part.arguments}
+            return {"functionCall": call, **(part.native or {})}
+        case Result():
+            response = {"error" if part.failed else "output": part.text}
+            return {"functionResponse": present(id=part.id, name=part.name, response=response)}
+
+
+class Reader(ReplyReader):
+    """A signature or the usage may follow the finish reason, so the reply ends only with its body."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts = GeminiReply()
+
+    def take(self, event: Json) -> None:
+        if event.get("error"):
+            return self._fail(event)
+        if usage := child(event, "usageMetadata"):
+            self._counts.raw_usage |= usage
+            self.usage = self._counts.usage()
+            self.reasoning_tokens = number(self._counts.raw_usage, "thoughtsTokenCount")
+        candidate = next((each for each in children(event, "candidates") if not each.get("index")), {})
+        for part in children(child(candidate, "content"), "parts"):
+            self._take_part(part)
+        reason = string(candidate, "finishReason")
+        if reason in _FILTERS or child(event, "promptFeedback").get("blockReason"):
+            self.stop_reason = "refusal"
+        elif reason in _STOP_REASONS:
+            self.stop_reason = _STOP_REASONS[reason]
+        elif reason and reason != "FINISH_REASON_UNSPECIFIED":
+            self._fail(f"it stopped with the reason {reason}")
+        return None
+
+    def _take_part(self, part: Json) -> None:
+        signed = present(**{_SIGNATURE: part.get(_SIGNATURE)})
+        if call := child(part, "functionCall"):
+            self._call(string(call, "id"), string(call, "name"), call.get("args"), signed)
+        elif part.get("thought"):
+            self.is_reasoning = True
+            if signed:  # one without a signature is only a summary
+                self._add(Reasoning(part))
+        else:
+            self._say(string(part, "text"))
+            if signed:
+                self._end_text(signed)
