@@ -1,0 +1,60 @@
+"""Whether a request can be translated for a target, and the path and headers that it then goes with."""
+
+from collections.abc import Mapping
+from urllib.parse import quote, urlsplit
+
+from wireprune.catalog.translation import TRANSLATED
+from wireprune.settings.shift import Target
+from wireprune.shifting.context import RequestContext
+from wireprune.support.jsonio import Json, child, number, objects
+
+_CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+_AGENT_RUNS = (None, "function", "custom", "namespace")
+
+
+def obstacle(context: RequestContext, target: Target) -> str:
+    """Why the target can't take the request even in translation, or nothing."""
+    parsed, asked = context.parsed, context.asked.dialect
+    fields = child(parsed.body.fields, "request") or parsed.body.fields
+    if asked not in TRANSLATED or target.dialect not in TRANSLATED:
+        return f"it speaks {target.dialect}, and a request in {asked} can't be translated to that"
+    if not target.url:
+        return f"it speaks {target.dialect}, and the request is in {asked}, so it needs a url"
+    if TRANSLATED[asked].foreign_paths.search(context.address.path):
+        return "a translated reply can't be written in this endpoint's binary frames"
+    if parsed.incoming.route.endpoint.compacts or (context.kind == "compaction" and context.is_host_bound):
+        return "the agent asks its own host for an encrypted summary, which no other host can make"
+    if field := next(filter(fields.get, TRANSLATED[asked].bound_fields), None):
+        return f"the request sets `{field}`, which has no form in {target.dialect}"
+    if number(fields, "n") > 1 or number(child(fields, "generationConfig"), "candidateCount") > 1:
+        return "the request asks for several answers, and a translated reply holds one"
+    if (tools := objects(fields, "tools")) and not any(map(_is_run_by_agent, tools)):
+        return "the request's only tools are ones that its own provider runs, such as a web search"
+    if parsed.incoming.raw.find(b'"item_reference"', parsed.body.start, parsed.body.end) >= 0:
+        return "the history refers to items that only its own host holds"
+    return ""
+
+
+def path_for(target: Target, *, streams: bool) -> str:
+    row = TRANSLATED[target.dialect]
+    ending = row.stream_path if streams and row.stream_path else row.path
+    return urlsplit(target.url).path + ending.format(model=quote(target.model.removeprefix("models/"), "@"))
+
+
+def with_key_header(target: Target) -> Target:
+    if "key_header" in target.model_fields_set:
+        return target
+    return target.model_copy(update={"key_header": TRANSLATED[target.dialect].key_header})
+
+
+def headers_for(target: Target, given: Mapping[str, str], *, shares_key: bool) -> dict[str, str]:
+    """All of a translated request's headers, but for the target's own key."""
+    kept = ("user-agent", *(_CREDENTIALS if shares_key else ()))
+    headers = {name: given[name] for name in kept if name in given}
+    return headers | {"content-type": "application/json"} | TRANSLATED[target.dialect].headers
+
+
+def _is_run_by_agent(tool: Json) -> bool:
+    if "type" in tool or "name" in tool:
+        return tool.get("type") in _AGENT_RUNS or tool.get("execution") == "client"
+    return any(key in tool for key in ("function", "functionDeclarations", "function_declarations"))

@@ -1,0 +1,137 @@
+"""Writes a pruned request in a target's dialect. It reads sealed turns from the session map, and changes nothing."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from wireprune.catalog.names import same_model
+from wireprune.model.sealed import minted_in
+from wireprune.store.store import Store
+from wireprune.support import jsonio
+from wireprune.support.digests import ByteDigest
+from wireprune.support.errors import StateError
+from wireprune.support.jsonio import Json
+from wireprune.translation import efforts, sealing
+from wireprune.translation.codecs import codec_for
+from wireprune.translation.codecs.base import Codec
+from wireprune.translation.prefixes import Prefix, PrefixCache
+from wireprune.translation.profile import Profile
+from wireprune.translation.prompt import Message, Prompt, Text
+from wireprune.translation.rounds import Round, RoundWriter, rounds_of
+from wireprune.translation.sealing import OwnTurn
+from wireprune.translation.tools import Toolbox
+from wireprune.wire import body as bodies
+from wireprune.wire.body import Body
+from wireprune.wire.dialects import DIALECTS
+
+_UNSETTLED_ROUNDS = 3  # agents move their cache markers within these, so they are translated anew each time
+_MARKED_ROUNDS = 2  # the history's end, and the end of the request before, whose cache entry may be far back
+
+
+class Translated(NamedTuple):
+    body: Body  # its entries are not read
+    toolbox: Toolbox
+    left_out: frozenset[str]  # what has only a stand-in, for a warning
+    has_reasoning: bool  # some of the target's own has gone back to it
+
+
+class RequestTranslator:
+    def __init__(self, store: Store) -> None:
+        self._store, self._prefixes = store, PrefixCache()
+
+    def translate(
+        self, pruned: Body, dialect: str, profile: Profile, *, streams: bool, unbinds: bool = False
+    ) -> Translated:
+        """`dialect` is the agent's. If it `unbinds`, the target gets none of its reasoning. Raises Unreadable."""
+        agent, target = codec_for(dialect), codec_for(profile.author.dialect)
+        prompt = agent.read_prompt(pruned.fields)
+        history, owner = memoryview(pruned.raw)[pruned.start : pruned.end], (dialect, profile, self._store.epoch())
+        prefix = self._prefixes.find(owner, prompt.tools, history)
+        rounds = self._read(pruned, dialect, prompt, profile, prefix)
+        if prefix and not _goes_on_from(prefix, rounds, unbinds):
+            prefix, rounds = None, self._read(pruned, dialect, prompt, profile, None)
+        if prefix:
+            writer, pieces = prefix.writer.copy(), [prefix.sent]
+        else:
+            writer, pieces = RoundWriter(target, profile, Toolbox(prompt.tools, profile.dialect.tool_name)), []
+
+        first_kept = len(rounds) if unbinds else _last_unbinding(rounds)
+        for place in range(1 if prefix else 0, len(rounds)):  # after a prefix, the first round is empty
+            round_, left = rounds[place], len(rounds) - place
+            if left == _UNSETTLED_ROUNDS and place > 1:
+                pieces, given = [b",".join(pieces)], ByteDigest.of(history, 0, round_.offset - pruned.start)
+                longer = Prefix(owner, prompt.tools, given, pieces[0], writer.copy(), first_kept >= place)
+                self._prefixes.keep(longer, prefix)
+            entries = writer.write(round_, keeps_reasoning=place >= first_kept)
+            if target.mark_for_cache and left <= _MARKED_ROUNDS:
+                entries[-1] = target.mark_for_cache(entries[-1])
+            pieces.append(jsonio.dumps(entries)[1:-1])
+
+        fitted = _fitted(replace(prompt, streams=streams), profile, writer)
+        left_out = writer.left_out | {f"the provider's own tool {name}" for name in prompt.server_tools}
+        return Translated(_body(target, fitted, profile, pieces), writer.toolbox, left_out, writer.has_reasoning)
+
+    def _read(self, pruned: Body, dialect: str, prompt: Prompt, profile: Profile, after: Prefix | None) -> list[Round]:
+        offset = pruned.start + (after.given.end if after else 0)
+        entries = bodies.entries_from(pruned.raw, offset) if offset < pruned.end else []
+        read = codec_for(dialect).read_message
+        messages = [(entry.offset, read(entry.node)) for entry in entries]
+        rounds = rounds_of(messages or [(offset, Message("user", [Text(prompt.opening)]))], offset)
+        for round_ in rounds:
+            round_.own = list(self._own_turns((minted_in(call.id) for call in round_.calls), profile))
+        return rounds
+
+    def _own_turns(self, minted_ids: Iterable[str], profile: Profile) -> Iterator[OwnTurn]:
+        opened = {""}
+        for minted in minted_ids:
+            box = None
+            with suppress(StateError):  # the calls then go as another model's would
+                box = None if minted in opened else self._store.map.sealed(sealing.digest_of(minted))
+            if box and (turn := sealing.unseal(minted, box)) and same_model(turn.author, profile.author):
+                opened.update(turn.minted)
+                yield turn
+
+
+def _goes_on_from(prefix: Prefix, rounds: list[Round], unbinds: bool) -> bool:
+    """Whether the rest of a history starts a round, holds all the cache markers, and agrees on the reasoning."""
+    is_unbound = unbinds or _last_unbinding(rounds) > 0
+    return not rounds[0].heard and len(rounds) > _MARKED_ROUNDS and prefix.is_unbound == is_unbound
+
+
+def _last_unbinding(rounds: list[Round]) -> int:
+    """The place of the first round whose reasoning may go back."""
+    return max((place for place, each in enumerate(rounds) if any(turn.unbinds for turn in each.own)), default=0)
+
+
+def _fitted(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
+    """With the tools and instructions that the history added, and within what the target takes."""
+    parameters, forced = profile.parameters, prompt.forced_tool
+    effort = prompt.effort if parameters.thinks else ""
+    if parameters.efforts and effort not in ("", "none"):
+        effort = efforts.nearest(effort, parameters.efforts)
+    if effort not in ("", "none") or not parameters.samples:
+        prompt = replace(prompt, temperature=None, top_p=None, top_k=None)
+    if forced:
+        writer.toolbox.load([forced.name])
+    return replace(
+        prompt,
+        system=[text for text in (*prompt.system, *writer.system) if text.strip()],
+        tools=writer.toolbox.functions(),
+        forced_tool=forced and forced._replace(name=writer.toolbox.name_of(forced)),
+        output_limit=min(prompt.output_limit, profile.max_output),
+        effort=effort,
+        is_in_foreign_loop=writer.is_in_foreign_loop,
+    )
+
+
+def _body(target: Codec, prompt: Prompt, profile: Profile, pieces: list[bytes]) -> Body:
+    """The history goes last, so that each request begins with the bytes of the one before."""
+    (key,) = DIALECTS[profile.author.dialect].history_paths[0]
+    fields: Json = target.write_prompt(prompt, profile)
+    leading = [jsonio.dumps(entry) for entry in fields.pop(key, ())]  # Chat's system prompt
+    fields[key] = []
+    head = jsonio.dumps(fields)[:-2]
+    separated = [each for piece in (*leading, *pieces) for each in (b",", piece)]
+    raw = b"".join((head, *separated[1:], b"]}"))
+    return Body(raw, len(head), len(raw) - 2, [], fields, 0)
