@@ -7,6 +7,7 @@
 
 import time
 from functools import partial
+from itertools import islice
 
 from wireprune.catalog.shifting import CROSS_HOST
 from wireprune.gateway import patience
@@ -105,9 +106,13 @@ class Call:
 
     def pass_on(self, chunk: bytes) -> bytes:
         """As `data` for a released reply, with no command to build: nearly every chunk comes this way."""
-        self._replies[-1].silent_since = time.monotonic()
+        reply = self._replies[-1]
+        return self._record(reply, reply.translate(chunk) if reply.is_translated else chunk)
+
+    def _record(self, reply: UpstreamReply, chunk: bytes) -> bytes:
+        reply.silent_since = time.monotonic()
         try:
-            if exchange := self._replies[-1].exchange:
+            if exchange := reply.exchange:
                 exchange.feed(chunk)
         except Exception:
             with self._gateway.fail_open:  # entered only now, since it would cost as much as the reading
@@ -129,11 +134,13 @@ class Call:
                 reply.exchange.save()
         return [*commands, Write(frame), *(self.end() if ends else ())]
 
-    def end(self) -> list[Command]:
+    def end(self, reason: str = "") -> list[Command]:
+        """`reason` is given for a translated reply whose connection broke, since that too ends with an event."""
         reply = self._replies[-1]
         reply.has_ended = True
+        last = reply.conclude(reason, is_released=self.is_released) if reply.is_translated else b""
         if self.is_released:
-            return self._finish(End())
+            return [Write(self._record(reply, last)), *self._finish(End())] if last else self._finish(End())
         if reply.exchange:
             reply.exchange.read_rest()
         return self._judge()
@@ -148,6 +155,8 @@ class Call:
 
     def broken(self, reason: str, *, may_have_arrived: bool = True) -> list[Command]:
         """The connection to the provider has failed."""
+        if self._replies[-1].is_translated:
+            return self.end(reason)
         self._replies[-1].broken = UpstreamError("network", message=reason, may_have_arrived=may_have_arrived)
         return self._finish(Abort(reason)) if self.is_released else self._judge()
 
@@ -160,8 +169,11 @@ class Call:
         return self._relay(0)
 
     def timer(self, name: Timer) -> list[Command]:
-        if self.is_over or self.is_released:
+        if self.is_over:
             return []
+        if self.is_released:
+            goes_on = name == "keep-alive" and self._replies[-1].is_translated
+            return [Write(self._replies[-1].keep_alive()), SetTimer(name, HOLD_S)] if goes_on else []
         if name == "wait" and (step := self._waiting):
             self._waiting = None
             with self._gateway.fail_open:
@@ -206,6 +218,10 @@ class Call:
         to = decision.destination if decision else Destination("", prepared.target, self._address, incoming.route)
         if self._router:
             self._router.announce(to, len(prepared.sent) / len(prepared.given))
+        if to.translates and self._router and self.keys:
+            context, exchange = self._router.context, pruner.follow(prepared)
+            self._replies.append(self._gateway.translations.attempt(prepared, to, context, self.keys, exchange))
+            return [self._replies[-1].sent]
         body = adapting.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
         send = Send(to, body, prepared, pruner.follow(prepared))
         is_excused = not self._router or patience.may_be_empty(self._router.context, to)
@@ -225,7 +241,7 @@ class Call:
         return self._relay(len(self._attempts) - 1) if has_failed else self._release(reply)
 
     def _time_out(self, reply: UpstreamReply) -> list[Command]:
-        if self._waiting or not reply.timeout:
+        if self._waiting or not reply.timeout or reply.is_at_work:
             return []
         with self._gateway.fail_open:
             return self._after(reply, reply.error() or reply.timeout)
@@ -274,6 +290,8 @@ class Call:
             pairs = zip(self._attempts, self._replies, strict=True)
             own = [Refused(reply.sent.prepared, each.error) for each, reply in pairs if each.is_refusal_by(last.target)]
             repairs = partial(candidate_repairs, own, self._gateway.pruner.read_whole(prepared))
+            if first := self._replies[-1].own_repairs(last.error):
+                repairs = partial(islice, first)
         fallbacks = self._router.fallbacks(last.target, last.error) if self._router else []  # a dry run tells of them
         return Options(
             fallbacks=fallbacks if self.may_retry else (),

@@ -65,6 +65,10 @@ class Downstream:
 
     def relay(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         """A failed reply, as far as it was read."""
+        if told := reply.error_reply(error):
+            if self._early_type is None:
+                return _whole(told.status, told.fields, told.body)
+            return [Write(told.event), End()] if self._is_event_stream else [Abort(error.message[:200])]
         if reply.broken and error is reply.broken:
             return [Abort(error.message)]
         to = reply.sent.to

@@ -1,7 +1,9 @@
 """What all requests share: the settings, the session map, and this run's totals."""
 
 from collections import Counter
+from functools import cached_property
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from wireprune.catalog.routes import RouteTable
 from wireprune.gateway.strikes import Strikes
@@ -12,6 +14,9 @@ from wireprune.shifting.setup import ShiftSetup
 from wireprune.store.store import Store
 from wireprune.support.errors import Unreadable
 from wireprune.support.notices import Notices
+
+if TYPE_CHECKING:
+    from wireprune.gateway.translating import Translations
 
 
 class Gateway:
@@ -32,6 +37,12 @@ class Gateway:
         self.shifts = ShiftSetup(settings.shift, routes, self.notices) if settings.shift.is_on else None
         self.settings, self.routes = settings, routes
         self.pruner.configure(settings)
+
+    @cached_property
+    def translations(self) -> "Translations":
+        from wireprune.gateway.translating import Translations
+
+        return Translations(self.store, self.notices)
 
     def close(self) -> None:
         self.store.close()

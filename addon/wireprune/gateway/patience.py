@@ -21,9 +21,10 @@ def stall_s(setting: float | None, context: RequestContext, to: Destination) -> 
         return None
     if setting:
         return setting
-    if not _is_streamed(context) or _is_local(to.address.host):
+    if not context.is_streamed or _is_local(to.address.host):
         return None
-    return SILENT_WORK_S if _works_in_silence(context) else STALL_S
+    may_hide_thoughts = to.translates and to.author.dialect == "chat"
+    return SILENT_WORK_S if may_hide_thoughts or _works_in_silence(context) else STALL_S
 
 
 def may_be_empty(context: RequestContext, to: Destination) -> bool:
@@ -37,12 +38,6 @@ def may_be_empty(context: RequestContext, to: Destination) -> bool:
 
 def _generation(fields: Json) -> Json:
     return child(child(fields, "request") or fields, "generationConfig")
-
-
-def _is_streamed(context: RequestContext) -> bool:
-    method = context.address.path.partition("?")[0].rpartition("/")[2]  # Google and Bedrock say it in the path
-    by_default = context.over_websocket or "stream" in method.lower() or context.asked.dialect == "ollama"
-    return bool(context.parsed.body.fields.get("stream", by_default))
 
 
 def _is_local(host: str) -> bool:

@@ -1,69 +1,126 @@
 """Joins translation to the attempt loop. It is imported only once a target of another dialect is used."""
 
-from wireprune.gateway.commands import Fields
+import time
+from collections.abc import Callable, Sequence
+
+from wireprune.gateway.commands import Fields, Send, by_name
+from wireprune.gateway.upstream import ErrorReply, UpstreamReply
 from wireprune.pruning.exchange import Exchange
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
+from wireprune.shifting import phrases
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.keys import Keys
 from wireprune.store.store import Store
+from wireprune.support import jsonio
 from wireprune.support.notices import Notices
-from wireprune.translation.codecs.base import AgentRequest
+from wireprune.translation.codecs.base import AgentError, AgentRequest
 from wireprune.translation.profile import Profile
 from wireprune.translation.replies import ReplyTranslator
 from wireprune.translation.requests import RequestTranslator
 from wireprune.wire.errors import UpstreamError
 
-_KEPT_HEADERS = (b"request-id", b"x-request-id")
+_KEPT_HEADERS = (b"request-id", b"x-request-id", b"retry-after")
+_UNBIND = Repair(known=("unbind_thinking",))
 
 
 class Translations:
     def __init__(self, store: Store, notices: Notices) -> None:
         self._requests, self._notices = RequestTranslator(store), notices
 
-    def begin(
-        self, prepared: Prepared, to: Destination, context: RequestContext, keys: Keys, *, unbinds: bool
-    ) -> "Translation":
+    def attempt(
+        self, prepared: Prepared, to: Destination, context: RequestContext, keys: Keys, exchange: Exchange | None
+    ) -> "TranslatedReply":
         assert to.target
         given, dialect, model = prepared.parsed.body, context.asked.dialect, to.target.model
         # Pruning changes nothing outside the history.
         pruned = given._replace(raw=prepared.sent, end=given.end + len(prepared.sent) - len(given.raw))
         profile = Profile.of(to.author, to.route.provider, model, to.target.max_output)
+        unbinds = prepared.repair == _UNBIND
         sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, unbinds=unbinds)
         for what in sorted(sent.left_out):
             self._notices.warn(f"{model} speaks {to.author.dialect}, so its requests go without {what}")
         if given.fields.get("safeguards"):
             self._notices.warn(f"{model} gives no verdict on a call's safety, so auto mode can't approve its calls")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
-        reply = ReplyTranslator(sent, profile, dialect, request, unbinds=unbinds, hide_keys=keys.hidden)
-        return Translation(reply, self._notices)
+        translator = ReplyTranslator(sent, profile, dialect, request, unbinds=unbinds, hide_keys=keys.hidden)
+        return TranslatedReply(Send(to, sent.body.raw, prepared, exchange), translator, self._notices)
 
 
-class Translation:
-    """One attempt's. What it gives is in the agent's dialect, and is then held and recorded like any other reply."""
+class TranslatedReply(UpstreamReply):
+    """What it holds is already in the agent's dialect, so it is judged, recorded and released like any other reply."""
 
-    def __init__(self, reply: ReplyTranslator, notices: Notices) -> None:
-        self.reply, self._notices = reply, notices
+    def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices) -> None:
+        super().__init__(sent)
+        self._translator, self._notices = translator, notices
         self._was_heard = False
 
-    def head(self, fields: Fields) -> Fields:
-        kept = (field for field in fields if field[0].lower() in _KEPT_HEADERS)
-        return (b"content-type", self.reply.writer.content_type.encode()), *kept
+    def begin(self, status: int, fields: Fields) -> None:
+        if status < 300:
+            self.is_translated = True
+            self._translator.begin(by_name(fields))
+            fields = (b"content-type", self._translator.writer.content_type.encode()), *_kept(fields)
+        super().begin(status, fields)
 
-    def translated(self, chunk: bytes | str, exchange: Exchange | None) -> bytes:
-        """A string ends the body: it is the reason why the connection broke, or empty."""
-        try:
-            written = self.reply.feed(chunk) if isinstance(chunk, bytes) else self.reply.end(chunk)
-            if exchange:
-                exchange.note_translated(self.reply.take_sealed(), self.reply.usage)
-        except Exception as error:  # the target's own bytes would mean nothing to the agent
-            cause = f"its reply could not be translated after an internal {type(error).__name__}"
-            self._notices.warn(f"a target failed: {cause}", error=error)
-            written = self.reply.fail(UpstreamError("other", message=cause))
-        self._was_heard |= bool(written)
+    def hold(self, data: bytes, event: jsonio.Json | None = None) -> None:
+        super().hold(self.translate(data) if self.is_translated else data)
+        if self.is_at_work:
+            self.silent_since = time.monotonic()
+
+    def translate(self, chunk: bytes) -> bytes:
+        return self._written(lambda: self._translator.feed(chunk))
+
+    def conclude(self, reason: str, *, is_released: bool) -> bytes:
+        written = self._written(lambda: self._translator.end(reason))
+        if not is_released:
+            super().hold(written)
         return written
 
     def keep_alive(self) -> bytes:
-        """For a released reply, which is silent while reasoning or a long call is withheld."""
         was_heard, self._was_heard = self._was_heard, False
-        return b"" if was_heard or self.reply.is_over else self.reply.writer.keep_alive()
+        return b"" if was_heard or self._translator.is_over else self._translator.writer.keep_alive()
+
+    @property
+    def is_at_work(self) -> bool:
+        return self._translator.is_reasoning
+
+    def error(self) -> UpstreamError | None:
+        if self.status < 300:
+            return self._translator.error or super().error()
+        if not self.has_whole_error:
+            return None
+        return self._translator.read_error(self.status, self.error_body, self.headers)
+
+    def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
+        """The view holds none of the target's reasoning, so no other view mends a refusal of that."""
+        blames_reasoning = error.rule and "remove_reasoning" in error.rule.steps
+        return [_UNBIND] if blames_reasoning and self._translator.sent.has_reasoning else []
+
+    def error_reply(self, error: UpstreamError) -> ErrorReply:
+        translator, writer = self._translator, self._translator.writer
+        told = translator.for_agent(error)
+        if 300 <= self.status < 400 or self.status in (401, 403, 407):  # the agent would answer with its own key
+            told = AgentError(502, f"wireprune: {phrases.target_failed(self.sent.to, error)}")
+        if translator.streams and writer.is_told_in_stream(told):
+            opening, event = writer.start(), writer.error_event(told)
+            return ErrorReply(200, ((b"content-type", writer.content_type.encode()),), opening + event, event)
+        fields = (b"content-type", b"application/json"), *_kept(self.fields)
+        return ErrorReply(told.status, fields, jsonio.dumps(writer.error_body(told)), writer.error_event(told))
+
+    def _written(self, step: Callable[[], bytes]) -> bytes:
+        translator = self._translator
+        try:
+            written = step()
+            if self.exchange:
+                self.exchange.note_translated(translator.take_sealed(), translator.usage)
+        except Exception as error:  # the target's own bytes would mean nothing to the agent, so they can't go on
+            cause = f"its reply could not be translated after an internal {type(error).__name__}"
+            self._notices.warn(f"a target failed: {cause}", error=error)
+            written = translator.fail(UpstreamError("other", message=cause))
+        self._was_heard |= bool(written)
+        return written
+
+
+def _kept(fields: Fields) -> Fields:
+    return tuple(field for field in fields if field[0].lower() in _KEPT_HEADERS)

@@ -1,10 +1,13 @@
 """One attempt's reply, held until it shows either content or an error."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from wireprune.catalog.failures import stop_kind
 from wireprune.gateway.commands import Fields, Send, by_name
+from wireprune.pruning.planning.repairs import Repair
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json, child, number
 from wireprune.wire.compression import Decompressor
@@ -15,7 +18,18 @@ MAX_HELD = 2**20  # bytes of a reply with no content, and of an error's body aft
 GIVEN_UP_S, GIVEN_UP_AFTER_CONTENT_S = 2.5, 30
 
 
+class ErrorReply(NamedTuple):
+    """A target's failure in the agent's dialect."""
+
+    status: int
+    fields: Fields
+    body: bytes
+    event: bytes  # for a stream that has begun
+
+
 class UpstreamReply:
+    is_translated = False  # its body is being turned into the agent's dialect; see `translating.TranslatedReply`
+
     def __init__(self, sent: Send, *, may_be_empty: bool = True) -> None:
         self._may_be_empty = may_be_empty
         self.sent, self.exchange = sent, sent.exchange
@@ -53,6 +67,35 @@ class UpstreamReply:
         elif self.exchange:
             self.exchange.read(data if event is None else event)
 
+    def translate(self, chunk: bytes) -> bytes:
+        return chunk
+
+    def conclude(self, reason: str, *, is_released: bool) -> bytes:
+        """The last bytes of a translation whose source has ended, or has broken for this reason."""
+        return b""
+
+    def keep_alive(self) -> bytes:
+        """For a released translation, which is silent while reasoning or a long call is withheld."""
+        return b""
+
+    def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
+        """Those that come before any other view."""
+        return ()
+
+    def error_reply(self, error: UpstreamError) -> ErrorReply | None:
+        """None if the agent can read the provider's own."""
+        return None
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether it has shown content that the agent doesn't get."""
+        return False
+
+    @property
+    def has_whole_error(self) -> bool:
+        is_cut_short = self._size > MAX_HELD or (self._error_reader and self._error_reader.is_over_limit)
+        return bool(self.has_ended or is_cut_short or self.broken)
+
     @property
     def is_undecodable(self) -> bool:
         return self._error_reader is None
@@ -84,7 +127,7 @@ class UpstreamReply:
             return (
                 UpstreamError("server") if is_cut and self.sent.prepared.parsed.incoming.dialect.opening_event else None
             )
-        limit = GIVEN_UP_AFTER_CONTENT_S if self.is_answer else GIVEN_UP_S
+        limit = GIVEN_UP_AFTER_CONTENT_S if self.is_answer or self.is_at_work else GIVEN_UP_S
         return self.broken or (UpstreamError("stall") if time.monotonic() - self.silent_since >= limit else None)
 
     def error(self) -> UpstreamError | None:
@@ -92,8 +135,7 @@ class UpstreamReply:
         prepared, in_stream = self.sent.prepared, self.exchange.reply.error if self.exchange else None
         request, fields = self.sent.body or prepared.given, prepared.parsed.body.fields
         if self.status >= 300:
-            is_cut_short = self._size > MAX_HELD or (self._error_reader and self._error_reader.is_over_limit)
-            if self.has_ended or is_cut_short or self.broken:
+            if self.has_whole_error:
                 return read_error(self.status, self.error_body, request, fields, self.headers)
         elif in_stream:
             event = in_stream if isinstance(in_stream, dict) else {}  # a WebSocket's has a status and headers in it

@@ -7,6 +7,7 @@ from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
 from wireprune.model.guesses import NewGuess
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Trace, Usage
+from wireprune.model.sealed import SealedTurn
 from wireprune.model.shifts import ShiftUpdate
 from wireprune.model.turns import Origin
 
@@ -60,6 +61,7 @@ class Commit(NamedTuple):
     request: LoggedRequest | None = None  # once the exchange is over
     recalled: tuple[str, ...] = ()
     imitates: bool = False  # the reply copied narration, or wrote a call as text
+    sealed: SealedTurn | None = None  # the reply as its author wrote it, if it was translated
     shift_state: ShiftUpdate | None = None
     fetched: Fetched | None = None  # in place of all the above
 

@@ -18,6 +18,7 @@ from wireprune.gateway.commands import Send, by_name
 from wireprune.proxy import signing
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
+from wireprune.shifting import other_dialects
 from wireprune.shifting.adapting import header_changes
 from wireprune.shifting.destinations import Destination
 from wireprune.support.errors import UserError
@@ -86,7 +87,13 @@ class HttpCall:
     def _shifted(self, to: Destination) -> http.Request:
         assert to.target and self.call.keys
         request = _KeyedRequest(**self._given.get_state())
-        for name, value in header_changes(by_name(request.headers.fields), to).items():
+        given = by_name(request.headers.fields)
+        changes = header_changes(given, to)
+        if to.translates:
+            is_home = to.address.origin == (request.scheme, request.host.lower(), request.port)
+            changes = dict.fromkeys(given)
+            changes |= other_dialects.headers_for(to.target, given, shares_key=is_home and not to.target.key_env)
+        for name, value in changes.items():
             if value is None:
                 del request.headers[name]
             else:

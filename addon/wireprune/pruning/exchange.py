@@ -8,7 +8,8 @@ from wireprune.model.commits import Answered
 from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Kind, Part, parts_of
 from wireprune.model.moves import LOOK_BACK, confirmed_move
-from wireprune.model.requests import LoggedRequest
+from wireprune.model.requests import LoggedRequest, Usage
+from wireprune.model.sealed import SealedTurn
 from wireprune.model.turns import Origin
 from wireprune.pruning import log_lines
 from wireprune.pruning.accumulator import ReplyAccumulator
@@ -43,6 +44,15 @@ class Exchange:
         self._last_read: tuple[bytes, list[Part]] = b"", []
         self._bytes_left = 0
         self._is_unreadable = self._is_closed = False
+        self._sealed: SealedTurn | None = None
+        self._has_new_seal = False
+        self._target_usage: Usage | None = None
+
+    def note_translated(self, sealed: SealedTurn | None, usage: Usage) -> None:
+        """What the target wrote and the agent doesn't get. A sealed turn goes into the next commit."""
+        self._target_usage = usage
+        if sealed:
+            self._sealed, self._has_new_seal, self.reply.due = sealed, True, True
 
     def begin_reply(self, status: int, content_type: str = "", encoding: str = "", length: str = "") -> None:
         self._status, self._bytes_left = status, int(length) if length.isdecimal() else 0
@@ -117,10 +127,12 @@ class Exchange:
             turn = accumulator.turn
         else:
             so_far = self._so_far()
-            if not (so_far and accumulator.hear(so_far)) and not self._is_closed:
+            if not (so_far and accumulator.hear(so_far)) and not (self._is_closed or self._has_new_seal):
                 return
             turn, ending = accumulator.turn if so_far else None, self._ending(so_far) if self._is_closed else None
         commit = learn(self.prepared, self._answered if turn else None, turn, ending)
+        if self._sealed:
+            commit, self._has_new_seal = commit._replace(sealed=self._sealed), False
         self._store.apply(commit, self.ticket)
         if self._checkpoints and (turn_ids := self.ticket.receipt.recurring_turns) is not None:
             self._checkpoints.keep(checkpoint_of(self.prepared, turn_ids), self.prepared.resumed)
@@ -164,6 +176,8 @@ class Exchange:
             is_imitation = imitates(self.prepared, so_far.parts, handoff_counts)
         status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
         usage = reply.usage() if reply.raw_usage else None
+        if self._target_usage:  # not every dialect has a place for all its figures
+            usage = self._target_usage if any(self._target_usage) else None
         return Ending(status, usage, reply.side_usage(), handoff_counts, is_imitation)
 
     def _parts(self, only_calls: Collection[int] = ()) -> list[Part]:

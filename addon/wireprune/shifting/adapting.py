@@ -23,6 +23,9 @@ _BETAS = "anthropic-beta"
 
 def retarget(incoming: Incoming, to: Destination) -> Incoming:
     assert to.target
+    if to.translates:  # its fields are written anew once it is pruned
+        route = incoming.route._replace(provider=to.route.provider)
+        return incoming._replace(route=route, retarget=dict, translated_for=to.author)
     row, dialect = _row(to), incoming.dialect
     model, limit = to.target.model, to.target.max_output or (row.max_output if row else None)
 

@@ -58,6 +58,12 @@ class RequestContext:
         return self.over_websocket or self.parsed.incoming.dialect.resends_lost_history
 
     @property
+    def is_streamed(self) -> bool:
+        method = self.address.path.partition("?")[0].rpartition("/")[2]  # Google and Bedrock say it in the path
+        by_default = self.over_websocket or "stream" in method.lower() or self.asked.dialect == "ollama"
+        return bool(self.parsed.body.fields.get("stream", by_default))
+
+    @property
     def size(self) -> int:
         return len(self.parsed.incoming.raw)
 

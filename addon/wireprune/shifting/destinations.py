@@ -11,6 +11,7 @@ from wireprune.model.history import Author
 from wireprune.model.shifts import Adaptation, Shift, ShiftState
 from wireprune.settings import prices
 from wireprune.settings.shift import ShiftSettings, Target
+from wireprune.shifting import other_dialects
 from wireprune.shifting.context import Address, RequestContext
 
 
@@ -26,6 +27,7 @@ class Destination(NamedTuple):
     target: Target | None = None
     adaptation: Adaptation = "none"
     crosses: bool = False  # to another host or account, so nothing of the agent's may identify it
+    translates: bool = False  # it speaks another dialect than the agent
 
     @property
     def is_asked(self) -> bool:
@@ -57,7 +59,7 @@ class Destinations:
             raise UnusableTarget("it is no longer in the settings")
         asked, agent = self._context.asked, self._context.agent
         if target.dialect != asked.dialect:
-            raise UnusableTarget(f"it speaks {target.dialect}, and the request is in {asked.dialect}")
+            return self._translated(name, target)
         if agent.tells_apart(asked.model, target.model):
             raise UnusableTarget(f"{agent.name} gives {asked.model} and {target.model} different tools")
         address = self._moved(target) if target.url else self._renamed(target.model)
@@ -105,7 +107,7 @@ class Destinations:
         if not context.parsed.fields.is_delta:
             return False
         is_plain = destination.adaptation == "plain" and destination.author.dialect == "anthropic"  # it has no threads
-        return is_plain or not self._holds_history(destination)
+        return is_plain or destination.translates or not self._holds_history(destination)
 
     def _holds_history(self, destination: Destination) -> bool:
         """Two accounts of one model are one author, so it is the shift in force that says which has the history."""
@@ -113,6 +115,20 @@ class Destinations:
         holder = (context.last_turn and context.last_turn.author) or context.asked
         name = self._active.get(holder, "" if holder == context.asked else destination.name)
         return (destination.author, destination.name) == (holder, name)
+
+    def _translated(self, name: str, target: Target) -> Destination:
+        context, base = self._context, urlsplit(target.url)
+        if context.kind != "warm-up" and (obstacle := other_dialects.obstacle(context, target)):
+            raise UnusableTarget(obstacle)
+        self._check_crossing()
+        path = other_dialects.path_for(target, streams=context.is_streamed)
+        address = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), path)
+        route = self._router.route(address.host, address.port, path, any_host=True)
+        if not route or route.endpoint.dialect != target.dialect:
+            raise UnusableTarget("its model's name can't stand in a request's path")
+        author = Author(target.dialect, route.provider.name, route.model or target.model)
+        target = other_dialects.with_key_header(target)
+        return Destination(name, author, address, route, target, crosses=True, translates=True)
 
     def _renamed(self, model: str) -> Address:
         address, route = self.home.address, self.home.route

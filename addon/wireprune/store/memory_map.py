@@ -71,6 +71,10 @@ class MemoryMap(SessionMap):
         self._copy("decisions", f"turn {_AMONG}", _listed(turns))  # another process may have added pins
         return super().pins(turns)
 
+    def sealed(self, digest: bytes) -> bytes | None:
+        self._copy("sealed", "digest = ?", digest)
+        return super().sealed(digest)
+
     def borrow_for(self, commit: Commit, receipt: Receipt) -> None:
         """Borrows the rows that writing the commit will read.
 

@@ -183,6 +183,12 @@ CREATE TABLE failures (
     PRIMARY KEY (conversation, thread)
 ) WITHOUT ROWID;
 CREATE TABLE orders (conversation INTEGER PRIMARY KEY, target TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE sealed (
+    digest BLOB PRIMARY KEY,  -- of the id from which the key is derived
+    turn INTEGER NOT NULL,
+    box BLOB NOT NULL  -- a translated reply as its author wrote it, under AES-GCM
+);
+CREATE INDEX sealed_by_turn ON sealed (turn);
 ALTER TABLE decisions ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE unreadable ADD COLUMN is_old_guess INTEGER NOT NULL DEFAULT 0;
 UPDATE unreadable SET is_old_guess = 1;

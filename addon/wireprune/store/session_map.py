@@ -9,7 +9,7 @@ from wireprune.model.history import Author
 from wireprune.model.plans import BranchPin, StoredPins
 from wireprune.model.requests import LoggedRequest, Trace
 from wireprune.model.turns import StoredTurn
-from wireprune.store import rows
+from wireprune.store import rows, sealed
 from wireprune.store.database import Database
 from wireprune.store.rows import TURN_COLUMNS
 
@@ -49,6 +49,9 @@ class SessionMap:
     def children(self, turn: int) -> list[StoredTurn]:
         sql = f"SELECT {TURN_COLUMNS} FROM turns WHERE parent = ? ORDER BY id DESC LIMIT {MAX_CANDIDATES}"
         return [rows.turn_of(row) for row in self.database.rows(sql, (turn,))]
+
+    def sealed(self, digest: bytes) -> bytes | None:
+        return sealed.read(self.database, digest)
 
     def pins(self, turns: list[int]) -> StoredPins:
         columns = "turn, target, format, cuts, flags, is_old_guess"

@@ -25,7 +25,7 @@ _DELETIONS = (
     f"(SELECT k.value, turns.id FROM turns, json_each(turns.keys) AS k WHERE conversation {_IN_CHOSEN})",
     *(
         f"DELETE FROM {table} WHERE turn {_THEIR_TURNS}"
-        for table in ("decisions", "branch_decisions", "guesses", "guessed_decisions", "traces")
+        for table in ("decisions", "branch_decisions", "guesses", "guessed_decisions", "traces", "sealed")
     ),
     *(
         f"DELETE FROM {table} WHERE conversation {_IN_CHOSEN}"

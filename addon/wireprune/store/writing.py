@@ -11,7 +11,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
-from wireprune.store import guesses, imitators, rows, shifts
+from wireprune.store import guesses, imitators, rows, sealed, shifts
 from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
 
@@ -57,6 +57,8 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
             reply = writer.update(receipt.reply, commit.reply)
         elif commit.answered:
             reply, turns, recurs = writer.save_answer(commit.answered, commit.reply)
+        if commit.sealed and reply:
+            sealed.write(session_map.database, reply.id, commit.sealed)
         if commit.request and not receipt.is_logged:
             writer.log(commit.request, commit.recalled)
             if commit.imitates:

@@ -46,7 +46,9 @@ def rounds_of(messages: Iterable[tuple[int, Message]], offset: int) -> list[Roun
     for at, message in messages:
         if message.role != "assistant":
             rounds[-1].heard.append(message)
-        elif not any(isinstance(part, Call) or (isinstance(part, Text) and part.text.strip()) for part in message.parts):
+        elif not any(
+            isinstance(part, Call) or (isinstance(part, Text) and part.text.strip()) for part in message.parts
+        ):
             continue
         elif rounds[-1].heard or not rounds[-1].said:
             rounds.append(Round(at, [message]))

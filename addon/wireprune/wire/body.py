@@ -104,6 +104,11 @@ def _fields(raw: bytes) -> Json:
     return fields
 
 
+def entries_from(raw: bytes, offset: int) -> list[Slice]:
+    """Of a body that has been read before, so it is known to be valid."""
+    return _entries(raw, offset)[0]
+
+
 def _entries(raw: bytes, offset: int) -> tuple[list[Slice], int]:
     text, position, entries = raw[offset:].decode(), 0, []
     while not text.startswith("]", position):

@@ -35,6 +35,7 @@ class Incoming(NamedTuple):
     age: float = 0.0  # in seconds, for a request from a capture
     retarget: Callable[[Json], Json] | None = None  # edits the fields outside the history for a shift's target
     readings: dict[int | None, Reading] | None = None  # by offset; shared by a request's attempts, so it is parsed once
+    translated_for: Author | None = None  # the target, if it speaks another dialect
 
     @property
     def is_shifted(self) -> bool:
@@ -100,7 +101,7 @@ def parse(incoming: Incoming, start: int | None, offset: int | None = None, unre
         raise Unreadable("it is in a model's own format, not one that wireprune knows")
     names = (*(incoming.headers.get(header, "") for header in agents.SESSION_HEADERS), fields.session)
     session = next(filter(_PRINTABLE.fullmatch, names), "")
-    target = Author(route.endpoint.dialect, route.provider.name, model)
+    target = incoming.translated_for or Author(route.endpoint.dialect, route.provider.name, model)
     return Parsed(incoming, body, fields, target, session, entries, history)
 
 

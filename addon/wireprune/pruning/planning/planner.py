@@ -15,6 +15,7 @@ from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.restyling import with_real_calls
 from wireprune.pruning.planning.sharing import parted_names, pin_for, sharers_of
 from wireprune.pruning.planning.stretches import plan_stretch
+from wireprune.pruning.planning.translated import lacks_sealed_turn
 from wireprune.wire.parsing import Parsed
 
 
@@ -30,7 +31,7 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
         decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
     else:
         # An agent adds the reasoning field that its model needs. After a shift it doesn't know the model.
-        fills = parsed.incoming.is_shifted and policy.format().wants_reasoning
+        fills = parsed.incoming.is_shifted and not parsed.incoming.translated_for and policy.format().wants_reasoning
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
             if is_foreign:
@@ -82,6 +83,8 @@ def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
         return isinstance(turn.pinned, Foreign)
     if turn.out_of_reach:
         return False
+    if policy.parsed.incoming.translated_for and lacks_sealed_turn(turn, policy.target):
+        return True
     return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
 
 

@@ -155,7 +155,9 @@ class Reader(ReplyReader):
             case "text":
                 self._end_text()
             case "thinking":
-                self._add(Reasoning(block | {key: string(block, key) + joined[key] for key in ("thinking", "signature")}))
+                self._add(
+                    Reasoning(block | {key: string(block, key) + joined[key] for key in ("thinking", "signature")})
+                )
             case "redacted_thinking":
                 self._add(Reasoning(block))
             case "tool_use" if arguments := joined["partial_json"] or block.get("input"):

@@ -1,7 +1,7 @@
 """OpenAI Chat Completions."""
 
-from wireprune.translation.codecs.chat import agent, target
 from wireprune.translation.codecs.base import Codec
+from wireprune.translation.codecs.chat import agent, target
 
 CODEC = Codec(
     read_prompt=agent.read_prompt,

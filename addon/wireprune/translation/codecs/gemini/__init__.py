@@ -1,7 +1,7 @@
 """Gemini generateContent."""
 
-from wireprune.translation.codecs.gemini import agent, target
 from wireprune.translation.codecs.base import Codec
+from wireprune.translation.codecs.gemini import agent, target
 
 CODEC = Codec(
     read_prompt=agent.read_prompt,

@@ -41,7 +41,10 @@ def read_prompt(fields: Json) -> Prompt:
     fields = _camel(child(fields, "request") or fields)
     config, tools = _camel(child(fields, "generationConfig")), list(map(_camel, objects(fields, "tools")))
     calling = _camel(child(_camel(child(fields, "toolConfig")), "functionCallingConfig"))
-    choice, allowed = _CHOICES.get(string(calling, "mode").upper(), "auto"), strings(calling.get("allowedFunctionNames"))
+    choice, allowed = (
+        _CHOICES.get(string(calling, "mode").upper(), "auto"),
+        strings(calling.get("allowedFunctionNames")),
+    )
     declared = [_tool(_camel(each)) for tool in tools for each in children(tool, "functionDeclarations")]
     system = [string(part, "text") for part in objects(child(fields, "systemInstruction"), "parts")]
     return Prompt(
@@ -131,7 +134,9 @@ class Writer(ReplyWriter):
 
     def call(self, event: WholeCall) -> bytes:
         self._end_text()
-        self._parts.append({"functionCall": {"id": event.call.id, "name": event.call.name, "args": event.call.arguments}})
+        self._parts.append(
+            {"functionCall": {"id": event.call.id, "name": event.call.name, "args": event.call.arguments}}
+        )
         return self._framed(self._response(self._parts[-1:]))
 
     def stop(self, event: Stop) -> bytes:

@@ -1,7 +1,7 @@
 """OpenAI Responses."""
 
-from wireprune.translation.codecs.responses import agent, target
 from wireprune.translation.codecs.base import Codec
+from wireprune.translation.codecs.responses import agent, target
 
 CODEC = Codec(
     read_prompt=agent.read_prompt,
