@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from wireprune.gateway import patience
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.gateway.upstream import ErrorReply, UpstreamReply
 from wireprune.pruning.exchange import Exchange
@@ -45,14 +46,15 @@ class Translations:
             self._notices.warn(f"{model} gives no verdict on a call's safety, so auto mode can't approve its calls")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
         translator = ReplyTranslator(sent, profile, dialect, request, unbinds=unbinds, hide_keys=keys.hidden)
-        return TranslatedReply(Send(to, sent.body.raw, prepared, exchange), translator, self._notices)
+        send, may_be_empty = Send(to, sent.body.raw, prepared, exchange), patience.may_be_empty(context, to)
+        return TranslatedReply(send, translator, self._notices, may_be_empty=may_be_empty)
 
 
 class TranslatedReply(UpstreamReply):
     """What it holds is already in the agent's dialect, so it is judged, recorded and released like any other reply."""
 
-    def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices) -> None:
-        super().__init__(sent)
+    def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices, *, may_be_empty: bool) -> None:
+        super().__init__(sent, may_be_empty=may_be_empty)
         self._translator, self._notices = translator, notices
         self._was_heard = False
 

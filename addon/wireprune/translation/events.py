@@ -26,7 +26,7 @@ class Stop(NamedTuple):
 
 
 class Failure(NamedTuple):
-    error: Any  # the target's own event, or a sentence of wireprune's
+    error: Any  # the target's own event, a sentence of wireprune's, or an UpstreamError
 
 
 type StreamEvent = TextDelta | WholeCall | Stop | Failure

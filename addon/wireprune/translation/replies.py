@@ -144,5 +144,7 @@ class ReplyTranslator:
                 return self.writer.stop(event)
             case Failure(str(words)):
                 return self.fail(UpstreamError("server", message=words))
+            case Failure(UpstreamError() as error):
+                return self.fail(error)
             case _:
                 return self.fail(self.read_error(0, event[0], {}))

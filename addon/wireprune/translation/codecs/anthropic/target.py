@@ -11,14 +11,16 @@ from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Omitted, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.anthropic import AnthropicReply
 from wireprune.wire.dialects.base import FILLER
+from wireprune.wire.errors import UpstreamError
 
 _MARKER = {"cache_control": {"type": "ephemeral"}}
 _DEFAULT_LIMIT, _LEAST_BUDGET = 32_000, 1024
 _ASKS_FOR_JSON = "Answer with one JSON value, and nothing else."
 _DELTA_FIELDS = {"thinking_delta": "thinking", "signature_delta": "signature", "input_json_delta": "partial_json"}
+_WINDOW_IS_FULL = "model_context_window_exceeded"
 _STOP_REASONS: dict[str, StopReason] = {
     "max_tokens": "length",
-    "model_context_window_exceeded": "length",
+    _WINDOW_IS_FULL: "length",
     "refusal": "refusal",
 }
 
@@ -174,6 +176,8 @@ class Reader(ReplyReader):
         self._count(event)
         if not reason:
             return
+        if reason == _WINDOW_IS_FULL and all(isinstance(part, Reasoning) for part in self.turn()):
+            self._fail(UpstreamError("context"))
         self.stop_reason = _STOP_REASONS.get(reason, "end")
         self._has_cut_call |= any(block.get("type") == "tool_use" for block in self._blocks.values())
         if self.stop_reason == "end":
