@@ -167,7 +167,7 @@ def test_a_second_key_of_an_older_model_is_not_adapted(wire, provider):
     older = Target("anthropic", OPUS.host, "claude-sonnet-4-5")
     shifting(wire, targets={"second": SECOND_KEY | {"model": older.model}}, fallback=[{"use": ["second"]}])
     spent(provider, "first")
-    first_model(wire, provider, older, **bearer("first"), fields={"max_tokens": 64000})
+    first_model(wire, provider, older, **bearer("first"), fields={"max_tokens": 64000, "safeguards": [{"type": "x"}]})
     assert provider.ledger[1].body == provider.ledger[0].body
 
 

@@ -135,7 +135,7 @@ def test_aws_credentials_sign_only_for_the_user(wire, provider, connect, monkeyp
 SEARCH, READ = {"type": "web_search_20260209", "name": "web_search"}, {"name": "read", "input_schema": {}}
 FUNCTION = {"type": "function", "name": "read", "parameters": {}}
 HOST_ONLY = {
-    "search": (OPUS, {"tools": [SEARCH]}),
+    "search": (OPUS, {"tools": [SEARCH], "tool_choice": {"type": "auto"}}),
     "forced search": (OPUS, {"tools": [READ, SEARCH], "tool_choice": {"type": "tool", "name": "web_search"}}),
     "responses search": (GPT, {"tools": [{"type": "web_search_preview"}]}),
     "responses forced": (GPT, {"tools": [FUNCTION, {"type": "web_search"}], "tool_choice": {"type": "web_search"}}),
@@ -143,6 +143,10 @@ HOST_ONLY = {
     "gemini search": (GEMINI, {"tools": [{"googleSearch": {}}]}),
     "gemini fetch": (GEMINI, {"tools": [{"url_context": {}}]}),
     "verdict by prompt": (OPUS, {"tools": None, "system": "You are a security monitor for agents."}),
+    "verdict in a later block": (
+        OPUS,
+        {"tools": None, "system": [{"type": "text", "text": text} for text in ("Hi", "You are a security monitor.")]},
+    ),
     "verdict by stop": (OPUS, {"tools": None, "stop_sequences": ["</block>"]}),
     "codex verdict": (Target("responses", GPT.host, "codex-auto-review"), {}),
 }

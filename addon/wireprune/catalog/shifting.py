@@ -43,6 +43,7 @@ class CrossHostRules(Row):
     reply_headers: tuple[str, ...]
     private_betas: re.Pattern[str]
     private_fields: tuple[str, ...]
+    own_host_fields: tuple[str, ...]
     private_tools: tuple[str, ...]
     private_system: str
     host_bound: re.Pattern[str]

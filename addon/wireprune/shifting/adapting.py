@@ -51,7 +51,7 @@ def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
         body = _with_history(body, dialect, lambda entries: ordering.bridged(entries, dialect))
 
     def edit(fields: Json) -> Json:
-        fields = _anonymous(retargeted(fields)) if to.crosses else retargeted(fields)
+        fields = _anonymous(retargeted(fields), to) if to.crosses else retargeted(fields)
         return messages.without_features(fields, row) if row else fields
 
     return _edited(body, dialect, edit)
@@ -87,8 +87,8 @@ def _edited(body: Body, dialect: Dialect, edit: Callable[[Json], Json]) -> bytes
     return outside if start is None else b"".join((outside[:start], body.raw[body.start : body.end], outside[start:]))
 
 
-def _anonymous(fields: Json) -> Json:
-    fields = without(fields, *CROSS_HOST.private_fields)
+def _anonymous(fields: Json, to: Destination) -> Json:
+    fields = without(fields, *CROSS_HOST.private_fields, *(CROSS_HOST.own_host_fields if to.is_other_host else ()))
     if isinstance(system := fields.get("system"), list):
         fields["system"] = [block for block in system if not _text(block).startswith(CROSS_HOST.private_system)]
     if isinstance(tools := fields.get("tools"), list):

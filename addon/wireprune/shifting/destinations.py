@@ -27,6 +27,7 @@ class Destination(NamedTuple):
     target: Target | None = None
     adaptation: Adaptation = "none"
     crosses: bool = False  # to another host or account, so nothing of the agent's may identify it
+    is_other_host: bool = False
     translates: bool = False  # it speaks another dialect than the agent
 
     @property
@@ -63,7 +64,8 @@ class Destinations:
         if agent.tells_apart(asked.model, target.model):
             raise UnusableTarget(f"{agent.name} gives {asked.model} and {target.model} different tools")
         address = self._moved(target) if target.url else self._renamed(target.model)
-        crosses = address.origin != self.home.address.origin or bool(target.key_env)
+        is_other_host = address.origin != self.home.address.origin
+        crosses = is_other_host or bool(target.key_env)
         route = self._router.route(address.host, address.port, address.path, any_host=True)
         if not route or route.endpoint.dialect != asked.dialect:
             raise UnusableTarget("its model's name can't stand in this request's path")
@@ -78,7 +80,7 @@ class Destinations:
         adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
         if author == asked and not target.plain:
             adaptation = "none"  # a second key: the agent wrote the request for this very model
-        return Destination(name, author, address, route, target, adaptation, crosses)
+        return Destination(name, author, address, route, target, adaptation, crosses, is_other_host)
 
     def names_another(self, shift: Shift) -> bool:
         """The settings have changed since it began."""

@@ -22,9 +22,8 @@ def check(context: RequestContext, to: Destination, peer: PeerCheck | None) -> N
     """Raises UnusableTarget."""
     if not to.target:
         return
-    is_same_host = not to.crosses or to.address.origin == context.address.origin
     is_plain = to.adaptation == "plain" or bool(to.target.plain)
-    if is_plain or not is_same_host:
+    if is_plain or to.is_other_host:
         if _asks_for_verdict(context):
             raise UnusableTarget("the request asks whether an action is safe, which is not left to a third party")
         row = SERVER_TOOLS.get(context.asked.dialect)
