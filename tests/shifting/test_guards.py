@@ -183,3 +183,12 @@ def test_claude_elsewhere_may_search_but_gives_no_verdict(wire, provider, case, 
 )
 def test_a_request_that_only_looks_like_one_falls_back(wire, provider, target, fields):
     assert falls_back(wire, provider, target, elsewhere(target), **fields)
+
+
+def test_a_target_in_another_dialect_is_guarded_too(wire, provider):
+    spare = elsewhere(CHAT, model="claude-sonnet-5-6")
+    assert not any(
+        falls_back(wire, provider, OPUS, spare, **HOST_ONLY[case][1]) for case in ("search", "verdict by stop")
+    )
+    assert not falls_back(wire, provider, OPUS, spare, {})
+    assert falls_back(wire, provider, OPUS, spare)

@@ -130,7 +130,16 @@ class Destinations:
             raise UnusableTarget("its model's name can't stand in a request's path")
         author = Author(target.dialect, route.provider.name, route.model or target.model)
         target = other_dialects.with_key_header(target)
-        return Destination(name, author, address, route, target, crosses=True, translates=True)
+        return Destination(
+            name,
+            author,
+            address,
+            route,
+            target,
+            crosses=True,
+            is_other_host=address.origin != self.home.address.origin,
+            translates=True,
+        )
 
     def _renamed(self, model: str) -> Address:
         address, route = self.home.address, self.home.route

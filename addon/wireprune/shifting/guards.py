@@ -22,7 +22,7 @@ def check(context: RequestContext, to: Destination, peer: PeerCheck | None) -> N
     """Raises UnusableTarget."""
     if not to.target:
         return
-    is_plain = to.adaptation == "plain" or bool(to.target.plain)
+    is_plain = to.adaptation == "plain" or bool(to.target.plain) or to.translates  # each leaves server tools out
     if is_plain or to.is_other_host:
         if _asks_for_verdict(context):
             raise UnusableTarget("the request asks whether an action is safe, which is not left to a third party")
@@ -73,6 +73,4 @@ def _kinds(tool: Json) -> list[str]:
 
 
 def _brings_tools(to: Destination, row: ServerTools) -> bool:
-    if not to.target or to.author.dialect not in row.dialects:
-        return False
-    return to.target.plain is False or bool(row.model and row.model.search(to.author.model))
+    return bool(to.target and to.target.plain is False) or bool(row.model and row.model.search(to.author.model))
