@@ -126,12 +126,16 @@ WORDINGS = {
         "context": _says(400, "prompt too long; exceeded max context length by 9139 tokens"),
     },
 }
+_EVERYWHERE = {
+    "server": _says(500, "Internal server error"),
+    "policy": _says(400, "Output blocked by content filtering policy"),
+}
 BY_DIALECT = {"anthropic": "anthropic", "gemini": "gemini", "interactions": "gemini", "ollama": "ollama"}
 
 
 def wording(route, kind):
     wordings = WORDINGS[_speaker(route)]
-    return wordings.get(kind) or wordings["quota"]
+    return wordings.get(kind) or _EVERYWHERE.get(kind) or wordings["quota"]
 
 
 def _speaker(route):

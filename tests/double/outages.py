@@ -1,4 +1,4 @@
-"""A model that is out of service for a while: rate, quota, overload or a context that is too long."""
+"""A model that is out of service for a while: with an error, a dead connection, a stall or an empty reply."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from tests.double.outage_wordings import wording
 
-KINDS = ("rate", "quota", "plan", "overload", "context")
+KINDS = ("rate", "quota", "plan", "overload", "context", "server", "policy", "network", "stall", "empty")
 PLAN_RESET_SECONDS = 9000
 
 
@@ -22,7 +22,7 @@ class Outage:
     retry_after: int | None = None
     in_stream: bool = False  # A streamed request gets a 200, and then the error as an event.
     after_events: int = 0  # In a stream, so many events of an ordinary reply come before the error.
-    gate: threading.Event | None = None  # In a stream, it holds the error back until set.
+    gate: threading.Event | None = None  # In a stream, it holds the error back until set. A stall ends only then.
     hits: int = 0
 
     def __post_init__(self):

@@ -1,5 +1,6 @@
 """The double's core, free of sockets: route, admit, charge, reply."""
 
+import threading
 from collections import deque
 from functools import partial
 from typing import NamedTuple
@@ -130,6 +131,8 @@ class Provider(Admission):
         say = self._next_say(exchange, entry)
         if isinstance(say, Outage):
             entry.outage = say.kind
+            if say.kind in ("network", "stall", "empty"):
+                return self._wordless(say, exchange, entry, delivery, framing)
             refusal, waiting = say.strike(route)
             headers, body = envelope(route, refusal, self._mint)
             if say.in_stream and framing:
@@ -152,6 +155,21 @@ class Provider(Admission):
         if exchange.body.get("background"):
             reply = background.begin(exchange, reply, events, say.polls)
         return delivery.stream(framing, events, say) if framing else delivery.plain(reply, say)
+
+    def _wordless(self, outage, exchange, entry, delivery, framing):
+        """An outage with no error in it. A stall that is ended goes on as an ordinary reply."""
+        outage.hits += 1
+        dialect = DIALECTS[exchange.route.dialect]
+        if outage.kind == "network":
+            return Answer(None, {}, [], gate_after=0, cut=True)
+        say = Say()
+        if outage.kind == "stall":
+            gate, count = outage.gate or threading.Event(), outage.after_events if framing else 0
+            say = Say("Too late.", gate=gate, gate_after=count)
+        reply = dialect.reply(exchange, say, entry.usage)
+        if framing:
+            return delivery.stream(framing, list(dialect.events(exchange, reply)), say)
+        return delivery.plain(reply, say)
 
     def _opening(self, exchange, entry, count):
         if not count:

@@ -1,4 +1,4 @@
-"""Does what mitmproxy and `CallStream` do, without sockets. Waits pass at once, and no other timer fires."""
+"""Does what mitmproxy and `CallStream` do, without sockets. Waits pass at once, and so does a time-out at a gate."""
 
 from dataclasses import dataclass, field
 
@@ -68,8 +68,13 @@ def _attempt(call, flow, upstream, got):
 
 def _events(call, answer):
     """The commands for each event. A chunk is taken only when its turn has come, so a test can look in between."""
-    yield call.head(answer.status, _fields(answer))
-    yield from map(call.data, answer.chunks)
+    times_out = call.connected() and answer.gate
+    if answer.status is not None:
+        yield call.head(answer.status, _fields(answer))
+    for index, chunk in enumerate(answer.chunks):
+        if times_out and index == answer.gate_after:
+            yield call.timer("timeout")
+        yield call.data(chunk)
     yield call.broken("The connection was closed.") if answer.cut else call.end()
 
 

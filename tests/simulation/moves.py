@@ -4,6 +4,7 @@ import random
 import sqlite3
 from contextlib import suppress
 
+from tests.double.outages import KINDS as OUTAGE_KINDS
 from tests.rig.carrying import HungUp
 from tests.simulated import Prompt
 from tests.simulation import script
@@ -165,7 +166,7 @@ class Player(World):
     def outage(self):
         shift, rng = self.story.shift, self.rng
         target = rng.choice([self.seat.target, *(shift[:2] if shift else ())])
-        kind, times = rng.choice(["rate", "quota", "plan", "overload", "context"]), rng.choice([1, 1, 3, None])
+        kind, times = rng.choice(OUTAGE_KINDS), rng.choice([1, 1, 3, None])
         self.provider.outage(kind, model=target.model, times=times, in_stream=rng.random() < 0.3)
 
     def unknown_refusal(self):

@@ -126,7 +126,7 @@ class Call:
         frame = screened_frame(frame, event) if reply.sent.to.name else frame
         if not self.is_released:
             reply.hold(frame, event)
-            return commands + (self.end() if ends else self._judge())
+            return commands + (self.end() if ends else self._judge() if reply.is_answer else [])
         reply.silent_since = time.monotonic()
         if reply.exchange:
             with self._gateway.fail_open:
@@ -163,6 +163,7 @@ class Call:
     def socket_closed(self) -> list[Command]:
         """The provider has closed the WebSocket. If it did so after an error, only HTTP allows another attempt."""
         if self.is_released or not self._attempts:
+            self._replies[-1].broken = UpstreamError("network", message="the socket closed", may_have_arrived=True)
             return self.hang_up()
         if self._router and self._router.context.agent.leaves_websocket:
             return [LeaveWebSocket(), *self._ask_whole()]
@@ -281,6 +282,8 @@ class Call:
                 return [Cancel(), SetTimer("wait", wait)]
         if self._router and step.target.name != sent.to.name:
             self._decision = self._router.fall_back(sent.to, error, step.target)
+        if self._over_websocket and error.is_timeout:  # the next attempt would wait behind the stalled one
+            return [*([LeaveWebSocket()] if step.target.crosses else []), *self._ask_whole()]
         return [Cancel(), *self._attempt(step.repair)]
 
     def _options(self) -> Options:

@@ -16,6 +16,7 @@ from wireprune.proxy.outbound import check_listeners
 from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.stream import CallStream
+from wireprune.proxy.upgrades import UpgradeWatch
 from wireprune.proxy.websocket import CallSocketLayer, WholeCharacters
 from wireprune.settings import Settings
 from wireprune.settings.loading import PREFIX, load
@@ -36,7 +37,8 @@ class Wireprune:
 
     def __init__(self) -> None:
         self.runtime = Runtime()
-        self.addons = [Layers(), HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
+        hooks = (UpgradeWatch, HttpRelay, FrameRelay, FetchRelay)
+        self.addons = [Layers(), *(each(self.runtime) for each in hooks)]
         self._given: set[str] = set()
 
     def load(self, loader: Loader) -> None:

@@ -34,6 +34,9 @@ class _Socket:
     # By stream id, the id of the reply that last began; and of the last that ended, with whether the agent saw it.
     begun: dict[str, str] = field(default_factory=dict)
     ended: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    timers: dict[tuple[Call, Timer], SetTimer] = field(default_factory=dict)  # the latest of each name
+    # The streams on which an attempt timed out. It can't be cancelled, so its frames are dropped and the socket closed.
+    stalled: set[str] = field(default_factory=set)
 
     def release_unread(self) -> None:
         """The server couldn't read the frame either, so its error names no stream."""
@@ -98,6 +101,9 @@ class FrameRelay:
         if not isinstance(event, dict):
             return
         stream, reply_id = jsonio.string(event, "stream_id"), jsonio.child(event, "response").get("id")
+        if stream in socket.stalled:
+            message.drop()
+            return
         ended_id, was_seen = socket.ended.get(stream, ("", True))
         is_unopened = event.get("type") == "response.failed" and not (was_seen or ended_id or stream in socket.begun)
         if is_unopened or (reply_id and reply_id == ended_id):  # it has ended twice: with an error, then as failed
@@ -149,16 +155,21 @@ class FrameRelay:
             match command:
                 case Send():
                     frames.append((True, command.body or command.prepared.given))
-                    socket.waiting.setdefault(socket.calls[call], deque()).append(call)
+                    (queue := socket.waiting.setdefault(socket.calls[call], deque())).append(call)
                     self._runtime.note(flow, command)
+                    if len(queue) == 1:  # behind another request, silence says nothing
+                        self._carry_out(flow, socket, call, call.connected())
                 case Write(data):
                     frames.append((False, data))
                 case SetTimer(name, seconds) if call.is_live:
-                    socket.outbox.timers.append((seconds, partial(self._timer, flow, socket, call, name)))
+                    socket.timers[call, name] = command
+                    socket.outbox.timers.append((seconds, partial(self._timer, flow, socket, call, command)))
                 case LeaveWebSocket():
                     self._runtime.leave_websocket(flow)
         if call.is_over:
-            socket.calls.pop(call, None)
+            if call in socket.waiting.get(stream := socket.calls.pop(call, ""), ()):
+                socket.stalled.add(stream)
+            socket.outbox.closes = bool(socket.stalled) and socket.stalled.issuperset(socket.calls.values())
         if message and len(frames) == 1 and frames[0][0] == message.from_client:
             message.content = frames[0][1]
         elif call.is_live:
@@ -166,9 +177,11 @@ class FrameRelay:
             if message:
                 message.drop()
 
-    def _timer(self, flow: http.HTTPFlow, socket: _Socket, call: Call, name: Timer) -> None:
-        with self._runtime.fail_open():
-            self._carry_out(flow, socket, call, call.timer(name))
+    def _timer(self, flow: http.HTTPFlow, socket: _Socket, call: Call, timer: SetTimer) -> None:
+        if socket.timers.get((call, timer.name)) is timer:
+            del socket.timers[call, timer.name]
+            with self._runtime.fail_open():
+                self._carry_out(flow, socket, call, call.timer(timer.name))
 
 
 def _skimmed(message: WebSocketMessage) -> Json:

@@ -21,6 +21,7 @@ class Outbox:
     frames: list[tuple[bool, bytes]] = field(default_factory=list)  # each with whether it goes to the server
     timers: list[tuple[float, Callable[[], None]]] = field(default_factory=list)
     is_sending: bool = False  # the frame in the hook is one of these
+    closes: bool = False  # both sides, once the frames have gone
 
 
 OUTBOXES: dict[http.HTTPFlow, Outbox] = {}
@@ -59,6 +60,8 @@ class CallSocketLayer(websocket.WebsocketLayer):
                     outbox.on_close()
                 if is_closing or isinstance(command, websocket.WebsocketMessageHook):
                     yield from self._flush(outbox)
+        if outbox and outbox.closes and self.flow.live:
+            yield from super().relay_messages(events.ConnectionClosed(self.context.server))
 
     def done(self, _: events.Event) -> CommandGenerator[None]:
         """A timer may outlast the socket."""
