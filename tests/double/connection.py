@@ -50,6 +50,8 @@ class Connection(socketserver.BaseRequestHandler):
             if method == "CONNECT":
                 self.server.connect_targets.append(target)
                 self.server.proxy_logins.append(headers.get("proxy-authorization"))
+                if urlsplit(f"//{target}").hostname in self.server.dead_hosts:
+                    return
                 self.request.sendall(http.send(h11.Response(status_code=200, headers=[], reason=b"OK")))
                 self._serve(urlsplit(f"//{target}").hostname)
                 return

@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from tests.double.outage_wordings import wording
 
-KINDS = ("rate", "quota", "plan", "overload", "context", "server", "policy", "network", "stall", "empty")
+WORDED = ("rate", "quota", "plan", "overload", "context", "server", "policy")
+KINDS = (*WORDED, "network", "stall", "empty")
 PLAN_RESET_SECONDS = 9000
 
 

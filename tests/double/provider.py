@@ -15,7 +15,7 @@ from tests.double.envelopes import envelope
 from tests.double.exchange import Answer, Refusal, Refused
 from tests.double.keys import Visit, shows
 from tests.double.ledger import Entry
-from tests.double.outages import Outage
+from tests.double.outages import WORDED, Outage
 from tests.double.routes import find_route, framing_of
 from tests.double.script import Say, see, work_then_answer
 
@@ -131,7 +131,7 @@ class Provider(Admission):
         say = self._next_say(exchange, entry)
         if isinstance(say, Outage):
             entry.outage = say.kind
-            if say.kind in ("network", "stall", "empty"):
+            if say.kind not in WORDED:
                 return self._wordless(say, exchange, entry, delivery, framing)
             refusal, waiting = say.strike(route)
             headers, body = envelope(route, refusal, self._mint)
@@ -167,6 +167,8 @@ class Provider(Admission):
             gate, count = outage.gate or threading.Event(), outage.after_events if framing else 0
             say = Say("Too late.", gate=gate, gate_after=count)
         reply = dialect.reply(exchange, say, entry.usage)
+        if outage.kind == "empty" and "steps" in reply:  # Interactions would add a thought.
+            reply["steps"] = []
         if framing:
             return delivery.stream(framing, list(dialect.events(exchange, reply)), say)
         return delivery.plain(reply, say)

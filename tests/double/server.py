@@ -27,6 +27,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.http2 = False  # Whether new TLS connections may use it.
         self.http_versions = []  # "1.1" or "2", for each request.
         self.failing_handshakes = 0  # So many of the next TLS handshakes are hung up on.
+        self.dead_hosts = set()  # A CONNECT to one of these fails.
         self.abandoned = []  # Each Answer whose client left while a gate held it.
         self.connections = set()
         self.closing = threading.Event()

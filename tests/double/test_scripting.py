@@ -6,7 +6,7 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.double import Provider, work_then_answer
-from tests.double.outages import KINDS
+from tests.double.outages import WORDED
 from tests.simulated import LOOKALIKES, TARGETS, Agent
 
 EVERYONE = TARGETS | LOOKALIKES
@@ -81,7 +81,7 @@ def test_asking_about_a_delta_on_the_latest_socket(provider):
 def test_every_outage_fails_its_requests_and_ends(provider, target, in_stream):
     agent = Agent(provider.send)
     agent.prompt("go")
-    for kind in KINDS:
+    for kind in WORDED:
         provider.outage(kind, target.model, times=1, in_stream=in_stream)
         outcome = agent.step(target)
         assert (outcome.ok, outcome.status == 200, provider.ledger[-1].outage) == (False, in_stream, kind)

@@ -3,7 +3,17 @@
 import pytest
 
 from wireprune.catalog.errors import REFUSALS
-from wireprune.gateway.attempts import MAX_ATTEMPTS, MAX_VIEWS, AskWhole, Attempt, GiveUp, Options, Try, next_attempt
+from wireprune.gateway.attempts import (
+    MAX_ATTEMPTS,
+    MAX_VIEWS,
+    AskWhole,
+    Attempt,
+    GiveUp,
+    KeepWaiting,
+    Options,
+    Try,
+    next_attempt,
+)
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.shifting.destinations import Destination
 from wireprune.wire.errors import UpstreamError
@@ -19,6 +29,9 @@ QUOTA, CONTEXT, POLICY = UpstreamError("quota", 429), UpstreamError("context", 4
 BRIEF, LONG = UpstreamError("rate", 429, wait=2), UpstreamError("rate", 429, wait=60)
 DEAD, DROPPED = UpstreamError("network"), UpstreamError("network", may_have_arrived=True)
 LOST = UpstreamError("missing", 400)
+SERVER = UpstreamError("server", 500)
+STALL = UpstreamError("stall", may_have_arrived=True, is_timeout=True)
+NO_CONNECTION = UpstreamError("network", is_timeout=True)
 
 REPAIRS = {"repairs": lambda room: [OTHER_REPAIR]}
 NO_REPAIRS = {"repairs": lambda room: []}
@@ -62,6 +75,21 @@ CASES = {
     "and then left": ([failed(DEAD)] * 2, SPARE, Try(FIRST)),
     "what may have had effects is not resent": ([failed(DROPPED)], {"has_effects": True, **SPARE}, GiveUp(0)),
     "unless it never left": ([failed(DEAD)], {"has_effects": True, **SPARE}, Try(HOME)),
+    "so is the last fallback": ([failed(QUOTA), failed(DEAD, FIRST)], {"fallbacks": [HOME]}, Try(FIRST)),
+    "a server error falls back": ([failed(SERVER)], SPARE, Try(FIRST)),
+    "and so does a stall": ([failed(STALL)], SPARE, Try(FIRST)),
+    "whatever the view": ([failed(STALL, has_guess=True)], SPARE | REPAIRS, Try(FIRST)),
+    "a slow connection is tried again": ([failed(NO_CONNECTION)], SPARE, Try(HOME)),
+    "with no fallback a stall ends nothing": ([failed(STALL)], {}, KeepWaiting()),
+    "nor does a slow connection": ([failed(NO_CONNECTION)], {}, KeepWaiting()),
+    "nor a stall with effects": ([failed(STALL)], {"has_effects": True, **SPARE}, KeepWaiting()),
+    "a silent last target is left": ([failed(QUOTA), failed(STALL, FIRST)], {"fallbacks": [HOME]}, GiveUp(0)),
+    "a slow model beats none": ([failed(STALL), failed(QUOTA, FIRST)], {"fallbacks": [HOME]}, Try(HOME)),
+    "and then has all the time": ([failed(STALL), failed(QUOTA, FIRST), failed(STALL)], {}, KeepWaiting()),
+    "one late failure may be a blip": ([failed(SERVER, is_late=True)], SPARE, GiveUp(0)),
+    "two are not": ([failed(SERVER, is_late=True, is_repeat=True)], SPARE, Try(FIRST)),
+    "nor is a spent quota": ([failed(QUOTA, is_late=True)], SPARE, Try(FIRST)),
+    "late policy moves nothing": ([failed(POLICY, is_late=True, is_repeat=True)], SPARE, GiveUp(0)),
     "the asked model's error wins": ([failed(QUOTA, FIRST), failed(CONTEXT)], {}, GiveUp(1)),
     "a target's refusal ends at home": ([failed(KNOWN, FIRST)], {"fallbacks": [HOME], **NO_REPAIRS}, Try(HOME)),
 }

@@ -2,11 +2,12 @@
 
 import json
 import ssl
+import threading
 import uuid
 from contextlib import ExitStack, closing
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.double import Provider, serve
@@ -24,6 +25,7 @@ SHIFT = {
             "key_env": "KEY",
         },
     },
+    "timeout": 2,
     "rules": [
         {"name": "near", "when": "turns > 0 && model.endsWith('ruled')", "use": "mini"},
         {"name": "far", "when": "model.endsWith('moved')", "use": "far"},
@@ -159,3 +161,34 @@ def test_for_a_second_key_the_agent_is_sent_to_http(proxy, provider):
         pytest.raises(InvalidStatus, match="426"),
     ):
         codex.work()
+
+
+@pytest.mark.parametrize("kind", ["server", "empty", "stall"])
+def test_each_kind_of_outage_falls_back(proxy, provider, kind):
+    provider.outage(kind, model="*-failing", at_step=1, after_events=2 * (kind == "stall"))
+    with closing(Codex(proxy, f"gpt-5.5-{kind}-failing")) as codex:
+        assert codex.work() is None
+    assert [model for model, *_ in requests(provider)[2:]] == ["gpt-5.4-mini"] * 3
+
+
+def test_the_frames_of_a_stalled_attempt_never_reach_the_agent(proxy, provider):
+    provider.outage("stall", model="*-failing", gate=(gate := threading.Event()))
+    with Codex(proxy, "")._connect() as socket:
+        socket.send(json.dumps({"type": "response.create", "model": "late-failing", "input": "Go.", "tools": TOOLS}))
+        assert json.loads(socket.recv(60))["type"] == "error"
+        gate.set()
+        with pytest.raises(ConnectionClosed):
+            socket.recv(60)
+
+
+def test_an_upgrade_that_meets_a_server_error_is_sent_to_http(proxy, provider):
+    provider.websocket_status = 502
+    with closing(Codex(proxy, "gpt-5.5")) as codex, pytest.raises(InvalidStatus, match="426"):
+        codex.work()
+
+
+def test_so_is_the_next_after_a_dead_host(proxy, provider, server):
+    server.failing_handshakes, codex = 1, Codex(proxy, "gpt-5.5")
+    for status in ("502", "426"):
+        with pytest.raises(InvalidStatus, match=status):
+            codex.work()

@@ -140,4 +140,4 @@ class World:
         when = f"({self.story.condition}) && model.endsWith('/{shift.source.model}')"
         rules = [{"name": "rule", "when": when, "use": "other", "revert": "%" in when}] if self.story.condition else []
         fallback = [{"from": shift.source.model, "use": ["other"]}]
-        return settings | {"shift": {"targets": {"other": target}, "rules": rules, "fallback": fallback}}
+        return settings | {"shift": {"targets": {"other": target}, "rules": rules, "fallback": fallback, "timeout": 60}}

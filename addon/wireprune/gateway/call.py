@@ -28,7 +28,6 @@ from wireprune.shifting.guards import PeerCheck
 from wireprune.shifting.router import Router, RoutingDecision
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
-from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
 
@@ -60,7 +59,6 @@ class Call:
         self._waiting: Try | None = None
         self.is_released = self._keep_alive_started = self.is_over = False
         self.may_retry = live
-        self._decompressor: Decompressor | None = None
         self._router: Router | None = None
         self._decision = self._route(peer)
 
@@ -117,7 +115,7 @@ class Call:
         except Exception:
             with self._gateway.fail_open:  # entered only now, since it would cost as much as the reading
                 raise
-        return self._decompressor.feed(chunk) if self._decompressor else chunk
+        return self._downstream.pass_on(chunk)
 
     def frame(self, frame: bytes, event: Json, *, ends: bool) -> list[Command]:
         """As `head`, `data` and `end`, for a WebSocket."""
@@ -253,7 +251,6 @@ class Call:
             return self._finish(Abort(reply.broken.message if reply.broken else "no reply"))
         self.is_released, reply.silent_since = True, time.monotonic()
         commands, reply.held = self._downstream.release(reply), []
-        self._decompressor = self._downstream.decompressor
         if reply.broken:
             return [*commands, *self._finish(Abort(reply.broken.message))]
         return [*commands, *self._finish(End())] if reply.has_ended else commands
@@ -319,7 +316,7 @@ class Call:
     def _finish(self, ending: End | Abort) -> list[Command]:
         reply = self._replies[-1]
         self._close(reply, interrupted=not reply.has_ended)
-        return [ending]
+        return [*self._downstream.rest(), ending]
 
     def _close(self, reply: UpstreamReply, *, interrupted: bool) -> None:
         """`reply` is the one that the agent got."""
@@ -328,6 +325,6 @@ class Call:
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
         self._incoming = self._incoming._replace(raw=b"", readings=None)
         count(self._gateway, reply, interrupted=interrupted)
-        if router and self.is_live and not is_judged:
+        if router and self.is_live:
             with self._gateway.fail_open:
-                note_outcome(router, self._gateway.strikes, self._attempts, reply)
+                note_outcome(router, self._gateway.strikes, self._attempts, None if is_judged else reply)

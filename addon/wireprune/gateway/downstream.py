@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from wireprune.catalog.shifting import CROSS_HOST
 from wireprune.gateway.commands import Abort, Command, End, Fields, Respond, Write
+from wireprune.gateway.masking import KeyMask
 from wireprune.gateway.upstream import UpstreamReply
 from wireprune.shifting import phrases
 from wireprune.shifting.keys import Keys
@@ -36,7 +37,8 @@ class Downstream:
         self._early_type: str | None = None  # the content type of a head that was sent early
         self._opening = b""  # the stream's first event, if that was sent early too
         self._keep_alives = 0
-        self.decompressor: Decompressor | None = None  # for the rest of a reply that is released under an early head
+        self._decompressor: Decompressor | None = None  # for the rest of a reply whose head names no encoding
+        self._mask: KeyMask | None = None
 
     def keep_alive(self, reply: UpstreamReply) -> list[Command]:
         commands: list[Command] = []
@@ -54,9 +56,24 @@ class Downstream:
 
     def release(self, reply: UpstreamReply) -> list[Command]:
         """The head, and all that was held."""
-        if self._early_type is None:
-            return [Respond(reply.status, _screened(reply)), Write(b"".join(reply.held))]
-        return [Write(piece) for piece in self._pieces(reply) if not (self._opening and self._is_opening(piece))]
+        self._mask = self._mask_for(reply)
+        if self._early_type is not None:
+            pieces = (piece for piece in self._pieces(reply) if not (self._opening and self._is_opening(piece)))
+            return [Write(self._mask.feed(piece) if self._mask else piece) for piece in pieces]
+        fields = _screened(reply)
+        if self._mask and reply.headers.get("content-encoding"):  # a key can't be found in compressed bytes
+            fields, self._decompressor = _without(fields, _FRAMING), Decompressor(reply.headers["content-encoding"])
+        return [Respond(reply.status, fields), Write(self.pass_on(b"".join(reply.held)))]
+
+    def pass_on(self, chunk: bytes) -> bytes:
+        """Each later chunk of a released reply."""
+        if self._decompressor:
+            chunk = self._decompressor.feed(chunk)
+        return self._mask.feed(chunk) if self._mask else chunk
+
+    def rest(self) -> list[Command]:
+        """What is still held back when a released reply ends."""
+        return [Write(rest)] if self._mask and (rest := self._mask.flush()) else []
 
     def passes_as_it_came(self, reply: UpstreamReply) -> bool:
         """Whether a failed reply may be released like any other, so that what follows an error event goes on too."""
@@ -124,9 +141,17 @@ class Downstream:
     def _pieces(self, reply: UpstreamReply) -> Sequence[bytes]:
         """What was held, decompressed and cut after each event."""
         with suppress(Unreadable):
-            self.decompressor = Decompressor(reply.headers.get("content-encoding", ""))
-            return _EVENT_END.split(self.decompressor.feed(b"".join(reply.held)))
+            self._decompressor = Decompressor(reply.headers.get("content-encoding", ""))
+            return _EVENT_END.split(self._decompressor.feed(b"".join(reply.held)))
         return []
+
+    def _mask_for(self, reply: UpstreamReply) -> KeyMask | None:
+        """Bedrock's binary frames have checksums, which a mask would break."""
+        target, exchange = reply.sent.to.target, reply.exchange
+        if not (target and self._keys and (key := self._keys.of(target)) and exchange and reply.is_answer):
+            return None
+        is_opaque = exchange.is_unreadable or "amazon.eventstream" in reply.headers.get("content-type", "")
+        return None if is_opaque else KeyMask(key)
 
     def _masked(self, body: bytes) -> bytes:
         return self._keys.hidden(body) if self._keys else body

@@ -8,15 +8,21 @@ from wireprune.gateway.upstream import UpstreamReply
 from wireprune.shifting.router import Router
 
 
-def note_outcome(router: Router, strikes: Strikes, earlier: Sequence[Attempt], reply: UpstreamReply) -> None:
-    """For a reply that went on to the agent, or that the agent gave up on. Its exchange has been closed."""
+def note_outcome(router: Router, strikes: Strikes, failed: Sequence[Attempt], reply: UpstreamReply | None) -> None:
+    """`reply` is one that went on to the agent as an answer, or that the agent gave up on. It has been stored."""
+    if not reply:
+        if failed[-1].error.kind == "policy":
+            router.refused_on_policy(failed[-1].target)
+        return
     to, context = reply.sent.to, router.context
     if not (error := reply.late_error()):
         if reply.has_ended or (reply.exchange and reply.exchange.reply.finished):
             strikes.clear(context, to.author)
             router.answered(to)
         return
+    if error.kind == "policy":
+        router.refused_on_policy(to)
     attempt = Attempt(to, None, error, is_late=True, is_repeat=strikes.add(context, to.author, error))
-    step = next_attempt([*earlier, attempt], Options(router.fallbacks(to, error)))
+    step = next_attempt([*failed, attempt], Options(router.fallbacks(to, error)))
     if isinstance(step, Try):
         router.fall_back(to, error, step.target)

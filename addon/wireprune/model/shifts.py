@@ -83,6 +83,11 @@ class Failure(NamedTuple):
     targets: tuple[TargetFailure, ...]
 
 
+class PolicyRefusal(NamedTuple):
+    host: str  # with its port
+    prompt: int  # a digest of the user's last text
+
+
 @dataclass(frozen=True, slots=True)
 class ShiftState:
     """What the map says about shifting, for one thread."""
@@ -92,6 +97,7 @@ class ShiftState:
     cooldowns: Mapping[ModelAccount, Cooldown] = field(default_factory=dict)  # those that still run
     adaptations: Mapping[Author, Adaptation] = field(default_factory=dict)  # pinned, for the whole conversation
     away: bool = False
+    refusal: PolicyRefusal | None = None  # one that this request has met
     failure: Failure | None = None  # until a request is answered
     order: str = ""  # the target that `wireprune shift to` named, until a request has followed it
 

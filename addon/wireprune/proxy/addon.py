@@ -37,8 +37,7 @@ class Wireprune:
 
     def __init__(self) -> None:
         self.runtime = Runtime()
-        hooks = (UpgradeWatch, HttpRelay, FrameRelay, FetchRelay)
-        self.addons = [Layers(), *(each(self.runtime) for each in hooks)]
+        self.addons = live_hooks(self.runtime)
         self._given: set[str] = set()
 
     def load(self, loader: Loader) -> None:
@@ -98,6 +97,10 @@ class Layers:
     def done(self) -> None:
         for module, subclass in self._SUBCLASSES:
             setattr(module, subclass.__mro__[1].__name__, subclass.__mro__[1])
+
+
+def live_hooks(runtime: Runtime) -> list[object]:
+    return [Layers(), UpgradeWatch(runtime), HttpRelay(runtime), FrameRelay(runtime), FetchRelay(runtime)]
 
 
 def _stop_start_up(error: Exception) -> None:

@@ -15,11 +15,8 @@ from mitmproxy.master import Master
 from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.launch import discovery, local_servers, network
 from wireprune.launch.trust import Trust
-from wireprune.proxy.addon import Layers, tune_mitmproxy
-from wireprune.proxy.fetches import FetchRelay
-from wireprune.proxy.frames import FrameRelay
+from wireprune.proxy.addon import live_hooks, tune_mitmproxy
 from wireprune.proxy.outbound import check_listeners
-from wireprune.proxy.relay import HttpRelay
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.saver import FlowSaver
 from wireprune.proxy.upstream import Upstream
@@ -120,7 +117,7 @@ class Server:
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
         assert self.runtime.gateway
-        ours: list[object] = [Layers(), HttpRelay(self.runtime), FrameRelay(self.runtime), FetchRelay(self.runtime)]
+        ours: list[object] = live_hooks(self.runtime)
         if self._record:
             saver = FlowSaver(self._record, self.runtime)
             ours = [saver, *ours, saver.tap]

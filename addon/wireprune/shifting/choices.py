@@ -10,7 +10,7 @@ from functools import cached_property
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import ANY_ACCOUNT, Cause, Cooldown, ModelAccount, Shift, State
-from wireprune.shifting import accounts, guards, phrases
+from wireprune.shifting import accounts, guards, phrases, refusals
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination, Destinations, UnusableTarget
 from wireprune.shifting.guards import PeerCheck
@@ -87,6 +87,7 @@ class Choices:
                 raise UnusableTarget("the server holds the history, and the agent is not known to send it again")
             if destination.target and (problem := self._setup.keys.problem(destination.target)):
                 raise UnusableTarget(problem)
+            refusals.check(self._journal.store.map.database, self._journal.conversation, self._context, destination)
             guards.check(self._context, destination, None if self._journal.is_dry else self._peer)
         except UnusableTarget as reason:
             self._pass_over(name, str(reason))

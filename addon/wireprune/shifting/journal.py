@@ -7,7 +7,7 @@ from typing import Any
 from wireprune.model.commits import Commit
 from wireprune.model.history import Author
 from wireprune.model.shifts import ANY_ACCOUNT, Cause, Cooldown, ModelAccount, Shift, ShiftState, ShiftUpdate, State
-from wireprune.shifting import phrases
+from wireprune.shifting import phrases, refusals
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.setup import ShiftSetup
@@ -22,6 +22,8 @@ class Journal:
         self._setup, self.store, self._context, self.is_dry = setup, store, context, dry
         inherited = context.last_turn.conversation if context.last_turn else None
         self.conversation = shifts.find_conversation(store.map.database, context.parsed.session, inherited)
+        if self.conversation is None and not context.parsed.session:
+            self.conversation = refusals.refused_conversation(store.map.database, context)
         self.news: list[str] = []
         self.warnings: list[str] = []
         self.load()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wireprune.model.shifts import Cooldown, Failure, TargetFailure
-from wireprune.shifting import adapting, outages, phrases
+from wireprune.shifting import adapting, outages, phrases, refusals
 from wireprune.shifting.choices import Choices
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
@@ -111,6 +111,11 @@ class Router:
             begun.append(shift)
         journal.change(shifts=tuple(begun))
         journal.save()
+
+    def refused_on_policy(self, by: Destination) -> None:
+        if not self._journal.is_dry:
+            self._journal.change(refusal=refusals.refusal_by(by, self.context))
+            self._journal.save()
 
     def answered(self, by: Destination) -> None:
         """A last resort that answers has recovered, and must not be left for a model that cools down sooner."""

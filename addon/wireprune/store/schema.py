@@ -153,6 +153,12 @@ CREATE TABLE guessed_decisions (
     flags INTEGER NOT NULL,
     PRIMARY KEY (turn, earlier)
 ) WITHOUT ROWID;
+CREATE TABLE refusals (
+    conversation INTEGER NOT NULL,  -- one that `host` refused on policy
+    host TEXT NOT NULL,
+    prompt INTEGER NOT NULL,
+    PRIMARY KEY (conversation, host, prompt)
+) WITHOUT ROWID;
 CREATE TABLE imitators (model TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE imitations (
     conversation INTEGER NOT NULL,  -- one in which a model of `imitators` imitated narration

@@ -21,7 +21,7 @@ from wireprune.model.shifts import (
     TargetFailure,
     Thread,
 )
-from wireprune.store import cooldowns, rows, upkeep
+from wireprune.store import cooldowns, refusals, rows, upkeep
 from wireprune.store.database import Database
 from wireprune.store.rows import author_of
 from wireprune.store.session_map import SessionMap
@@ -83,6 +83,8 @@ def write(database: Database, conversation: int, change: ShiftUpdate) -> None:
         insert = "INSERT OR REPLACE INTO threads (conversation, dry, thread, asked, prompt, prompts, paused)"
         values = (*place, change.thread, str(thread.asked), thread.prompt, thread.prompts, thread.paused)
         database.run(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+    if new.refusal:
+        refusals.write(database, conversation, new.refusal)
     for shift in set(new.shifts) - set(old.shifts):
         insert = f"INSERT OR REPLACE INTO shifts (conversation, dry, {_COLUMNS}, account) VALUES (?{', ?' * 14})"
         database.run(insert, (*place, *_of_shift(shift)))
@@ -129,6 +131,7 @@ def reset(database: Database, conversation: int | None) -> int:
         database.run(ended, (conversation,))
         database.run(f"UPDATE threads SET paused = 0 WHERE {chosen}", (conversation,))
         database.run(f"DELETE FROM failures WHERE {chosen}", (conversation,))
+        database.run(f"DELETE FROM refusals WHERE {chosen}", (conversation,))
         count += len(database.rows(f"DELETE FROM orders WHERE {chosen} RETURNING 1", (conversation,)))
         database.run("DELETE FROM cooldowns")
     return int(count)

@@ -35,6 +35,7 @@ _DELETIONS = (
             "recalled",
             "unreadable",
             "imitations",
+            "refusals",
             "shifts",
             "threads",
             "failures",
