@@ -6,10 +6,9 @@ from urllib.parse import quote, urlsplit
 from wireprune.catalog.translation import TRANSLATED
 from wireprune.settings.shift import Target
 from wireprune.shifting.context import RequestContext
-from wireprune.support.jsonio import Json, child, number, objects
+from wireprune.support.jsonio import child, number
 
 _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
-_AGENT_RUNS = (None, "function", "custom", "namespace")
 
 
 def obstacle(context: RequestContext, target: Target) -> str:
@@ -28,8 +27,6 @@ def obstacle(context: RequestContext, target: Target) -> str:
         return f"the request sets `{field}`, which has no form in {target.dialect}"
     if number(fields, "n") > 1 or number(child(fields, "generationConfig"), "candidateCount") > 1:
         return "the request asks for several answers, and a translated reply holds one"
-    if (tools := objects(fields, "tools")) and not any(map(_is_run_by_agent, tools)):
-        return "the request's only tools are ones that its own provider runs, such as a web search"
     if parsed.incoming.raw.find(b'"item_reference"', parsed.body.start, parsed.body.end) >= 0:
         return "the history refers to items that only its own host holds"
     return ""
@@ -52,9 +49,3 @@ def headers_for(target: Target, given: Mapping[str, str], *, shares_key: bool) -
     kept = ("user-agent", *(_CREDENTIALS if shares_key else ()))
     headers = {name: given[name] for name in kept if name in given}
     return headers | {"content-type": "application/json"} | TRANSLATED[target.dialect].headers
-
-
-def _is_run_by_agent(tool: Json) -> bool:
-    if "type" in tool or "name" in tool:
-        return tool.get("type") in _AGENT_RUNS or tool.get("execution") == "client"
-    return any(key in tool for key in ("function", "functionDeclarations", "function_declarations"))
