@@ -6,6 +6,7 @@ import threading
 import uuid
 from contextlib import ExitStack, closing
 
+import httpx2
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -18,6 +19,12 @@ SHIFT = {
     "targets": {
         "mini": {"model": "gpt-5.4-mini", "dialect": "responses"},
         "far": {"model": "other", "dialect": "responses", "url": "https://gateway.test/v1"},
+        "claude": {
+            "model": "claude-sonnet-5-6",
+            "dialect": "anthropic",
+            "url": "https://api.anthropic.com",
+            "key_env": "KEY",
+        },
         "second": {
             "model": "gpt-5.5-twice",
             "dialect": "responses",
@@ -30,7 +37,11 @@ SHIFT = {
         {"name": "near", "when": "turns > 0 && model.endsWith('ruled')", "use": "mini"},
         {"name": "far", "when": "model.endsWith('moved')", "use": "far"},
     ],
-    "fallback": [{"from": "*-failing", "use": ["mini"]}, {"from": "*-twice", "use": ["second"]}],
+    "fallback": [
+        {"from": "*-translated", "use": ["claude"]},
+        {"from": "*-failing", "use": ["mini"]},
+        {"from": "*-twice", "use": ["second"]},
+    ],
 }
 
 
@@ -83,6 +94,14 @@ class Codex:
         self._open.close()
         self._socket = None
 
+    def post(self):
+        """Its whole history over HTTP, as after a refused upgrade."""
+        headers = {"user-agent": "codex_exec/0", "session-id": self._session, **self._headers}
+        body = {"model": self._model, "store": False, "tools": TOOLS, "input": self._items}
+        trust = ssl.create_default_context(cafile=self._proxy.ca_file)
+        with httpx2.Client(proxy=self._proxy.url, verify=trust, timeout=60) as client:
+            return client.post("https://api.openai.com/v1/responses", json=body, headers=headers).json()
+
     def _create(self):
         for _ in range(5):
             self._socket = self._socket or self._open.enter_context(self._connect())
@@ -134,6 +153,16 @@ def test_for_another_host_the_next_upgrade_is_refused(proxy, provider):
     with closing(Codex(proxy, "gpt-5.5-moved")) as codex, pytest.raises(InvalidStatus, match="426"):
         codex.work()
     assert provider.ledger == []
+
+
+def test_a_target_of_another_dialect_gets_the_conversation_over_http(proxy, provider):
+    provider.outage("quota", model="*-translated", at_step=1)
+    key = {"authorization": "Bearer dummy-key"}
+    with closing(Codex(proxy, "gpt-5.5-translated", **key)) as codex, pytest.raises(InvalidStatus, match="426"):
+        codex.work()
+    reply = codex.post()
+    assert (reply["model"], reply["status"]) == ("claude-sonnet-5-6", "completed")
+    assert requests(provider)[1:] == [("gpt-5.5-translated", 429, True), ("claude-sonnet-5-6", 200, False)]
 
 
 def test_a_cooldown_on_a_websocket_is_the_accounts_through_a_new_token(proxy, provider):
