@@ -126,7 +126,7 @@ class Oracle:
         authors = [memory.author(turn) for turn in turns]
         own = [memory.answers[id(turn)] for turn, author in zip(turns, authors, strict=True) if author == target]
         whole = memory.why_any_view(request)
-        each = [whole or memory.why_any_form(turn, target) for turn in turns]
+        each = [whole or self._why_any_form(turn, target) for turn in turns]
         some = next(filter(None, each), None)
         unrecorded = UNRECORDED if None in authors else None
 
@@ -150,6 +150,9 @@ class Oracle:
                 yield from self._prefix(request, first, answered, whole or test)
                 if memory.made_a_guess(answered) and not answered.by.first_change_in(first):
                     yield NOTHING_LOST, "a guess was not tested", whole or self._why_untested(request, answered)
+
+    def _why_any_form(self, turn, author):
+        return self._memory.why_any_form(turn, author)
 
     def _why_untested(self, request, answered):
         is_in_loop = answered.request.turn.calls and b"budget_tokens" in request.body

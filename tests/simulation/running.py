@@ -24,11 +24,11 @@ class Played(NamedTuple):
     broken: Broken | None
 
 
-def play(story, tell=None):
+def play(story, tell=None, player=Player):
     """`tell` gets each move's kind, and each request as it ends."""
     os.environ[KEY_VARIABLE] = SPARE_KEY
     with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder, (machine := Machine(Path(folder))).running():
-        world, broken = Player(story, machine, tell), None
+        world, broken = player(story, machine, tell), None
         try:
             world.play()
         except Broken as error:

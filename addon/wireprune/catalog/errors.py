@@ -30,6 +30,8 @@ type StepName = Literal[
     "unsign_named",
     "note_named_ciphertext",
     "lose_named_compaction",
+    "repair_turns",
+    "drop_bad_images",
 ]
 type ErrorKind = Literal[
     "invalid",  # the provider won't take this request, and might take another view of it
@@ -60,6 +62,7 @@ class Worded(Row):
 class ErrorRule(Worded):
     steps: tuple[StepName, ...]
     even_when_off: bool = False
+    may_be_flaw: bool = False
     sample: str
 
     @model_validator(mode="after")

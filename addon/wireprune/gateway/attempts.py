@@ -5,6 +5,7 @@ policy, or a delta's history is lost         the agent gets it
 comes too late for this request              the next request falls back, unless this may be a single blip
 a time-out, with nothing better to turn to   the attempt goes on
 refuses the history in unknown words         the same bytes once more, then as below
+a server error, and the history has a flaw   the same bytes once more, then the flaw's repair
 refuses the history                          another view; for a delta, the agent is asked for its whole history
 a wait under 10 s, or a dead connection      the same attempt once more, if there is a fallback
 any other, and those above when used up      the next fallback, or the agent gets the error
@@ -34,13 +35,15 @@ class Attempt(NamedTuple):
     has_guess: bool = False  # the history has two views, the guess's and the unrepaired one
     is_late: bool = False  # content had gone on, or the agent had given up, so only its next request can move
     is_repeat: bool = False  # of a late failure, with no whole reply in between
+    has_flaw: bool = False  # the error doesn't blame the history, but a flaw there may have caused it
 
     @property
     def rules_out_view(self) -> bool:
         """A repaired view may also be too long, or make a server fail, where another view would not."""
         if self.error.kind == "invalid":
             return self.error.blames_history
-        return (self.repair is not None or self.has_guess) and self.error.kind not in _UNRELATED_TO_VIEW
+        has_other_view = self.repair is not None or self.has_guess or self.has_flaw
+        return has_other_view and self.error.kind not in _UNRELATED_TO_VIEW
 
     def is_refusal_by(self, target: Destination) -> bool:
         return self.target.name == target.name and self.rules_out_view
@@ -100,7 +103,8 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
         if options.is_delta and options.resends:
             return AskWhole()
         is_first_refusal = sum(attempt.rules_out_view for attempt in own) == 1
-        if error.is_unknown and is_first_refusal and not last.tests_guess and unreserved > 0:
+        is_unclear = error.is_unknown or last.has_flaw
+        if is_unclear and is_first_refusal and not last.tests_guess and unreserved > 0:
             return Try(last.target, last.repair)
         views_left = min(unreserved, MAX_VIEWS - len({attempt.repair for attempt in own}))
         if views_left > 0 and (repair := next(iter(options.repairs(views_left)), None)):

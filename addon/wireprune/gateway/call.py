@@ -20,7 +20,7 @@ from wireprune.gateway.outcomes import note_outcome
 from wireprune.gateway.upstream import UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
-from wireprune.pruning.repairing import Refused, candidate_repairs
+from wireprune.pruning.repairing import Refused, candidate_repairs, has_suspect_flaw
 from wireprune.shifting import adapting
 from wireprune.shifting.context import Address, context_of
 from wireprune.shifting.destinations import Destination
@@ -258,9 +258,11 @@ class Call:
     def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         sent = reply.sent
         prepared = sent.prepared
-        self._attempts.append(
-            Attempt(sent.to, prepared.repair, error, prepared.tests_guess, bool(prepared.plans.guess))
-        )
+        failed_attempt = Attempt(sent.to, prepared.repair, error, prepared.tests_guess, bool(prepared.plans.guess))
+        self._attempts.append(failed_attempt)
+        if error.may_hide_flaw and self.may_retry and not self._is_untouchable:
+            has_flaw = has_suspect_flaw(self._gateway.pruner.read_whole(prepared), error)
+            self._attempts[-1] = failed_attempt._replace(has_flaw=has_flaw)
         step = next_attempt(self._attempts, self._options())
         if error.is_timeout and not isinstance(step, KeepWaiting):
             reply.broken = error

@@ -50,6 +50,7 @@ class Answered(NamedTuple):
     is_on_branch: bool = False  # its pins hold only in the histories that hold its reply
     ciphertext: tuple[tuple[int, bool], ...] = ()  # each piece whose fate changes: its key, and whether it is left out
     guess: NewGuess | None = None  # how the view differed from `pins`, if it was a guess
+    flaws: frozenset[int] = frozenset()  # the keys of those that are repaired from now on
 
 
 class Commit(NamedTuple):

@@ -18,6 +18,7 @@ class GuessState(NamedTuple):
     next_test: int  # once `requests` has reached this, the unrepaired view goes first
     time: float
     unreadable: frozenset[int]  # in place of the unrepaired plan's
+    flaws: frozenset[int] = frozenset()  # likewise
 
 
 class StoredGuess(NamedTuple):

@@ -63,6 +63,7 @@ class Plan(NamedTuple):
     restores: int | None = None  # a summary gets dropped results back, and this many of them whole
     overrides: FormatOverrides = FormatOverrides()
     unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
+    flaws: frozenset[int] = frozenset()  # the keys of those that are repaired
 
 
 class Boundary(NamedTuple):

@@ -19,6 +19,7 @@ from wireprune.model.turns import Attribution
 from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Epoch
 from wireprune.support.digests import ByteDigest
+from wireprune.wire import checksums
 from wireprune.wire.parsing import Parsed
 
 MAX_BYTES = 40 * 2**20
@@ -72,6 +73,10 @@ class Resumption(NamedTuple):
     @property
     def changed(self) -> bool:
         return any(segment.changed for segment in self.skipped)
+
+    @property
+    def skipped_entries(self) -> int:
+        return sum(len(segment.given_trace) for segment in self.skipped) // checksums.WIDTH
 
     @property
     def overrides(self) -> FormatOverrides:

@@ -80,18 +80,23 @@ def plan_both(
     pinned = plan(parsed, turns, pins, frozenset(refused), policy)
     if policy.settings.mode == "off":
         return Plans(pinned, holds_old_guess=has_old)
+    if last := attribution.last_stored:
+        flaws = frozenset(key for name, key in session_map.flaws(last.conversation) if policy.is_own(name))
+        pinned = pinned._replace(flaws=flaws) if flaws else pinned
     carried = guesses.read(session_map.database, replies)
     if guess := guesses.read(session_map.database, [*replies, discarded]) if discarded else carried:
         unseen = () if discarded else _from_reply_on(replies[-1], attribution)
         guessed = plan(parsed, turns, _pins_under(guess, _without(pins, unseen, policy), policy), frozenset(), policy)
-        guessed = guessed._replace(unreadable=guess.state.unreadable & parsed.ciphertext_keys())
+        guessed = guessed._replace(
+            unreadable=guess.state.unreadable & parsed.ciphertext_keys(), flaws=guess.state.flaws
+        )
         # Only the latest reply's thinking is still unpinned: each answer has pinned that of the one before.
         unrepaired = _without_thinking(pinned, policy, lambda turn: not turn.pinned and _id_of(turn) in replies)
         return Plans(unrepaired, _held(guess.state, carried, guessed, unrepaired, policy), has_old)
     if has_old and _has_answered_since(old_turns, old_keys, policy, turns):
         afresh = plan(parsed, turns, _without(pins, old_turns, policy), pinned.unreadable - old_keys, policy)
-        unrepaired = _in_place_of(pinned, afresh, old_turns, policy)
-        state = GuessState(requests=1, next_test=1, time=0, unreadable=pinned.unreadable)
+        unrepaired = _in_place_of(pinned, afresh._replace(flaws=pinned.flaws), old_turns, policy)
+        state = GuessState(requests=1, next_test=1, time=0, unreadable=pinned.unreadable, flaws=pinned.flaws)
         return Plans(unrepaired, _held(state, None, pinned, unrepaired, policy), has_old, old_keys)
     return Plans(pinned, holds_old_guess=has_old)
 
@@ -114,7 +119,7 @@ def new_guess(
         state = held.state
         requests = state.requests + 1
         next_test = 1 << state.requests.bit_length() if held.is_due else state.next_test
-    return NewGuess(GuessState(requests, next_test, _arrival(policy), unreadable), decisions)
+    return NewGuess(GuessState(requests, next_test, _arrival(policy), unreadable, sent.flaws), decisions)
 
 
 def _id_of(turn: PlannedTurn) -> int:
@@ -181,6 +186,7 @@ def _held(
     parsed = policy.parsed
     pairs = zip(guessed.turns, unrepaired.turns, strict=True)
     differs = guessed.unreadable != unrepaired.unreadable or any(a.decision != b.decision for a, b in pairs)
+    differs |= guessed.flaws != unrepaired.flaws
     if not differs and not parsed.fields.is_delta:
         return None
     can_be_tested = not (

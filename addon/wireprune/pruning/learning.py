@@ -68,6 +68,7 @@ def answered_view(prepared: Prepared) -> Answered:
         ciphertext=_ciphertext(prepared),
         binds_thinking=prepared.policy.binds_thinking,
         guess=guess,
+        flaws=prepared.lasting.flaws - prepared.plans.unrepaired.flaws if prepared.pins else frozenset(),
     )
 
 

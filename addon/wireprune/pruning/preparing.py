@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wireprune.model.turns import Attribution
 from wireprune.pruning.checkpoints import CheckpointCache, CheckpointMismatch, Resumption
+from wireprune.pruning.flaws import repair_flaws
 from wireprune.pruning.guessing import Plans, plan_both
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Repair
@@ -107,6 +108,8 @@ def _prepare_from(
     def carry_out(plans: Plans) -> Prepared:
         planned, lasting = plans.repaired(options.repair or plans.first, policy)
         view = render(parsed.history, planned, incoming.dialect, resumed.counts)
+        if planned.flaws:
+            view = repair_flaws(view, planned.flaws, policy, resumed.skipped_entries)
         return Prepared(
             resumed=resumed,
             parsed=parsed,

@@ -2,7 +2,7 @@
 
 1. Where a guess holds, the other of its two views: the guess's after a test, and else the unrepaired one.
    A known error may settle it first.
-2. What the error calls for, by its known wording or by the item that it names.
+2. What the error calls for by its known wording, then the history's own flaws, then the item that the error names.
 3. Guesses, the least lossy first.
 """
 
@@ -16,9 +16,14 @@ from typing import NamedTuple
 from wireprune.catalog.endpoints import facts_of
 from wireprune.catalog.errors import ErrorRule, StepName
 from wireprune.model.decisions import Decision, Unsigned, Verbatim
+from wireprune.model.flaws import Flaw
 from wireprune.model.history import Entry, Kind, Part, Role, parts_of
-from wireprune.model.plans import Plan
+from wireprune.model.plans import Plan, View
 from wireprune.model.requests import Counts
+from wireprune.model.turns import Origin, StoredTurn
+from wireprune.pruning.flaws import find_flaws, repair_flaws
+from wireprune.pruning.flaws.choosing import likely_repairs, suspects, unlikely_repairs
+from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Priority, Repair, guesses, within
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.rendering.renderer import render
@@ -43,19 +48,43 @@ def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -
     stored = [Repair(priority=Priority.BROAD)]
     if whole.plans.guess:
         stored.insert(0, Repair(on_guess=True, priority=Priority.PROMISE))
-    if not any(error.blames_history for _, error in refusals):  # an overflow or a crash is no reason for a new guess
-        yield from filter(untried, stored)
+    base, error = _base_for_guesses(refusals, whole), _error_for_flaws(refusals)
+    of_flaws = likely_repairs(views.flaws(base), error, base) if error else []
+    if error and base.on_guess:  # a new flaw should not keep a guess alive
+        of_flaws[:0] = likely_repairs(views.flaws(Repair()), error, Repair())[:1]
+    if not any(error.blames_history for _, error in refusals):  # an overflow or a crash is no reason for other guesses
+        yield from filter(untried, chain(stored, of_flaws))
         return
-    base = _base_for_guesses(refusals, whole)
-    harmless = [guess for guess in guesses(whole.policy, base) if views.keeps_what_is_irreplaceable(guess, base)]
+    harmless = unlikely_repairs(views.flaws(base), error, base) if error else []
+    harmless += (guess for guess in guesses(whole.policy, base) if views.keeps_what_is_irreplaceable(guess, base))
     ahead = list(filter(untried, views.distinct([*stored, *harmless])))
 
     if room > sum(repair.priority is Priority.PROMISE for repair in ahead):  # those always keep their attempts
-        latest = {refused.prepared.applied.is_guess: refused for refused in refusals}
+        latest = {refused.prepared.applied.is_guess: refused for refused in _without_idle_flaw_repairs(refusals)}
         certain, on_a_guess = (list(_called_for(latest[key], whole)) if key in latest else [] for key in (False, True))
         settling = _in_place_of_guess(next(filter(untried, certain), None), whole)
-        yield from filter(untried, chain(settling, stored if whole.plans.guess else (), certain, on_a_guess))
+        rule, called_for = error and error.rule, [*certain, *on_a_guess]
+        ordered = [*called_for, *of_flaws] if rule and not rule.may_be_flaw else [*of_flaws, *called_for]
+        yield from filter(untried, chain(settling, stored if whole.plans.guess else (), ordered))
     yield from within(ahead, room)
+
+
+def has_suspect_flaw(whole: Prepared, error: UpstreamError) -> bool:
+    """Whether the history shows a flaw that may have made the server fail."""
+    return bool(suspects(_Views(whole).flaws(whole.applied), error))
+
+
+def _error_for_flaws(refusals: Sequence[Refused]) -> UpstreamError | None:
+    """The latest error that a flaw may have caused. An unpruned view has others, which say nothing of the pruned."""
+    errors = (error for prepared, error in reversed(refusals) if not prepared.applied.undoes_pruning)
+    return next((error for error in errors if error.blames_history or error.may_hide_flaw), None)
+
+
+def _without_idle_flaw_repairs(refusals: Sequence[Refused]) -> list[Refused]:
+    """A repair of flaws that drew the same error again was not needed, so nothing builds on it."""
+    pairs = pairwise(refusals)
+    idle = [new for old, new in pairs if new.prepared.applied.ends_on_flaws and new.error.gist == old.error.gist]
+    return [refused for refused in refusals if not any(refused is other for other in idle)]
 
 
 def _base_for_guesses(refusals: Sequence[Refused], whole: Prepared) -> Repair:
@@ -64,7 +93,7 @@ def _base_for_guesses(refusals: Sequence[Refused], whole: Prepared) -> Repair:
     for (_, before), (prepared, after) in pairwise(refusals):
         repair = prepared.applied
         was_called_for = before.rule and repair.steps and repair.steps[-1] in before.rule.steps
-        if was_called_for and before.gist != after.gist:
+        if (was_called_for or (repair.ends_on_flaws and not repair.guessed)) and before.gist != after.gist:
             base = repair
     return base
 
@@ -125,6 +154,8 @@ def _in_place_of_guess(known: Repair | None, whole: Prepared) -> list[Repair]:
     differing = [(a.decision, b.decision, c.decision) for a, b, c in rows if a.decision != b.decision]
     # What the guess does beyond the known repair, apart from keeping the thinking that is bound to it.
     is_excess = [guessed != before and not _keeps_thinking(guessed, before) for _, guessed, before in differing]
+    if guess.plan.flaws != repaired.flaws:
+        return []
     if not any(is_excess) and guess.plan.unreadable <= repaired.unreadable:
         return [Repair(confirms_guess=True)]
     does_less = all(new == before for new, _, before in differing) and repaired.unreadable <= guess.plan.unreadable
@@ -136,9 +167,15 @@ def _keeps_thinking(guessed: Decision, unrepaired: Decision) -> bool:
     return isinstance(guessed, Verbatim) and isinstance(unrepaired, Unsigned)
 
 
+def _is_plain_reply(turn: StoredTurn | None, policy: Policy) -> bool:
+    """Whether the target wrote the turn, in answer to a view that was no guess."""
+    return bool(turn and turn.origin is not Origin.HISTORY and policy.is_own(turn.author) and not turn.is_under_guess)
+
+
 class _View(NamedTuple):
     digest: bytes
     irreplaceable: frozenset[str]  # those of the history's that it holds
+    view: View
 
 
 class _Views:
@@ -147,6 +184,7 @@ class _Views:
     def __init__(self, whole: Prepared) -> None:
         self._whole = whole
         self._rendered: list[tuple[Plan, _View]] = []
+        self._flaws: dict[Repair, list[Flaw]] = {}
         # The ciphertext of compaction items and of sub-agents' messages, which exists nowhere else.
         self._irreplaceable = {
             signature
@@ -162,11 +200,24 @@ class _Views:
         if view := next((view for other, view in self._rendered if other == plan), None):
             return view
         history, dialect = whole.parsed.history, whole.parsed.incoming.dialect
-        entries = (whole.view if plan == whole.plan else render(history, plan, dialect, Counts())).entries
-        raw = b",".join(entry.raw for entry in entries)
+        rendered = whole.view
+        if plan != whole.plan:
+            rendered = repair_flaws(render(history, plan, dialect, Counts()), plan.flaws, whole.policy)
+        raw = b",".join(entry.raw for entry in rendered.entries)
         held = frozenset(text for text in self._irreplaceable if text.encode(errors="replace") in raw)
-        self._rendered.append((plan, view := _View(hashlib.sha256(raw).digest(), held)))
+        self._rendered.append((plan, view := _View(hashlib.sha256(raw).digest(), held, rendered)))
         return view
+
+    def flaws(self, repair: Repair) -> list[Flaw]:
+        """Those that the repair's view still has."""
+        whole, policy = self._whole, self._whole.policy
+        if policy.settings.mode == "off":
+            return []
+        if repair not in self._flaws:
+            replies = [turn for turn in whole.attribution.turns if _is_plain_reply(turn.stored, policy)]
+            answered = whole.parsed.entries.index(replies[-1].round.said[0]) if replies else 0
+            self._flaws[repair] = find_flaws(self.of(repair).view, policy, answered)
+        return self._flaws[repair]
 
     def keeps_what_is_irreplaceable(self, guess: Repair, base: Repair) -> bool:
         """Narrating a turn drops the ciphertext in its results, so even a step that isn't meant to can lose some."""

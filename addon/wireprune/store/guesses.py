@@ -14,14 +14,15 @@ def read(database: Database, replies: Sequence[int]) -> StoredGuess | None:
     """The guess that these replies, oldest first, were written under. A later reply's decision wins."""
     if not replies:
         return None
-    found = database.rows("SELECT requests, next_test, time, unreadable FROM guesses WHERE turn = ?", (replies[-1],))
+    sql = "SELECT requests, next_test, time, unreadable, flaws FROM guesses WHERE turn = ?"
+    found = database.rows(sql, (replies[-1],))
     if not found:
         return None
-    ((requests, next_test, time, unreadable),) = found
+    ((requests, next_test, time, unreadable, flaws),) = found
     sql = "SELECT earlier, format, cuts, flags FROM json_each(?) CROSS JOIN guessed_decisions ON turn = value"
     decided = database.rows(f"{sql} ORDER BY key", (orjson.dumps(list(replies)).decode(),))
     return StoredGuess(
-        GuessState(requests, next_test, time, frozenset(orjson.loads(unreadable))),
+        GuessState(requests, next_test, time, frozenset(orjson.loads(unreadable)), frozenset(orjson.loads(flaws))),
         {turn: rows.decision_of(*columns) for turn, *columns in decided},
     )
 
@@ -30,10 +31,14 @@ def write(database: Database, reply: int, state: GuessState, decisions: Iterable
     database.run("UPDATE turns SET under_guess = 1 WHERE id = ?", (reply,))
     database.run("UPDATE turns SET led_to_guess = 1 WHERE id = (SELECT parent FROM turns WHERE id = ?)", (reply,))
     database.run(
-        "REPLACE INTO guesses (turn, requests, next_test, time, unreadable) VALUES (?, ?, ?, ?, ?)",
-        (reply, state.requests, state.next_test, state.time, orjson.dumps(sorted(state.unreadable)).decode()),
+        "REPLACE INTO guesses (turn, requests, next_test, time, unreadable, flaws) VALUES (?, ?, ?, ?, ?, ?)",
+        (reply, state.requests, state.next_test, state.time, _listed(state.unreadable), _listed(state.flaws)),
     )
     database.run_each(
         "REPLACE INTO guessed_decisions (turn, earlier, format, cuts, flags) VALUES (?, ?, ?, ?, ?)",
         [(reply, turn, *rows.of_decision(decision)) for turn, decision in decisions],
     )
+
+
+def _listed(keys: frozenset[int]) -> str:
+    return orjson.dumps(sorted(keys)).decode()

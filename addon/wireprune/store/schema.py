@@ -143,8 +143,15 @@ CREATE TABLE guesses (
     requests INTEGER NOT NULL,
     next_test INTEGER NOT NULL,
     time REAL NOT NULL,
-    unreadable TEXT NOT NULL
+    unreadable TEXT NOT NULL,
+    flaws TEXT NOT NULL
 );
+CREATE TABLE flaws (
+    conversation INTEGER NOT NULL,  -- the repair holds in its whole family
+    target TEXT NOT NULL,
+    digest INTEGER NOT NULL,  -- the key of a flaw that this target refused
+    PRIMARY KEY (conversation, target, digest)
+) WITHOUT ROWID;
 CREATE TABLE guessed_decisions (
     turn INTEGER NOT NULL,  -- a reply in `guesses`. While its guess holds, these outrank `decisions`
     earlier INTEGER NOT NULL,

@@ -73,6 +73,14 @@ class SessionMap:
         sql = "SELECT digest, is_old_guess FROM json_each(?) CROSS JOIN unreadable ON digest = value WHERE target = ?"
         return dict(self.database.rows(sql, (orjson.dumps(list(keys)).decode(), str(target))))
 
+    def flaws(self, conversation: int) -> list[tuple[Author, int]]:
+        """The keys of the flaws that each target has refused in the conversation, or in a fork of it."""
+        sql = (
+            "SELECT target, digest FROM conversations AS own CROSS JOIN conversations AS kin USING (family) "
+            "CROSS JOIN flaws ON conversation = kin.id WHERE own.id = ?"
+        )
+        return [(rows.author_of(target), key) for target, key in self.database.rows(sql, (conversation,))]
+
     def branch_pins(self, turns: list[int]) -> list[BranchPin]:
         """Those that these replies carry, in their order."""
         sql = (

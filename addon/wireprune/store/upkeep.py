@@ -34,6 +34,7 @@ _DELETIONS = (
             "requests",
             "recalled",
             "unreadable",
+            "flaws",
             "imitations",
             "refusals",
             "shifts",
@@ -127,10 +128,13 @@ def _remove(session_map: SessionMap, choose: str, parameter: float | str | None)
         ids = [row[0] for row in database.rows(choose, (parameter,))]
         chosen = (orjson.dumps(ids).decode(),)
         recalled = database.rows(f"SELECT file FROM recalled WHERE conversation {_IN_CHOSEN}", chosen)
-        is_shared = database.rows(f"SELECT 1 FROM unreadable WHERE conversation {_IN_CHOSEN}", chosen)
+        is_shared = any(
+            database.rows(f"SELECT 1 FROM {table} WHERE conversation {_IN_CHOSEN}", chosen)
+            for table in ("unreadable", "flaws")
+        )
         for deletion in _DELETIONS:
             database.run(deletion, chosen)
-        session_map.next_epoch(of_all=bool(is_shared))
+        session_map.next_epoch(of_all=is_shared)
     delete_recalled(session_map, (name for (name,) in recalled))
     return len(ids)
 

@@ -112,6 +112,7 @@ class _Writer:
                 claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
                 self._database.run(claim, (str(self._target), ids[pin.place]))
         self._note_ciphertext(answered.ciphertext)
+        self._note_flaws(answered.flaws)
         if not reply:
             return None, tuple(ids), False
         saved = self._insert(reply, parent, self._target)
@@ -196,6 +197,12 @@ class _Writer:
                 insert = "INSERT INTO unreadable (digest, target, conversation) VALUES (?, ?, ?)"
                 self._database.run(insert, (key, str(self._target), self._conversation))
         if pieces:
+            self._map.next_epoch(of_all=True)
+
+    def _note_flaws(self, keys: frozenset[int]) -> None:
+        if keys:
+            insert = "INSERT OR IGNORE INTO flaws (conversation, target, digest) VALUES (?, ?, ?)"
+            self._database.run_each(insert, [(self._conversation, str(self._target), key) for key in keys])
             self._map.next_epoch(of_all=True)
 
     def _replace_pins(self, pins: list[tuple[int, Pin]]) -> None:

@@ -50,6 +50,11 @@ class UpstreamError:
         return self.kind == "invalid" and not self.parameter
 
     @property
+    def may_hide_flaw(self) -> bool:
+        """A server may fail on a broken turn, or call a request too large for the sake of one image."""
+        return self.kind in ("server", "context") and not self.is_timeout
+
+    @property
     def is_unknown(self) -> bool:
         """A refusal that says neither what is wrong nor where."""
         return self.blames_history and not (self.rule or self.item is not None or self.ids)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from wireprune.catalog.errors import StepName
 from wireprune.model.decisions import VERBATIM, Foreign, KeptAsCall, Narrated, Style, Unsigned
 from wireprune.model.fingerprints import ciphertext_key
+from wireprune.model.flaws import Flaw, FlawKind
 from wireprune.model.history import Kind, Part, Role, parts_of
 from wireprune.model.plans import Plan, PlannedTurn
 from wireprune.model.turns import Origin
@@ -24,6 +25,7 @@ class Case:
 
     policy: Policy
     blamed: frozenset[str]  # the signatures and ciphertext that the errors point at
+    flaws: frozenset[Flaw]
 
 
 class RepairStep(NamedTuple):
@@ -96,7 +98,8 @@ def _unanswered_as_sent(plan: Plan, case: Case) -> Plan:
 
 
 def _all_as_sent(plan: Plan, case: Case) -> Plan:
-    return plan._replace(turns=tuple(turn.given(VERBATIM) for turn in plan.turns), unreadable=frozenset())
+    turns = tuple(turn.given(VERBATIM) for turn in plan.turns)
+    return plan._replace(turns=turns, unreadable=frozenset(), flaws=frozenset())
 
 
 def _narrate(plan: Plan, case: Case, is_chosen: _Chooser) -> Plan:
@@ -174,6 +177,11 @@ def _lose_compaction(plan: Plan, case: Case, *, only_blamed: bool = False) -> Pl
     return _each(_narrate(plan, case, has_compaction), lost, has_compaction)
 
 
+def _repair_flaws(plan: Plan, case: Case, *, bad_images: bool) -> Plan:
+    chosen = (flaw.keys for flaw in case.flaws if (flaw.kind is FlawKind.BAD_IMAGE) == bad_images)
+    return plan._replace(flaws=plan.flaws.union(*chosen))
+
+
 _ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
 _NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
 _NO_CIPHERTEXT = "put a note in place of encrypted messages, so their content is lost"
@@ -213,5 +221,10 @@ STEPS: dict[StepName, RepairStep] = {
     "lose_compaction": RepairStep(_lose_compaction, _NO_COMPACTION),
     "unsign_named": RepairStep(_unsign_blamed, "removed the reasoning that the error named"),
     "note_named_ciphertext": RepairStep(_note_blamed_ciphertext, _NO_CIPHERTEXT),
+    "repair_turns": RepairStep(partial(_repair_flaws, bad_images=False), "repaired the broken parts of its turns"),
+    "drop_bad_images": RepairStep(
+        partial(_repair_flaws, bad_images=True),
+        "put a note in place of images that are too large or unreadable, so this model can't see them",
+    ),
     "lose_named_compaction": RepairStep(partial(_lose_compaction, only_blamed=True), _NO_COMPACTION),
 }

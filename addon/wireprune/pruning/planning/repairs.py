@@ -10,6 +10,7 @@ from enum import IntEnum, auto
 
 from wireprune.catalog.errors import StepName
 from wireprune.catalog.models import refuses_filler
+from wireprune.model.flaws import Flaw
 from wireprune.model.plans import Plan
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repair_steps import STEPS, Case
@@ -34,6 +35,7 @@ class Repair:
     on_guess: bool = False
     confirms_guess: bool = False  # a known error calls for all that the guess does, so its view is stored for good
     blamed: frozenset[str] = frozenset()  # the signatures and ciphertext that the errors point at
+    flaws: frozenset[Flaw] = frozenset()  # those that its steps repair
     priority: Priority = Priority.RARE
 
     @property
@@ -48,19 +50,24 @@ class Repair:
     def undoes_pruning(self) -> bool:
         return not {"unanswered_as_sent", "all_as_sent"}.isdisjoint(self.steps)
 
+    @property
+    def ends_on_flaws(self) -> bool:
+        return bool(self.steps) and self.steps[-1] in ("repair_turns", "drop_bad_images")
+
     def with_known(self, step: StepName) -> "Repair":
-        if self.is_guess:
-            return replace(self, guessed=(*self.guessed, step))
-        return replace(self, known=(*self.known, step))
+        return self.with_guessed(step) if self.is_guess else replace(self, known=(*self.known, step))
+
+    def with_guessed(self, step: StepName) -> "Repair":
+        return replace(self, guessed=(*self.guessed, step))
 
     def apply(self, steps: Sequence[StepName], plan: Plan, policy: Policy) -> Plan:
         for name in steps:
-            plan = STEPS[name].apply(plan, Case(policy._replace(overrides=plan.overrides), self.blamed))
+            plan = STEPS[name].apply(plan, Case(policy._replace(overrides=plan.overrides), self.blamed, self.flaws))
         return plan._replace(overrides=plan.overrides.after(turn.decision for turn in plan.turns)) if steps else plan
 
     def without_idle_steps(self, plan: Plan, policy: Policy) -> "Repair":
         """Leaves out the steps that change nothing, so that the log names only what was done."""
-        case = Case(policy._replace(overrides=plan.overrides), self.blamed)
+        case = Case(policy._replace(overrides=plan.overrides), self.blamed, self.flaws)
         known: list[StepName] = []
         guessed: list[StepName] = []
         for steps, busy in ((self.known, known), (self.guessed, guessed)):

@@ -5,11 +5,13 @@ alone, so a history that grows gives a view that grows.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
+from wireprune.pruning.rendering import markers
 from wireprune.pruning.rendering.formats import narrator_for
 from wireprune.wire.dialects.base import Dialect
 
@@ -114,6 +116,15 @@ class EntryJoiner:
         last = self.entries[-1] if self.entries else None
         if last and last.parts and last.parts[-1] in self._moved and last.parts[-1].marker != automatic_marker:
             last.parts, last.raw = [*last.parts[:-1], replace(last.parts[-1], marker=None)], b""
+
+    def order_markers(self, given: Iterable[Entry]) -> None:
+        """Moving markers can put one for an hour after one for five minutes. The agent's own disorder stays."""
+        if markers.are_in_order(self.entries) or not markers.are_in_order(given):
+            return
+        ordered = markers.in_order(self.entries)
+        pairs = zip(self.entries, ordered, strict=True)
+        self.stripped |= {new: self.stripped[old] for old, new in pairs if old in self.stripped}
+        self.entries = ordered
 
     def take_last_prompt(self) -> list[Entry]:
         """Removes the last user entry, unless it holds results, and the system entries after it."""

@@ -182,6 +182,7 @@ class _Renderer:
             self._restore_dropped(plan.restores or 0)
         if plan.automatic_marker:
             self._joiner.yield_to(plan.automatic_marker)
+        self._joiner.order_markers(entry for round_ in history.rounds for entry in (*round_.said, *round_.heard))
         given = {id(entry.node): entry.raw for round_ in history.rounds for entry in (*round_.said, *round_.heard)}
         for entry in self._joiner.entries:
             if not entry.raw:

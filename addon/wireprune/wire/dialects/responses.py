@@ -154,7 +154,7 @@ class Responses(Dialect):
             prompt=string(fields, "input"),
             is_delta=bool(previous or fields.get("conversation")),
             previous_reply=previous,
-            warms_up=fields.get("generate") is False,
+            warms_up=fields.get("generate") is False or bool(child(fields, "prompt_cache_options").get("prewarm")),
             compacts='"request_kind":"compaction"' in turn_metadata,
             may_be_chained=fields.get("store") is not False or fields.get("type") == "response.create",
         )

@@ -1,0 +1,23 @@
+"""What the strictest providers take in a call and in an image."""
+
+from wireprune.catalog.tables import AnyCase, Row, rows
+
+
+class _Calls(Row):
+    name_characters: str
+    longest_name: int
+    id_characters: str
+    longest_id: int
+
+
+class _Images(Row):
+    formats: tuple[str, ...]
+    most_characters: int
+    longest_side: int
+    many: int
+    longest_side_among_many: int
+    words: AnyCase
+
+
+(CALLS,) = rows("flaws.toml", "calls", _Calls)
+(IMAGES,) = rows("flaws.toml", "images", _Images)

@@ -1,0 +1,64 @@
+"""Finds and repairs the flaws of a rendered view. One walk does both, so whatever is found can be repaired.
+
+A view is walked from boundary to boundary, and each piece depends on itself and the plan's keys alone. So a repaired
+view only grows, and a checkpoint can stand for its start.
+"""
+
+from itertools import pairwise
+
+from wireprune.model.flaws import Flaw
+from wireprune.model.history import Entry, Role, assemble
+from wireprune.model.plans import View
+from wireprune.pruning.flaws.calls import CallRepairer
+from wireprune.pruning.flaws.content import repair_images, repair_text
+from wireprune.pruning.flaws.inspection import Inspection
+from wireprune.pruning.flaws.results import ResultRepairer, split_at_unanswered
+from wireprune.pruning.planning.policy import Policy
+from wireprune.support import jsonio
+
+
+def repair_flaws(view: View, keys: frozenset[int], policy: Policy, skipped: int = 0) -> View:
+    """`skipped` is the number of the history's entries that a checkpoint stands for."""
+    return _walk(view, Inspection(policy, keys), skipped) if keys else view
+
+
+def find_flaws(view: View, policy: Policy, answered: int) -> list[Flaw]:
+    """In a whole view. The target has answered the history's first `answered` entries."""
+    inspection = Inspection(policy, frozenset(), answered)
+    _walk(view, inspection, 0)
+    return inspection.flaws
+
+
+def _walk(view: View, inspection: Inspection, skipped: int) -> View:
+    given, dialect = inspection.policy.parsed.entries, inspection.dialect
+    indexes = {entry: index for index, entry in enumerate(given)}
+    edges = [(0, 0), *((each.position, indexes[each.round.said[0]]) for each in view.boundaries)]
+    read = [_read_again(entry, inspection) for entry in view.entries]
+    inspection.begin(read)
+    calls, results = CallRepairer(inspection), ResultRepairer(inspection)
+    entries: list[Entry] = []
+    starts = []
+    for (start, first), (end, last) in pairwise([*edges, (len(read), len(given))]):
+        starts.append(len(entries))
+        inspection.enter(skipped + first, skipped + last)
+        piece = [
+            entry if entry.role is Role.ASSISTANT else repair_images(entry, inspection) for entry in read[start:end]
+        ]
+        for whole in assemble(piece).rounds:
+            for round_ in split_at_unanswered(whole, inspection):
+                changed = calls.repair(round_)
+                entries += repair_text(round_, changed, inspection)
+                entries += results.repair(round_, changed)
+    for entry in entries:
+        if not entry.raw:
+            entry.node = dialect.write(entry, inspection.reasoning_fields.get(entry))
+            entry.raw = jsonio.dumps(entry.node)
+    boundaries = [each._replace(position=start) for each, start in zip(view.boundaries, starts[1:], strict=True)]
+    return view._replace(entries=entries, boundaries=boundaries)
+
+
+def _read_again(entry: Entry, inspection: Inspection) -> Entry:
+    """The parts of a rendered entry may still have the ids and names that the agent sent."""
+    read = inspection.dialect.read(entry.node or {})
+    read.raw = entry.raw
+    return read

@@ -1,0 +1,88 @@
+"""Flaws in a call's own fields: its arguments, its name and its id."""
+
+import re
+from typing import Any
+
+from wireprune.catalog.endpoints import facts_of
+from wireprune.catalog.flaws import CALLS
+from wireprune.model.flaws import FlawKind
+from wireprune.model.history import Entry, Kind, Part, Round
+from wireprune.pruning.flaws.inspection import Inspection
+from wireprune.pruning.rendering.formats import call_rewriter_for
+from wireprune.support.jsonio import Json
+from wireprune.wire.dialects.base import parse_arguments
+
+_NO_NAME = "unnamed_tool"
+_PLAIN_NAME = re.compile(f"{CALLS.name_characters}{{1,{CALLS.longest_name}}}")
+_PLAIN_ID = re.compile(f"{CALLS.id_characters}{{1,{CALLS.longest_id}}}")
+_ODD_IN_NAME = re.compile(f"(?!{CALLS.name_characters}).", re.DOTALL)
+
+
+class CallRepairer:
+    def __init__(self, inspection: Inspection) -> None:
+        self._inspection, self._fields = inspection, inspection.fields
+        self._first_uses: dict[str, tuple[int, int]] = {}
+        self._place = -1, 0  # of the latest call: its piece's start, and its number there
+
+    def repair(self, round_: Round) -> dict[Part, Part]:
+        """Each call and result that changes, with what it becomes."""
+        changed: dict[Part, Part] = {}
+        ids: set[str] = set()
+        for entry in round_.said:
+            for call in entry.parts:
+                if call.kind is Kind.CALL and is_ordinary(call, entry, self._inspection):
+                    if (new := self._repaired(call, entry, ids)) is not call:
+                        changed[call] = new
+                    ids.add(call.id)
+        for pair in round_.call_results:
+            if pair.result and pair.call in changed:
+                changed[pair.result] = self._fields.following(pair.result, pair.call, changed[pair.call])
+        return changed
+
+    def _repaired(self, call: Part, entry: Entry, ids: set[str]) -> Part:
+        inspection, fields = self._inspection, self._fields
+        self._place = inspection.start, self._place[1] + 1 if self._place[0] == inspection.start else 0
+        if not fields.has_sound_arguments(call) and inspection.repairs(FlawKind.ARGUMENTS, entry):
+            call = fields.with_arguments(call, _as_object(call.arguments))
+        name = fields.name_of(call)
+        if (kind := self._flaw_of_name(name)) and inspection.repairs(kind, entry):
+            call = fields.with_name(call, _ODD_IN_NAME.sub("_", name)[: CALLS.longest_name] or _NO_NAME)
+        if not call.stays_open and self._needs_new_id(call, entry, ids):
+            naming = call_rewriter_for(inspection.format, inspection.dialect).name(call, *self._place, is_first=False)
+            call = fields.with_id(call, naming.id)
+        return call
+
+    def _flaw_of_name(self, name: str) -> FlawKind | None:
+        if _PLAIN_NAME.fullmatch(name):
+            return None
+        names = self._inspection.dialect.call_names
+        is_allowed = 0 < len(name) <= names.longest and not re.search(names.forbidden, name)
+        return FlawKind.ODD_NAME if is_allowed else FlawKind.BAD_NAME
+
+    def _needs_new_id(self, call: Part, entry: Entry, ids: set[str]) -> bool:
+        inspection = self._inspection
+        if not call.id:
+            is_optional = facts_of(inspection.policy.target.dialect).ids_optional
+            return not is_optional and inspection.repairs(FlawKind.NO_ID, entry)
+        is_odd = inspection.format.call_ids != "named" and not _PLAIN_ID.fullmatch(call.id)
+        if is_odd and inspection.repairs(FlawKind.ODD_ID, entry):
+            return True
+        if call.id in ids and inspection.repairs(FlawKind.REPEATED_ID, entry):
+            return True
+        # A checkpoint may hide an id's first use. So one key names the id, and another the use that keeps it.
+        reused = FlawKind.REUSED_ID
+        if (first := self._first_uses.setdefault(call.id, self._place)) != self._place and call.id not in ids:
+            inspection.note(reused, entry, reused.key(call.id), reused.key(call.id, *first))
+        return reused.key(call.id) in inspection.keys and reused.key(call.id, *self._place) not in inspection.keys
+
+
+def is_ordinary(call: Part, entry: Entry, inspection: Inspection) -> bool:
+    """Whether the agent answers it by its id. Chat's legacy `function_call` has none."""
+    return inspection.fields.covers(call) and call.node is not (entry.node or {}).get("function_call")
+
+
+def _as_object(arguments: Any) -> Json:
+    """The model still sees what it wrote."""
+    if isinstance(parsed := parse_arguments(arguments), dict):
+        return parsed
+    return {} if arguments in (None, "") else {"invalid_arguments": arguments}

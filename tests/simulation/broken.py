@@ -1,0 +1,96 @@
+"""Stories in which models write broken turns and every provider refuses them, under the usual oracle and one more rule.
+
+The agent's request is then not valid, so a first attempt may be refused: once for each broken turn and model. After
+that the conversation must go on, and only the broken turn may differ from what the agent sent.
+"""
+
+import random
+from dataclasses import replace
+
+from tests.double import Say
+from tests.double.rules.broken_turns import refuse_broken_turns
+from tests.simulated.breakage import BREAKS, CarelessAgent, CarelessHabits
+from tests.simulation import oracle, script
+from tests.simulation.moves import Player
+from tests.simulation.request import turns_of
+from tests.simulation.story import Move, story_of
+from tests.simulation.world import SPARE_KEY
+
+GOES_ON = "a broken turn is repaired"
+NEW_BREAK = "a broken turn that this model had not yet been sent"
+BROKEN = "a broken turn, of a kind that this model has refused"
+_KEPT_MOVES = ("step", "switch", "begin", "fork", "rewind", "compact", "restart", "settings")
+
+
+def broken_story_of(seed):
+    """Every third move, or so, breaks a turn. The habits that can't write a broken turn are off."""
+    story, rng = story_of(seed), random.Random(seed)
+    kept = [move for move in story.moves if move.kind in _KEPT_MOVES][:40]
+    moves = tuple(Move("break_turn", move.seed) if rng.random() < 0.3 else move for move in kept)
+    unfit = {"float_arguments": False, "respace_arguments": False, "cache_markers": False}
+    return replace(story, moves=moves, habits=CarelessHabits(**vars(story.habits) | unfit))
+
+
+class BreakingPlayer(Player):
+    def __init__(self, story, machine, tell=None):
+        super().__init__(story, machine, tell)
+        self.oracle = _Oracle(self.provider, machine, story.shift, SPARE_KEY)
+
+    def break_turn(self):
+        kind = self.rng.choice(list(BREAKS))
+
+        def two_calls(seen):
+            calls = [("read", {"path": f"src/{seen.token()}.py", "limit": 5000}) for _ in range(2)]
+            return Say("", f"Weighing {seen.token()}.", calls)
+
+        def edit(turn):
+            self.counts["broken turn", kind] += 1
+            self.oracle.broken.append(broken := BREAKS[kind](turn))
+            return broken
+
+        self._land(self.seat)
+        self._says = two_calls
+        self._land(self._depart(self.seat), edit=edit)
+        self._says = None
+        self.step()
+
+    def _depart(self, seat):
+        if not self.provider.extra_rules:
+            refuse_broken_turns(self.provider)
+        return super()._depart(seat)
+
+    def _new_seat(self, target):
+        seat = super()._new_seat(target)
+        agent = seat.agent
+        seat.agent = CarelessAgent(
+            None, agent.habits, run_tool=agent.run_tool, tools=script.TOOLS, session_id=agent.session_id
+        )
+        return seat
+
+
+class _Oracle(oracle.Oracle):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.broken = []
+        self._answered, self._refusers = set(), set()  # by author and turn; the authors that have refused one
+
+    def _findings(self, request):
+        yield from super()._findings(request)
+        if not request.turn and self._broken_in(request):
+            yield GOES_ON, f"status {request.status}: {[each.entry.refusal for each in request.tries]}", None
+        self._answered.update((request.tries[-1].author, id(turn)) for turn in self._broken_in(request))
+
+    def _view(self, request, first):
+        broken = self._broken_in(request)
+        is_new = any((first.author, id(turn)) not in self._answered for turn in broken)
+        for promise, detail, excuse in super()._view(request, first):
+            yield promise, detail, excuse or (NEW_BREAK if promise == oracle.VALID and is_new else None)
+        if first.entry.refusal and broken:
+            self._refusers.add(first.author)
+
+    def _why_any_form(self, turn, author):
+        is_repaired = author in self._refusers and any(turn is each for each in self.broken)
+        return super()._why_any_form(turn, author) or (BROKEN if is_repaired else None)
+
+    def _broken_in(self, request):
+        return [turn for turn in turns_of(request) if any(turn is each for each in self.broken)]

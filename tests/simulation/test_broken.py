@@ -1,0 +1,37 @@
+"""Models write each kind of broken turn, and the conversation goes on."""
+
+from collections import Counter
+
+from tests.simulated.breakage import BREAKS
+from tests.simulation import oracle
+from tests.simulation.broken import GOES_ON, BreakingPlayer, broken_story_of
+from tests.simulation.running import play
+from wireprune.pruning import repairing
+from wireprune.store.session_map import SessionMap
+
+SEEDS = range(10)
+
+
+def played():
+    return (play(broken_story_of(seed), player=BreakingPlayer) for seed in SEEDS)
+
+
+def test_every_kind_is_written_and_every_promise_holds():
+    counts = Counter()
+    for seed, story in zip(SEEDS, played(), strict=True):
+        assert not story.broken, f"seed {seed}"
+        counts += story.counts
+
+    assert all(counts["broken turn", kind] for kind in BREAKS)
+
+
+def test_a_flaw_that_is_not_found_is_caught(monkeypatch):
+    monkeypatch.setattr(repairing, "find_flaws", lambda *_: [])
+
+    assert any(story.broken and story.broken.promise == GOES_ON for story in played())
+
+
+def test_a_repair_that_is_not_stored_is_caught(monkeypatch):
+    monkeypatch.setattr(SessionMap, "flaws", lambda *_: [])
+
+    assert any(story.broken and story.broken.promise in (oracle.VALID, oracle.NOTHING_CHANGED) for story in played())
