@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.cases.handoff import ANTHROPIC, claude, text, user
 from tests.double import work_then_answer
 from tests.double.rules.broken_turns import refuse_broken_turns
 from tests.rig.cast import BY_DIALECT, CHAT, GPT, OPUS, SONNET, history_of, in_every_dialect
@@ -44,6 +45,10 @@ def needed_by(agent):
     yield from (entry.text for entry in agent.history if not isinstance(entry, Turn))
     yield from (call.result.text for turn in turns for call in agent.habits.result_order(turn.calls))
     yield from (turn.thought.signature for turn in turns if turn.thought and turn.thought.signature)
+
+
+def falling_back(source, model):
+    return {"targets": {"other": {"model": model}}, "fallback": [{"from": source.model, "use": ["other"]}]}
 
 
 def statuses(provider):
@@ -123,7 +128,7 @@ def test_a_server_error_on_a_sound_history_gets_one_attempt(wire, provider):
 
 
 def test_a_server_error_on_a_flaw_is_repaired_before_any_fallback(wire, provider):
-    wire.restart(shift={"fallback": [{"from": CHAT.model, "use": ["gpt-other"]}]})
+    wire.restart(shift=falling_back(CHAT, "gpt-other"))
     agent = broken_by(CHAT, "arguments", wire, provider)
     refuse_broken_turns(provider, "Internal error.", status=500)
 
@@ -132,7 +137,7 @@ def test_a_server_error_on_a_flaw_is_repaired_before_any_fallback(wire, provider
 
 
 def test_a_fallback_gains_from_the_repair(wire, provider):
-    wire.restart(shift={"fallback": [{"from": OPUS.model, "use": [SONNET.model]}]}, style="native")
+    wire.restart(shift=falling_back(OPUS, SONNET.model), style="native")
     agent = broken_by(OPUS, "no call", wire, provider)
     provider.outage("quota", model=OPUS.model, times=None)
 
@@ -186,6 +191,18 @@ def test_an_image_that_was_left_out_on_a_guess_comes_back(wire, provider):
     assert agent.step(GPT).ok
     assert LEFT_OUT.encode() in provider.ledger[-1].raw
     assert agent.step(GPT).sent == provider.ledger[-1].raw
+
+
+@pytest.mark.parametrize(
+    ("data", "message", "status"),
+    [(ICON, "Something went wrong.", 200), ("cGl4ZWxz", "Something went wrong.", 400), ("cGl4ZWxz", "Bad image.", 200)],
+)
+def test_the_users_own_image_goes_only_if_it_is_plainly_at_fault(data, message, status, wire, provider):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+    provider.add_rule(lambda exchange: data in json.dumps(exchange.body), message)
+
+    assert wire.post(ANTHROPIC, claude(user(text("Look at this."), image))) == status
+    assert b"Look at this." in provider.ledger[-1].raw
 
 
 def png(side=8, padding=0):

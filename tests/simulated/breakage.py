@@ -10,6 +10,11 @@ from tests.simulated.history import Call, Result, Turn
 
 ICON = base64.b64encode(b"\0\0\1\0" + bytes(range(92))).decode()
 SHOWS_ICON = "The icon is attached."
+_NOTHING = "<nothing>"
+_EMPTY_ITEMS = {
+    "responses": {"type": "message", "role": "assistant", "content": []},
+    "interactions": {"type": "model_output", "content": []},
+}
 
 
 class Unanswered(Call):
@@ -62,9 +67,18 @@ class CarelessAgent(Agent):
     """It needs CarelessHabits."""
 
     def request(self, target, *, stream=True):
-        url, headers, sent = super().request(target, stream=stream)
+        writer = self.fork(self.session_id)
+        if target.dialect in _EMPTY_ITEMS:  # a turn with nothing in it would have no item at all
+            writer.history = [replace(each, text=_NOTHING) if _is_empty(each) else each for each in self.history]
+        url, headers, sent = Agent.request(writer, target, stream=stream)
         body = json.loads(sent, object_hook=lambda node: with_image(node, target.dialect, ICON))
+        if target.dialect in _EMPTY_ITEMS:
+            body["input"] = [_EMPTY_ITEMS[target.dialect] if _NOTHING in str(item) else item for item in body["input"]]
         return url, headers, json.dumps(body).encode()
+
+
+def _is_empty(entry):
+    return isinstance(entry, Turn) and not (entry.text or entry.calls or entry.thought)
 
 
 def with_image(node, dialect, data, format_="png"):

@@ -130,7 +130,7 @@ def _session(request):
 
 
 def _content(text, arguments):
-    return tuple(args["path"] for args in arguments) or text
+    return tuple(args["path"] for args in arguments if isinstance(args, dict)) or text
 
 
 def _content_of(turn):

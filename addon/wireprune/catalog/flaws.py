@@ -12,6 +12,8 @@ class _Calls(Row):
 
 class _Images(Row):
     formats: tuple[str, ...]
+    more_formats: dict[str, tuple[str, ...]]
+    limits_hold_for: AnyCase
     most_characters: int
     longest_side: int
     many: int

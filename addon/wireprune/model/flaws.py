@@ -49,3 +49,4 @@ class Flaw(NamedTuple):
     keys: frozenset[int]  # a plan that holds these repairs it
     place: int  # the index of its entry in the view
     is_answered: bool  # the target has answered a history that held it
+    must_be_named: bool = False  # it is the user's own image and may be sound, so no guess takes it

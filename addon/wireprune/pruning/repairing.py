@@ -2,7 +2,7 @@
 
 1. Where a guess holds, the other of its two views: the guess's after a test, and else the unrepaired one.
    A known error may settle it first.
-2. What the error calls for by its known wording, then the history's own flaws, then the item that the error names.
+2. What the error calls for, by its known wording or by the item that it names, and the repairs of the view's flaws.
 3. Guesses, the least lossy first.
 """
 
@@ -22,7 +22,7 @@ from wireprune.model.plans import Plan, View
 from wireprune.model.requests import Counts
 from wireprune.model.turns import Origin, StoredTurn
 from wireprune.pruning.flaws import find_flaws, repair_flaws
-from wireprune.pruning.flaws.choosing import likely_repairs, suspects, unlikely_repairs
+from wireprune.pruning.flaws.choosing import is_named, likely_repairs, suspects, unlikely_repairs
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Priority, Repair, guesses, within
 from wireprune.pruning.prepared import Prepared
@@ -63,8 +63,8 @@ def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -
         latest = {refused.prepared.applied.is_guess: refused for refused in _without_idle_flaw_repairs(refusals)}
         certain, on_a_guess = (list(_called_for(latest[key], whole)) if key in latest else [] for key in (False, True))
         settling = _in_place_of_guess(next(filter(untried, certain), None), whole)
-        rule, called_for = error and error.rule, [*certain, *on_a_guess]
-        ordered = [*called_for, *of_flaws] if rule and not rule.may_be_flaw else [*of_flaws, *called_for]
+        is_flaw_first = error and _may_be_about(views.flaws(base), error)
+        ordered = [*of_flaws, *certain, *on_a_guess] if is_flaw_first else [*certain, *on_a_guess, *of_flaws]
         yield from filter(untried, chain(settling, stored if whole.plans.guess else (), ordered))
     yield from within(ahead, room)
 
@@ -78,6 +78,11 @@ def _error_for_flaws(refusals: Sequence[Refused]) -> UpstreamError | None:
     """The latest error that a flaw may have caused. An unpruned view has others, which say nothing of the pruned."""
     errors = (error for prepared, error in reversed(refusals) if not prepared.applied.undoes_pruning)
     return next((error for error in errors if error.blames_history or error.may_hide_flaw), None)
+
+
+def _may_be_about(flaws: list[Flaw], error: UpstreamError) -> bool:
+    """Otherwise the error's wording, or the item that it names, is the better lead."""
+    return error.rule.may_be_flaw if error.rule else any(is_named(flaw, error) for flaw in flaws)
 
 
 def _without_idle_flaw_repairs(refusals: Sequence[Refused]) -> list[Refused]:

@@ -14,7 +14,20 @@ LEFT_OUT = "[an image was left out here, because the provider refused it]"
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*,")
 _HOLDERS = ("content", "output", "result", "parts", "toolResult", "functionResponse", "function_response", "images")
 _MARKERS = ("cache_control", "prompt_cache_breakpoint")
-_OPENINGS = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
+_OPENINGS = {
+    "png": rb"\x89PNG",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8",
+    "webp": rb"RIFF....WEBP",
+    "bmp": rb"BM....\0\0",
+    "tiff": rb"II\*\0|MM\0\*",
+    "heic": rb"....ftyphei",
+    "heif": rb"....ftypm[is]f1",
+    "avif": rb"....ftypavi",
+    "x-icon": rb"\0\0\x01\0",
+    "pdf": rb"%PDF",
+    "markup": rb"\s*<[a-zA-Z!?]",  # an SVG, or an error page that was saved as an image
+}
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 
@@ -45,7 +58,7 @@ class Image(NamedTuple):
 
 
 class Contents(NamedTuple):
-    format: str = ""  # none if it is in no common format, or is cut short
+    format: str = ""  # none if it is in no known format, or is cut short
     longest_side: int = 0  # in pixels, where the header says
 
 
@@ -56,14 +69,14 @@ def contents_of(image: Image) -> Contents:
     with suppress(ValueError, struct.error):
         raw = binascii.a2b_base64(image.data.translate(_FROM_URL_SAFE) + "==")
         match next((name for name, opening in _OPENINGS.items() if re.match(opening, raw, re.DOTALL)), ""):
-            case "png" if b"IEND" in raw:
-                return Contents("png", max(struct.unpack_from(">II", raw, 16)))
+            case "png":
+                return Contents("png", max(struct.unpack_from(">II", raw, 16))) if b"IEND" in raw else Contents()
             case "gif":
                 return Contents("gif", max(struct.unpack_from("<HH", raw, 6)))
             case "jpeg":
                 return Contents("jpeg", _longest_jpeg_side(raw))
-            case "webp":
-                return Contents("webp")
+            case other:
+                return Contents(other)
     return Contents()
 
 

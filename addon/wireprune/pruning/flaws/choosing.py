@@ -19,11 +19,12 @@ _IMAGE_KINDS = (FlawKind.BAD_IMAGE, FlawKind.MISLABELLED_IMAGE)
 
 def suspects(flaws: Sequence[Flaw], error: UpstreamError) -> list[Flaw]:
     """The likeliest first."""
+    flaws = [flaw for flaw in flaws if not flaw.must_be_named or is_named(flaw, error)]
     if error.kind == "context":
         return [flaw for flaw in flaws if flaw.kind is FlawKind.BAD_IMAGE and not flaw.is_answered]
     accepted = {flaw.kind for flaw in flaws if flaw.is_answered} - {*_IMAGE_KINDS}
-    found = [flaw for flaw in flaws if _is_named(flaw, error) or not (flaw.is_answered or flaw.kind in accepted)]
-    return sorted(found, key=lambda flaw: (not _is_named(flaw, error), flaw.kind.is_often_accepted, -flaw.place))
+    found = [flaw for flaw in flaws if is_named(flaw, error) or not (flaw.is_answered or flaw.kind in accepted)]
+    return sorted(found, key=lambda flaw: (not is_named(flaw, error), flaw.kind.is_often_accepted, -flaw.place))
 
 
 def likely_repairs(flaws: Sequence[Flaw], error: UpstreamError, base: Repair) -> list[Repair]:
@@ -49,7 +50,8 @@ def _of_kinds(flaws: Sequence[Flaw], likely: list[Flaw], kinds: Collection[FlawK
     return [flaw for flaw in flaws if flaw.kind in kinds and (flaw.kind not in _IMAGE_KINDS or flaw in likely)]
 
 
-def _is_named(flaw: Flaw, error: UpstreamError) -> bool:
+def is_named(flaw: Flaw, error: UpstreamError) -> bool:
+    """Whether the error points at the flaw."""
     if flaw.kind in _IMAGE_KINDS:
         return bool(IMAGES.words.search(error.message))
     return error.item == flaw.place
@@ -61,6 +63,6 @@ def _repair(flaws: list[Flaw], error: UpstreamError, base: Repair) -> Repair:
         is_sure = error.blames_history or not all(flaw.kind.is_often_accepted for flaw in lossless)
         repair = repair.with_known("repair_turns") if is_sure else repair.with_guessed("repair_turns")
     if images := [flaw for flaw in flaws if flaw.kind is FlawKind.BAD_IMAGE]:
-        is_sure = _is_named(images[0], error)
+        is_sure = is_named(images[0], error)
         repair = repair.with_known("drop_bad_images") if is_sure else repair.with_guessed("drop_bad_images")
     return repair

@@ -73,10 +73,28 @@ def _verdict(entry: Entry, inspection: Inspection, image: Image) -> str | None:
 
 
 def _inspect(entry: Entry, inspection: Inspection, image: Image) -> str:
-    format_, side = contents_of(image)
+    target, (format_, side), which = inspection.policy.target, contents_of(image), digest(image.data)
+    formats = (*IMAGES.formats, *IMAGES.more_formats.get(target.dialect, ()))
     longest = IMAGES.longest_side_among_many if inspection.images > IMAGES.many else IMAGES.longest_side
-    if format_ not in IMAGES.formats or side > longest or len(image.data) > IMAGES.most_characters:
-        inspection.note(FlawKind.BAD_IMAGE, entry, FlawKind.BAD_IMAGE.key(digest(image.data)))
+    is_too_large = side > longest or len(image.data) > IMAGES.most_characters
+    if format_ not in formats or is_too_large:
+        is_in_another_format = (format_ or image.label) not in ("", *formats)
+        is_certain = is_in_another_format or (is_too_large and IMAGES.limits_hold_for.search(str(target)))
+        is_spared = not is_certain and image in _users_own(entry)
+        inspection.note(FlawKind.BAD_IMAGE, entry, FlawKind.BAD_IMAGE.key(which), must_be_named=is_spared)
     elif image.label not in ("", format_):
-        inspection.note(FlawKind.MISLABELLED_IMAGE, entry, FlawKind.MISLABELLED_IMAGE.key(digest(image.data)))
+        inspection.note(FlawKind.MISLABELLED_IMAGE, entry, FlawKind.MISLABELLED_IMAGE.key(which))
     return image.label
+
+
+def _users_own(entry: Entry) -> list[Image]:
+    """The entry's images that are not in a result."""
+    found: list[Image] = []
+
+    def collect(image: Image) -> str:
+        found.append(image)
+        return image.label
+
+    nodes = [part.node for part in entry.parts if part.kind is Kind.IMAGE]
+    edit_images({"content": nodes, "images": nodes}, collect)
+    return found

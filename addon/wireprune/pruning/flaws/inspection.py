@@ -42,8 +42,9 @@ class Inspection:
     def images(self) -> int:
         return sum(piece.kind is Kind.IMAGE for part in parts_of(self._places) for piece in (part, *part.media))
 
-    def note(self, kind: FlawKind, entry: Entry, *keys: int) -> None:
-        self.flaws.append(Flaw(kind, frozenset(keys), self._places.get(entry, 0), self._end <= self._answered))
+    def note(self, kind: FlawKind, entry: Entry, *keys: int, must_be_named: bool = False) -> None:
+        place, is_answered = self._places.get(entry, 0), self._end <= self._answered
+        self.flaws.append(Flaw(kind, frozenset(keys), place, is_answered, must_be_named))
 
     def repairs(self, kind: FlawKind, entry: Entry) -> bool:
         """Notes a flaw of a kind that is repaired wherever it occurs, and says whether this view repairs it."""
