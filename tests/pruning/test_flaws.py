@@ -48,7 +48,7 @@ def needed_by(agent):
 
 
 def falling_back(source, model):
-    return {"targets": {"other": {"model": model}}, "fallback": [{"from": source.model, "use": ["other"]}]}
+    return {"targets": {"other": {"model": model, "dialect": source.dialect}}, "fallback": [{"from": source.model, "use": ["other"]}]}
 
 
 def statuses(provider):
@@ -172,6 +172,16 @@ def test_an_id_from_an_earlier_turn_is_changed_only_where_it_repeats(target, wir
         agent.history[-1] = replace(turn, calls=(turn.calls[0], replace(turn.calls[1], id=first.id)))
         if number == 5:
             wire.restart()
+
+
+@in_every_dialect()
+def test_a_turn_of_reasoning_alone_keeps_it(target, wire, provider):
+    agent = broken_by(target, "no result", wire, provider)
+    agent.history[-2] = turn = replace(agent.history[-2], calls=())
+    provider.add_rule(lambda exchange: "(continuing)" not in json.dumps(exchange.body), "Something went wrong.")
+
+    assert all(agent.step(target).ok for _ in range(2))
+    assert not turn.thought or (turn.thought.signature or turn.thought.text).encode() in provider.ledger[-1].raw
 
 
 def test_a_repair_stays_in_its_conversation(wire, provider):

@@ -20,6 +20,7 @@ class FlawKind(StrEnum):
     NO_CALL = "no call"
     MISPLACED_RESULT = "misplaced result"  # after the user's words
     EMPTY_TURN = "empty turn"
+    ONLY_REASONING = "only reasoning"
     BLANK_TEXT = "blank text"
     EMPTY_CALL_LIST = "empty call list"
     MISLABELLED_IMAGE = "mislabelled image"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from wireprune.catalog.endpoints import facts_of
 from wireprune.catalog.errors import ErrorRule, StepName
 from wireprune.model.decisions import Decision, Unsigned, Verbatim
-from wireprune.model.flaws import Flaw
+from wireprune.model.flaws import Flaw, FlawKind
 from wireprune.model.history import Entry, Kind, Part, Role, parts_of
 from wireprune.model.plans import Plan, View
 from wireprune.model.requests import Counts
@@ -82,7 +82,10 @@ def _error_for_flaws(refusals: Sequence[Refused]) -> UpstreamError | None:
 
 def _may_be_about(flaws: list[Flaw], error: UpstreamError) -> bool:
     """Otherwise the error's wording, or the item that it names, is the better lead."""
-    return error.rule.may_be_flaw if error.rule else any(is_named(flaw, error) for flaw in flaws)
+    if error.rule:
+        return error.rule.may_be_flaw
+    # Where the named entry is all reasoning, its ciphertext is the likelier fault.
+    return any(is_named(flaw, error) for flaw in flaws if flaw.kind is not FlawKind.ONLY_REASONING)
 
 
 def _without_idle_flaw_repairs(refusals: Sequence[Refused]) -> list[Refused]:

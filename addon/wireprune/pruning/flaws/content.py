@@ -17,7 +17,9 @@ def repair_text(round_: Round, changed: Mapping[Part, Part], inspection: Inspect
     """The assistant's side of a round, with its `changed` calls."""
     said = round_.said
     if said and all(map(_says_nothing, parts_of(said))) and not inspection.is_last(said[-1]):
-        return _filled(said, inspection) if inspection.repairs(FlawKind.EMPTY_TURN, said[-1]) else said
+        reasons = any(part.kind is Kind.REASONING for part in parts_of(said))
+        kind = FlawKind.ONLY_REASONING if reasons else FlawKind.EMPTY_TURN
+        return _filled(said, inspection) if inspection.repairs(kind, said[-1]) else said
     repaired = (_without_blanks(entry, changed, inspection) for entry in said)
     return [entry for entry in repaired if entry]
 
