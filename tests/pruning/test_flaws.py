@@ -48,7 +48,10 @@ def needed_by(agent):
 
 
 def falling_back(source, model):
-    return {"targets": {"other": {"model": model, "dialect": source.dialect}}, "fallback": [{"from": source.model, "use": ["other"]}]}
+    return {
+        "targets": {"other": {"model": model, "dialect": source.dialect}},
+        "fallback": [{"from": source.model, "use": ["other"]}],
+    }
 
 
 def statuses(provider):

@@ -11,6 +11,7 @@ from tests.double import Say
 from tests.double.rules.broken_turns import refuse_broken_turns
 from tests.simulated.breakage import BREAKS, CarelessAgent, CarelessHabits
 from tests.simulation import oracle, script
+from tests.simulation.memory import REPAIR
 from tests.simulation.moves import Player
 from tests.simulation.request import turns_of
 from tests.simulation.story import Move, story_of
@@ -84,7 +85,12 @@ class _Oracle(oracle.Oracle):
         broken = self._broken_in(request)
         is_new = any((first.author, id(turn)) not in self._answered for turn in broken)
         for promise, detail, excuse in super()._view(request, first):
-            yield promise, detail, excuse or (NEW_BREAK if promise == oracle.VALID and is_new else None)
+            if promise == oracle.VALID and is_new:
+                yield promise, detail, NEW_BREAK
+            elif promise == oracle.VALID and excuse in (BROKEN, REPAIR):
+                yield promise, detail, None  # a stored repair leaves nothing to refuse
+            else:
+                yield promise, detail, excuse
         if first.entry.refusal and broken:
             self._refusers.add(first.author)
 

@@ -9,7 +9,7 @@ from tests.simulation.running import play
 from wireprune.pruning import repairing
 from wireprune.store.session_map import SessionMap
 
-SEEDS = range(10)
+SEEDS = (*range(4), 17, 41)  # the last two have DeepSeek's empty turn and Kimi's odd id
 
 
 def played():

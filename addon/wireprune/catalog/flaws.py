@@ -1,5 +1,7 @@
 """What the strictest providers take in a call and in an image."""
 
+import re
+
 from wireprune.catalog.tables import AnyCase, Row, rows
 
 
@@ -8,6 +10,7 @@ class _Calls(Row):
     longest_name: int
     id_characters: str
     longest_id: int
+    named_id: re.Pattern[str]
 
 
 class _Images(Row):

@@ -64,8 +64,8 @@ class CallRepairer:
         if not call.id:
             is_optional = facts_of(inspection.policy.target.dialect).ids_optional
             return not is_optional and inspection.repairs(FlawKind.NO_ID, entry)
-        is_odd = inspection.format.call_ids != "named" and not _PLAIN_ID.fullmatch(call.id)
-        if is_odd and inspection.repairs(FlawKind.ODD_ID, entry):
+        is_named = inspection.format.call_ids == "named" and CALLS.named_id.fullmatch(call.id)
+        if not (is_named or _PLAIN_ID.fullmatch(call.id)) and inspection.repairs(FlawKind.ODD_ID, entry):
             return True
         if call.id in ids and inspection.repairs(FlawKind.REPEATED_ID, entry):
             return True

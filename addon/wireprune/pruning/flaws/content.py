@@ -9,6 +9,7 @@ from wireprune.model.flaws import FlawKind
 from wireprune.model.history import AUTHOR_BOUND, Entry, Kind, Part, Role, Round, parts_of
 from wireprune.pruning.flaws.inspection import Inspection
 from wireprune.pruning.rendering.formats import narrator_for
+from wireprune.pruning.rendering.joiner import EntryJoiner
 from wireprune.support import jsonio
 from wireprune.wire.images import Image, contents_of, edit_images
 
@@ -40,7 +41,12 @@ def _filled(said: list[Entry], inspection: Inspection) -> list[Entry]:
     if last in reasoning and not dialect.merges_neighbours:  # reasoning is an entry of its own
         return [*reasoning, dialect.fit(Entry(Role.ASSISTANT, [filler]))]
     filled = Entry(Role.ASSISTANT, [*(part for part in last.parts if not _is_blank(part)), filler], last.node)
-    return [*(entry for entry in reasoning if entry is not last), filled]
+    if reasoning or not inspection.format.wants_reasoning:
+        return [*(entry for entry in reasoning if entry is not last), filled]
+    joiner = EntryJoiner(dialect)
+    joiner.add_unsigned(filled, inspection.format.reasoning_field, server_call_open=False)
+    inspection.reasoning_fields |= joiner.stripped
+    return joiner.entries
 
 
 def _without_blanks(entry: Entry, changed: Mapping[Part, Part], inspection: Inspection) -> Entry | None:
