@@ -29,7 +29,8 @@ def skipped(monkeypatch):
 
 
 @in_every_pair
-def test_through_steps_rewinds_forks_and_new_tools(shifted, skipped, client, other):
+def test_through_steps_rewinds_forks_and_new_tools(shifted, skipped, monkeypatch, client, other):
+    monkeypatch.setattr(prefixes, "_MAX_SEGMENTS", 3)
     rng = random.Random(f"{client} {other}")
     pair = shifted(client, other, Habits.random(rng))
     pair.provider.script = work_then_answer(steps=3, parallel=2)
@@ -60,4 +61,4 @@ def test_the_cache_is_bounded(shifted, monkeypatch):
         pair.run(f"Task {number}. " * 1000)
         pair.run()
     kept = pair.wire.runtime.gateway.translations._requests._prefixes._kept
-    assert 0 < sum(len(prefix.sent) for prefix in kept) <= 20_000
+    assert 0 < sum(len(segment.sent) for prefix in kept for segment in prefix.segments) <= 20_000

@@ -22,6 +22,7 @@ class TranslatedDialect(Row):
     linked_media: re.Pattern[str] = _NOTHING
     foreign_paths: re.Pattern[str] = _NOTHING
     bound_fields: tuple[str, ...] = ()
+    bound_items: tuple[str, ...] = ()
 
 
 class Parameters(Row):

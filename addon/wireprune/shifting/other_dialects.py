@@ -7,6 +7,7 @@ from wireprune.catalog.translation import TRANSLATED
 from wireprune.settings.shift import Target
 from wireprune.shifting.context import RequestContext
 from wireprune.support.jsonio import child, number
+from wireprune.wire.parsing import parse
 
 _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 
@@ -19,15 +20,16 @@ def obstacle(context: RequestContext, target: Target) -> str:
         return f"it speaks {target.dialect}, and a request in {asked} can't be translated to that"
     if not target.url:
         return f"it speaks {target.dialect}, and the request is in {asked}, so it needs a url"
-    if TRANSLATED[asked].foreign_paths.search(context.address.path):
+    row = TRANSLATED[asked]
+    if row.foreign_paths.search(context.address.path):
         return "a translated reply can't be written in this endpoint's binary frames"
     if parsed.incoming.route.endpoint.compacts or (context.kind == "compaction" and context.is_host_bound):
         return "the agent asks its own host for an encrypted summary, which no other host can make"
-    if field := next(filter(fields.get, TRANSLATED[asked].bound_fields), None):
+    if field := next(filter(fields.get, row.bound_fields), None):
         return f"the request sets `{field}`, which has no form in {target.dialect}"
     if number(fields, "n") > 1 or number(child(fields, "generationConfig"), "candidateCount") > 1:
         return "the request asks for several answers, and a translated reply holds one"
-    if parsed.incoming.raw.find(b'"item_reference"', parsed.body.start, parsed.body.end) >= 0:
+    if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _holds(context, kind) for kind in row.bound_items):
         return "the history refers to items that only its own host holds"
     return ""
 
@@ -49,3 +51,8 @@ def headers_for(target: Target, given: Mapping[str, str], *, shares_key: bool) -
     kept = ("user-agent", *(_CREDENTIALS if shares_key else ()))
     headers = {name: given[name] for name in kept if name in given}
     return headers | {"content-type": "application/json"} | TRANSLATED[target.dialect].headers
+
+
+def _holds(context: RequestContext, kind: str) -> bool:
+    entries = parse(context.parsed.incoming, context.parsed.body.start).body.entries
+    return any(entry.node.get("type") == kind for entry in entries)

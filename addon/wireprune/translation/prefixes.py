@@ -3,8 +3,9 @@
 It is a shortcut alone: what it leads to is byte for byte what translating the whole history gives.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cachetools import FIFOCache
 
@@ -13,17 +14,35 @@ from wireprune.translation.prompt import Tool
 from wireprune.translation.rounds import RoundWriter
 
 MAX_BYTES = 32 * 2**20
-_MAX_HISTORIES = 128
+_MAX_HISTORIES, _MAX_SEGMENTS = 128, 32
+
+
+class Segment(NamedTuple):
+    """Whole rounds of the pruned history, and their translation."""
+
+    given: ByteDigest
+    sent: bytes
 
 
 @dataclass(slots=True, eq=False)
 class Prefix:
     owner: Hashable  # all that its bytes depend on besides the history and the tools
     tools: list[Tool]
-    given: ByteDigest  # the pruned history up to the start of a round
-    sent: bytes
-    writer: RoundWriter  # as it was at that round
+    segments: list[Segment]
+    writer: RoundWriter  # as it was after them
     is_unbound: bool  # a later turn called for all its reasoning to be left out
+
+    @property
+    def end(self) -> int:
+        return self.segments[-1].given.end
+
+
+def extended(prefix: Prefix | None, history: memoryview, end: int, sent: Sequence[bytes]) -> list[Segment]:
+    """`sent` is the translation from the prefix's end up to `end`. Few segments are quicker to check than many."""
+    segments, start = (prefix.segments, prefix.end) if prefix else ([], 0)
+    if len(segments) >= _MAX_SEGMENTS:
+        segments, start, sent = [], 0, [*(segment.sent for segment in segments), *sent]
+    return [*segments, Segment(ByteDigest.of(history, start, end), b",".join(sent))]
 
 
 class PrefixCache:
@@ -32,14 +51,11 @@ class PrefixCache:
 
     def find(self, owner: Hashable, tools: list[Tool], history: memoryview) -> Prefix | None:
         """The longest that the history starts with."""
-        likely = [
-            kept
-            for kept in self._kept
-            if kept.owner == owner and history[: kept.given.end][-len(kept.given.ending) :] == kept.given.ending
-        ]
-        likely.sort(key=lambda kept: kept.given.end, reverse=True)
-        fitting = (kept for kept in likely if kept.given.end < len(history) and kept.tools == tools)
-        return next((kept for kept in fitting if kept.given.is_in(history)), None)
+        likely = [kept for kept in self._kept if kept.owner == owner and _ends_alike(kept.segments[-1].given, history)]
+        for kept in sorted(likely, key=lambda kept: kept.end, reverse=True):
+            if kept.tools == tools and all(segment.given.is_in(history) for segment in kept.segments):
+                return kept
+        return None
 
     def keep(self, prefix: Prefix, replaces: Prefix | None) -> None:
         if replaces:
@@ -48,5 +64,10 @@ class PrefixCache:
             self._kept[prefix] = prefix
 
 
+def _ends_alike(given: ByteDigest, history: memoryview) -> bool:
+    return given.end < len(history) and history[given.end - len(given.ending) : given.end] == given.ending
+
+
 def _weight(prefix: Prefix) -> int:
-    return len(prefix.sent) + MAX_BYTES // _MAX_HISTORIES  # the second term stands for the tools
+    for_tools = MAX_BYTES // _MAX_HISTORIES
+    return for_tools + sum(len(segment.sent) for segment in prefix.segments)

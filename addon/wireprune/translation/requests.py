@@ -9,10 +9,9 @@ from wireprune.catalog.names import same_model
 from wireprune.model.sealed import minted_in
 from wireprune.store.store import Store
 from wireprune.support import jsonio
-from wireprune.support.digests import ByteDigest
 from wireprune.support.errors import StateError
 from wireprune.support.jsonio import Json
-from wireprune.translation import efforts, sealing
+from wireprune.translation import efforts, prefixes, sealing
 from wireprune.translation.codecs import codec_for
 from wireprune.translation.codecs.base import Codec
 from wireprune.translation.prefixes import Prefix, PrefixCache
@@ -25,8 +24,9 @@ from wireprune.wire import body as bodies
 from wireprune.wire.body import Body
 from wireprune.wire.dialects import DIALECTS
 
-_UNSETTLED_ROUNDS = 3  # agents move their cache markers within these, so they are translated anew each time
-_MARKED_ROUNDS = 2  # the history's end, and the end of the request before, whose cache entry may be far back
+# The last rounds are translated anew each time, since agents move their cache markers within them. They get the
+# target's markers too: at the history's end, and at the end of the request before, whose cache entry may be far back.
+_UNSETTLED_ROUNDS = 2
 
 
 class Translated(NamedTuple):
@@ -52,28 +52,30 @@ class RequestTranslator:
         if prefix and not _goes_on_from(prefix, rounds, unbinds):
             prefix, rounds = None, self._read(pruned, dialect, prompt, profile, None)
         if prefix:
-            writer, pieces = prefix.writer.copy(), [prefix.sent]
+            writer, known = prefix.writer.copy(), [segment.sent for segment in prefix.segments]
         else:
-            writer, pieces = RoundWriter(target, profile, Toolbox(prompt.tools, profile.dialect.tool_name)), []
+            writer, known = RoundWriter(target, profile, Toolbox(prompt.tools, profile.dialect.tool_name)), []
 
+        pieces: list[bytes] = []
         first_kept = len(rounds) if unbinds else _last_unbinding(rounds)
         for place in range(1 if prefix else 0, len(rounds)):  # after a prefix, the first round is empty
             round_, left = rounds[place], len(rounds) - place
-            if left == _UNSETTLED_ROUNDS and place > 1:
-                pieces, given = [b",".join(pieces)], ByteDigest.of(history, 0, round_.offset - pruned.start)
-                longer = Prefix(owner, prompt.tools, given, pieces[0], writer.copy(), first_kept >= place)
-                self._prefixes.keep(longer, prefix)
+            if left == _UNSETTLED_ROUNDS and pieces:
+                segments = prefixes.extended(prefix, history, round_.offset - pruned.start, pieces)
+                self._prefixes.keep(Prefix(owner, prompt.tools, segments, writer.copy(), first_kept >= place), prefix)
             entries = writer.write(round_, keeps_reasoning=place >= first_kept)
-            if target.mark_for_cache and left <= _MARKED_ROUNDS:
+            if target.mark_for_cache and left <= _UNSETTLED_ROUNDS:
                 entries[-1] = target.mark_for_cache(entries[-1])
             pieces.append(jsonio.dumps(entries)[1:-1])
 
         fitted = _fitted(replace(prompt, streams=streams), profile, writer)
         left_out = writer.left_out | {f"the provider's own tool {name}" for name in prompt.server_tools}
-        return Translated(_body(target, fitted, profile, pieces), writer.toolbox, left_out, writer.has_reasoning)
+        return Translated(
+            _body(target, fitted, profile, known + pieces), writer.toolbox, left_out, writer.has_reasoning
+        )
 
     def _read(self, pruned: Body, dialect: str, prompt: Prompt, profile: Profile, after: Prefix | None) -> list[Round]:
-        offset = pruned.start + (after.given.end if after else 0)
+        offset = pruned.start + (after.end if after else 0)
         entries = bodies.entries_from(pruned.raw, offset) if offset < pruned.end else []
         read = codec_for(dialect).read_message
         messages = [(entry.offset, read(entry.node)) for entry in entries]
@@ -96,7 +98,7 @@ class RequestTranslator:
 def _goes_on_from(prefix: Prefix, rounds: list[Round], unbinds: bool) -> bool:
     """Whether the rest of a history starts a round, holds all the cache markers, and agrees on the reasoning."""
     is_unbound = unbinds or _last_unbinding(rounds) > 0
-    return not rounds[0].heard and len(rounds) > _MARKED_ROUNDS and prefix.is_unbound == is_unbound
+    return not rounds[0].heard and len(rounds) > _UNSETTLED_ROUNDS and prefix.is_unbound == is_unbound
 
 
 def _last_unbinding(rounds: list[Round]) -> int:

@@ -82,8 +82,13 @@ def read_message(node: Json) -> Message:
 
 
 def _tool(tool: Json, can_defer: bool = False) -> Tool:
-    named = Tool(string(tool, "name"), string(tool, "description"), child(tool, "input_schema"))
-    return named._replace(is_strict=bool(tool.get("strict")), is_deferred=can_defer and bool(tool.get("defer_loading")))
+    return Tool(
+        string(tool, "name"),
+        string(tool, "description"),
+        child(tool, "input_schema"),
+        is_strict=bool(tool.get("strict")),
+        is_deferred=can_defer and bool(tool.get("defer_loading")),
+    )
 
 
 def _effort(fields: Json) -> str:

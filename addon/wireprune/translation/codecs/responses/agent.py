@@ -28,7 +28,7 @@ def read_prompt(fields: Json) -> Prompt:
         system=[string(fields, "instructions")],
         opening=string(fields, "input"),
         tools=list(_tools(tools, can_defer)),
-        server_tools=[string(tool, "type") for tool in tools if not any(_tools([tool]))],
+        server_tools=[string(tool, "type") for tool in tools if not _is_run_by_agent(tool)],
         tool_choice=choice,
         forced_tool=forced and forced._replace(namespace=_namespace(forced.namespace)),
         allows_parallel_calls=fields.get("parallel_tool_calls") is not False,
@@ -72,6 +72,10 @@ def _is_client_search(tool: Json) -> bool:
     return tool.get("type") == _SEARCH and tool.get("execution") == "client"
 
 
+def _is_run_by_agent(tool: Json) -> bool:
+    return tool.get("type") in ("function", "custom", "namespace") or _is_client_search(tool)
+
+
 def _tools(tools: list[Json], can_defer: bool = False, namespace: str = "") -> Iterator[Tool]:
     """Those that the agent runs."""
     for tool in tools:
@@ -79,8 +83,8 @@ def _tools(tools: list[Json], can_defer: bool = False, namespace: str = "") -> I
         if kind == "namespace":
             yield from _tools(children(tool, "tools"), can_defer, _namespace(string(tool, "name")))
         elif kind in ("function", "custom"):
-            is_deferred = can_defer and bool(tool.get("defer_loading"))
-            yield openai.read_tool(kind, tool, namespace)._replace(is_deferred=is_deferred)
+            read = openai.read_tool(kind, tool, namespace)
+            yield read._replace(is_deferred=True) if can_defer and tool.get("defer_loading") else read
         elif _is_client_search(tool):
             yield Tool(_SEARCH, string(tool, "description"), child(tool, "parameters"), kind="search")
 
