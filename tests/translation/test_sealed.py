@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import pytest
 
+from tests.golden import release
+from tests.rig import ROOT
 from tests.translation.shifted import assert_grows, besides
 from wireprune.model.history import Author
 from wireprune.store import upkeep
@@ -36,6 +38,18 @@ def test_it_is_given_back_after_a_restart_and_is_in_no_file_or_reply(shifted, ot
     assert THOUGHT.encode() not in stored + outcome.body
     assert outcome.turn.calls[0].id.encode() not in stored
     pair.wire.restart()
+    assert has_thought(pair)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_released_map_gains_the_table(shifted, wire, tmp_path, version):
+    wire.settings["state"] = str(folder := tmp_path / version)
+    folder.mkdir()
+    release.restore_map(ROOT / "tests/golden" / version, folder)
+    pair = shifted("anthropic", "chat")
+    think(pair)
+    wire.restart()
+    assert wire.rows("SELECT count(*) > 1, (SELECT count(*) FROM sealed) FROM turns") == [(1, 1)]
     assert has_thought(pair)
 
 

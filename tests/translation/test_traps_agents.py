@@ -175,6 +175,16 @@ def test_compaction_and_stored_items_stay_on_the_asked_host(shifted, caplog, ite
     assert_stays_home(pair, caplog, cause)
 
 
+def test_a_sub_agents_message_goes_as_text_unless_it_is_ciphertext(shifted, caplog):
+    pair = shifted("responses", "anthropic")
+    pair.step()
+    for content in ("Count the files.", "gAAAAABc2VjcmV0"):
+        part = {"type": "encrypted_content", "encrypted_content": content}
+        pair.post(input=[ASKING, {"type": "agent_message", "author": "/root", "recipient": "/a", "content": [part]}])
+    assert (len(pair.seen), pair.sent["messages"][0]["content"][-1]["text"]) == (2, "Count the files.")
+    assert "ciphertext" in caplog.text
+
+
 # Gemini CLI
 
 

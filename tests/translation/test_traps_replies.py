@@ -141,8 +141,14 @@ def test_keep_alives_go_on_while_reasoning_is_withheld_also_after_the_first_word
     assert {is_released for is_released, data in heard if KEEP_ALIVES[client] in data} == {False, True}
 
 
-@pytest.mark.parametrize(("opening", "is_stall"), [(THINKING, False), (chat_chunk(role="assistant"), True)])
-def test_withheld_reasoning_is_no_stall(shifted, at_each_chunk, opening, is_stall):
+@pytest.mark.parametrize(
+    ("opening", "silence_s", "is_stall"),
+    [(THINKING, 600, False), (THINKING, -1, True), (chat_chunk(role="assistant"), 600, True)],
+)
+def test_withheld_reasoning_is_no_stall_until_it_falls_silent(
+    shifted, at_each_chunk, monkeypatch, opening, silence_s, is_stall
+):
+    monkeypatch.setattr("wireprune.gateway.patience.SILENT_WORK_S", silence_s)
     pair, steps, commands = shifted("anthropic", "chat"), iter(("connected", "timeout")), []
     pair.run()
     pair.outage.clear()

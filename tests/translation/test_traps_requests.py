@@ -222,6 +222,11 @@ def test_a_forced_tool_stays_forced(shifted, other, expected):
     assert expected.items() <= pair.sent.items()
 
 
+def test_stop_sequences_that_cant_go_get_a_warning(shifted, caplog):
+    shifted("anthropic", "responses").post(stop_sequences=["END"])
+    assert "go without the stop sequences" in caplog.text
+
+
 def test_a_token_count_stays_on_the_asked_host(shifted):
     pair = shifted("anthropic", "chat")
     pair.run()

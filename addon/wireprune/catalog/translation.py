@@ -20,6 +20,7 @@ class TranslatedDialect(Row):
     tool_name: re.Pattern[str]
     media: re.Pattern[str]
     linked_media: re.Pattern[str] = _NOTHING
+    stop_sequences: int | None = None
     foreign_paths: re.Pattern[str] = _NOTHING
     bound_fields: tuple[str, ...] = ()
     bound_items: tuple[str, ...] = ()

@@ -240,8 +240,10 @@ class Call:
         return self._relay(len(self._attempts) - 1) if has_failed else self._release(reply)
 
     def _time_out(self, reply: UpstreamReply) -> list[Command]:
-        if self._waiting or not reply.timeout or reply.is_at_work:
+        if self._waiting or not reply.timeout:
             return []
+        if reply.is_at_work:
+            return [SetTimer("timeout", HOLD_S)]
         with self._gateway.fail_open:
             return self._after(reply, reply.error() or reply.timeout)
         return self._relay(len(self._attempts) - 1) if len(self._attempts) == len(self._replies) else []

@@ -56,7 +56,8 @@ class TranslatedReply(UpstreamReply):
     def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices, *, may_be_empty: bool) -> None:
         super().__init__(sent, may_be_empty=may_be_empty)
         self._translator, self._notices = translator, notices
-        self._was_heard = False
+        self._was_heard = False  # by the agent, since the last keep-alive
+        self._last_chunk_at = time.monotonic()
 
     def begin(self, status: int, fields: Fields) -> None:
         if status < 300:
@@ -71,6 +72,7 @@ class TranslatedReply(UpstreamReply):
             self.silent_since = time.monotonic()
 
     def translate(self, chunk: bytes) -> bytes:
+        self._last_chunk_at = time.monotonic()
         return self._written(lambda: self._translator.feed(chunk))
 
     def conclude(self, reason: str, *, is_released: bool) -> bytes:
@@ -81,11 +83,17 @@ class TranslatedReply(UpstreamReply):
 
     def keep_alive(self) -> bytes:
         was_heard, self._was_heard = self._was_heard, False
-        return b"" if was_heard or self._translator.is_over else self._translator.writer.keep_alive()
+        is_needless = was_heard or self._translator.is_over or self._has_gone_silent
+        return b"" if is_needless else self._translator.writer.keep_alive()
 
     @property
     def is_at_work(self) -> bool:
-        return self._translator.is_reasoning
+        return self._translator.is_reasoning and not self._has_gone_silent
+
+    @property
+    def _has_gone_silent(self) -> bool:
+        """Keep-alives must not hide a dead target from the agent for ever."""
+        return time.monotonic() - self._last_chunk_at > patience.SILENT_WORK_S
 
     def error(self) -> UpstreamError | None:
         if self.status < 300:

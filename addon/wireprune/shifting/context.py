@@ -73,7 +73,7 @@ class RequestContext:
         body = self.parsed.body
         if not _MAYBE_HOST_BOUND.search(body.raw, body.start, body.end):
             return False  # as is usual, and then the part before a checkpoint stays unread
-        return _is_host_bound([entry.node for entry in parse(self.parsed.incoming, body.start).entries])
+        return holds_host_bound([entry.node for entry in parse(self.parsed.incoming, body.start).entries])
 
     def opens_prompt(self, thread: Thread) -> bool:
         if self.cuts_in and thread.asked not in (None, self.asked):
@@ -128,11 +128,11 @@ def context_of(
     )
 
 
-def _is_host_bound(node: object) -> bool:
+def holds_host_bound(node: object) -> bool:
     if isinstance(node, dict):
         inner = [value for key, value in node.items() if key not in CROSS_HOST.free_form]
-        return bool(CROSS_HOST.host_bound.fullmatch(string(node, "type"))) or _is_host_bound(inner)
-    return isinstance(node, list) and any(map(_is_host_bound, node))
+        return bool(CROSS_HOST.host_bound.fullmatch(string(node, "type"))) or holds_host_bound(inner)
+    return isinstance(node, list) and any(map(holds_host_bound, node))
 
 
 def _marks(row: AgentMarks, parsed: Parsed) -> Mapping[str, Any]:

@@ -122,7 +122,7 @@ class Destinations:
         context, base = self._context, urlsplit(target.url)
         if context.kind != "warm-up" and (obstacle := other_dialects.obstacle(context, target)):
             raise UnusableTarget(obstacle)
-        self._check_crossing()
+        self._check_crossing(translates=True)
         path = other_dialects.path_for(target, streams=context.is_streamed)
         address = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), path)
         route = self._router.route(address.host, address.port, path, any_host=True)
@@ -161,7 +161,7 @@ class Destinations:
         new_path = base.path + move.to.format(model=quote(target.model, "@"))
         return moved._replace(path=f"{new_path}?{kept}" if kept else new_path)
 
-    def _check_crossing(self) -> None:
+    def _check_crossing(self, *, translates: bool = False) -> None:
         context = self._context
         if context.kind == "warm-up":
             raise UnusableTarget("warm-ups and token counts stay on their own host")
@@ -170,7 +170,7 @@ class Destinations:
                 f"a WebSocket can't change host, and {context.agent.name} is not known to go on over HTTP"
             )
         body = context.parsed.body
-        if context.is_host_bound:
+        if other_dialects.is_host_bound(context) if translates else context.is_host_bound:
             raise UnusableTarget(
                 "the history holds ciphertext or an MCP server's token, which must stay with its own host"
             )

@@ -5,8 +5,8 @@ from urllib.parse import quote, urlsplit
 
 from wireprune.catalog.translation import TRANSLATED
 from wireprune.settings.shift import Target
-from wireprune.shifting.context import RequestContext
-from wireprune.support.jsonio import child, number
+from wireprune.shifting.context import RequestContext, holds_host_bound
+from wireprune.support.jsonio import Json, child, number, objects, string
 from wireprune.wire.parsing import parse
 
 _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -23,7 +23,7 @@ def obstacle(context: RequestContext, target: Target) -> str:
     row = TRANSLATED[asked]
     if row.foreign_paths.search(context.address.path):
         return "a translated reply can't be written in this endpoint's binary frames"
-    if parsed.incoming.route.endpoint.compacts or (context.kind == "compaction" and context.is_host_bound):
+    if parsed.incoming.route.endpoint.compacts or (context.kind == "compaction" and is_host_bound(context)):
         return "the agent asks its own host for an encrypted summary, which no other host can make"
     if field := next(filter(fields.get, row.bound_fields), None):
         return f"the request sets `{field}`, which has no form in {target.dialect}"
@@ -32,6 +32,13 @@ def obstacle(context: RequestContext, target: Target) -> str:
     if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _holds(context, kind) for kind in row.bound_items):
         return "the history refers to items that only its own host holds"
     return ""
+
+
+def is_host_bound(context: RequestContext) -> bool:
+    """As for any other host, but a sub-agent's message in plain words can go, since it becomes user text."""
+    return context.is_host_bound and holds_host_bound(
+        [node for node in _history(context) if not _is_plain_message(node)]
+    )
 
 
 def path_for(target: Target, *, streams: bool) -> str:
@@ -54,5 +61,14 @@ def headers_for(target: Target, given: Mapping[str, str], *, shares_key: bool) -
 
 
 def _holds(context: RequestContext, kind: str) -> bool:
-    entries = parse(context.parsed.incoming, context.parsed.body.start).body.entries
-    return any(entry.node.get("type") == kind for entry in entries)
+    return any(node.get("type") == kind for node in _history(context))
+
+
+def _history(context: RequestContext) -> list[Json]:
+    return [entry.node for entry in parse(context.parsed.incoming, context.parsed.body.start).body.entries]
+
+
+def _is_plain_message(node: Json) -> bool:
+    """Ciphertext has no spaces."""
+    texts = (string(part, "encrypted_content") for part in objects(node, "content"))
+    return node.get("type") == "agent_message" and all(" " in text for text in texts if text)

@@ -70,6 +70,8 @@ class RequestTranslator:
 
         fitted = _fitted(replace(prompt, streams=streams), profile, writer)
         left_out = writer.left_out | {f"the provider's own tool {name}" for name in prompt.server_tools}
+        if fitted.stop_sequences != prompt.stop_sequences:
+            left_out |= {"the stop sequences that it has no room for"}
         return Translated(
             _body(target, fitted, profile, known + pieces), writer.toolbox, left_out, writer.has_reasoning
         )
@@ -123,6 +125,7 @@ def _fitted(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
         forced_tool=forced and forced._replace(name=writer.toolbox.name_of(forced)),
         output_limit=min(prompt.output_limit, profile.max_output),
         effort=effort,
+        stop_sequences=prompt.stop_sequences[: profile.dialect.stop_sequences],
         is_in_foreign_loop=writer.is_in_foreign_loop,
     )
 

@@ -21,7 +21,6 @@ _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _JOINED_DETAILS = ("text", "summary", "thinking")
 _BESIDE_CALLS = ("extra_content", "provider_specific_fields")  # where hosts put Gemini's signatures
 _STOP_REASONS: dict[str, StopReason] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
-_MOST_STOP_SEQUENCES = 4
 
 
 def write_prompt(prompt: Prompt, profile: Profile) -> Json:
@@ -41,7 +40,7 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
         reasoning_effort="" if prompt.effort == "none" else prompt.effort,
         temperature=prompt.temperature,
         top_p=prompt.top_p,
-        stop=prompt.stop_sequences[:_MOST_STOP_SEQUENCES],
+        stop=prompt.stop_sequences,
         response_format=shape,
         tool_choice=choice if tools else None,
         parallel_tool_calls=False if tools and not prompt.allows_parallel_calls else None,

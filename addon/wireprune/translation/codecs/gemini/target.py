@@ -12,7 +12,7 @@ from wireprune.wire.dialects.gemini import NO_SIGNATURE, GeminiReply
 
 _SIGNATURE = "thoughtSignature"
 _MODES = {"none": "NONE", "required": "ANY"}
-_LEAST_BUDGET, _MOST_BUDGET, _MOST_STOP_SEQUENCES = 512, 24_576, 5  # what all 2.5 models take
+_LEAST_BUDGET, _MOST_BUDGET = 512, 24_576  # what all 2.5 models take
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "LANGUAGE")
 _STOP_REASONS: dict[str, StopReason] = {"STOP": "end", "MAX_TOKENS": "length"}
 
@@ -27,7 +27,7 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
         temperature=prompt.temperature,
         topP=prompt.top_p,
         topK=prompt.top_k,
-        stopSequences=prompt.stop_sequences[:_MOST_STOP_SEQUENCES],
+        stopSequences=prompt.stop_sequences,
         responseMimeType=JSON if prompt.wants_json else None,
         responseJsonSchema=prompt.output_schema,
     )

@@ -58,6 +58,9 @@ def read_message(node: Json) -> Message:
             tools = list(_tools(children(node, "tools")))
             lines = [Text(readable.LOADED_TOOL.format(name=tool.name)) for tool in tools]
             return Message("user", [Result(call_id, lines)], tools)
+        case "agent_message":
+            sender = Text(f"A message from the agent {string(node, 'author')}:")
+            return Message("user", [sender, *_content(node, "content")])
         case "additional_tools":
             return Message("system", [], list(_tools(children(node, "tools"))))
     parts = [] if kind in _UNSEEN else [Omitted(f"an item of type {kind}")]
@@ -98,6 +101,8 @@ def _content(node: Json, key: str) -> list[Content]:
 def _part(block: Json) -> Content:
     if "text" in block or "refusal" in block:
         return Text(string(block, "text", "refusal"))
+    if words := string(block, "encrypted_content"):  # a translated model writes plain words there
+        return Text(words) if " " in words else Omitted("text that is encrypted for another provider")
     if url := string(block, "image_url"):
         return Media.at(url, "image/*")
     kind = string(block, "type")
