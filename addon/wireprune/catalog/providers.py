@@ -1,6 +1,7 @@
 """Providers, and what each insists on."""
 
 import re
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from wireprune.catalog.tables import Row, rows
@@ -31,6 +32,25 @@ PROVIDERS = {provider.name: provider for provider in rows("providers.toml", "pro
 @lru_cache(256)
 def known_provider(host: str) -> Provider | None:
     return next((row for row in PROVIDERS.values() if any(hosts.fullmatch(host) for hosts in row.host_patterns)), None)
+
+
+def has_provider_within(domain: str) -> bool:
+    """Whether a provider's host is the domain, or lies under it."""
+    labels = domain.split(".")[::-1]
+    shapes = (shape for row in PROVIDERS.values() for hosts in row.host_patterns for shape in _shapes(hosts.pattern))
+    return bool(known_provider(domain)) or any(
+        len(labels) <= len(theirs := shape.split(".")[::-1]) and all(map(fnmatchcase, labels, theirs))
+        for shape in shapes
+    )
+
+
+def _shapes(pattern: str) -> list[str]:
+    """A pattern for hosts as shell wildcards, one for each of its alternatives."""
+    if not (group := re.search(r"\(([^()]*)\)([?+]?)", pattern)):
+        shapes = re.sub(r"(\[\\w-\]|\\w)\+", "*", pattern).replace("\\.", ".")
+        return shapes.replace("*.amazonaws", "*-*.amazonaws").split("|")  # a region, and not a service such as s3
+    choices = group[1].split("|") + ([""] if group[2] == "?" else [])
+    return [shape for each in choices for shape in _shapes(pattern[: group.start()] + each + pattern[group.end() :])]
 
 
 def provider_row(name: str) -> Provider | None:

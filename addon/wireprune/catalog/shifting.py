@@ -58,6 +58,7 @@ class AdaptationRow(Row):
     model: AnyCase
     max_output: int | None = None
     keeps_adaptive: bool = False
+    keeps_effects: bool = False
     drops_betas: re.Pattern[str]
     drops_fields: tuple[str, ...] = ()
     keeps_fields: tuple[str, ...] = ()
@@ -90,11 +91,12 @@ def surplus_ending(dialect: str, base_path: str) -> str:
 
 
 def adaptation_for(target: Author, plain: bool | None) -> Adaptation:
+    """For a new shift."""
     if plain:
-        return "plain"
-    allowed = (row for row in _ADAPTATIONS if plain is None or row.name != "plain")
+        return "plain-2"
+    allowed = (row for row in _ADAPTATIONS if row.keeps_effects and (plain is None or row.name != "plain-2"))
     return next(
-        (row.name for row in allowed if row.dialect == target.dialect and row.model.search(target.model)), "none"
+        (row.name for row in allowed if row.dialect == target.dialect and row.model.search(target.model)), "current"
     )
 
 

@@ -4,6 +4,7 @@ The error                                    What follows
 policy, or a delta's history is lost         the agent gets it
 comes too late for this request              the next request falls back, unless this may be a single blip
 a time-out, with nothing better to turn to   the attempt goes on
+a target names a field, a role or images     the same target, with the request fitted
 refuses the history in unknown words         the same bytes once more, then as below
 a server error, and the history has a flaw   the same bytes once more, then the flaw's repair
 refuses the history                          another view; for a delta, the agent is asked for its whole history
@@ -46,7 +47,7 @@ class Attempt(NamedTuple):
         return has_other_view and self.error.kind not in _UNRELATED_TO_VIEW
 
     def is_refusal_by(self, target: Destination) -> bool:
-        return self.target.name == target.name and self.rules_out_view
+        return (self.target.name, self.target.fits) == (target.name, target.fits) and self.rules_out_view
 
 
 class Options(NamedTuple):
@@ -57,6 +58,7 @@ class Options(NamedTuple):
     is_delta: bool = False
     resends: bool = False  # the agent sends its whole history when it is asked to
     has_effects: bool = False  # the server keeps something of the request, so it must not arrive twice
+    refit: Destination | None = None  # the same target, with the fit that its error calls for
 
 
 class Try(NamedTuple):
@@ -99,6 +101,8 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
     if error.is_timeout and not untried and (last.target.is_asked or "" not in tried):
         return KeepWaiting()
     has_fallback = bool(untried) or len(tried) > 1
+    if options.refit and unreserved > 0:
+        return Try(options.refit, last.repair)
     if last.rules_out_view and options.repairs:
         if options.is_delta and options.resends:
             return AskWhole()

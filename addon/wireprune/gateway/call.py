@@ -21,7 +21,6 @@ from wireprune.gateway.upstream import UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.repairing import Refused, candidate_repairs, has_suspect_flaw
-from wireprune.shifting import adapting
 from wireprune.shifting.context import Address, context_of
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.guards import PeerCheck
@@ -221,7 +220,7 @@ class Call:
             context, exchange = self._router.context, pruner.follow(prepared)
             self._replies.append(self._gateway.translations.attempt(prepared, to, context, self.keys, exchange))
             return [self._replies[-1].sent]
-        body = adapting.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
+        body = self._gateway.fitter.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
         send = Send(to, body, prepared, pruner.follow(prepared))
         is_excused = not self._router or patience.may_be_empty(self._router.context, to)
         self._replies.append(UpstreamReply(send, may_be_empty=is_excused))
@@ -283,6 +282,8 @@ class Call:
                 return [Cancel(), SetTimer("wait", wait)]
         if self._router and step.target.name != sent.to.name:
             self._decision = self._router.fall_back(sent.to, error, step.target)
+        elif self._router and step.target.fits != sent.to.fits:
+            self._decision = self._router.refit(step.target)
         if self._over_websocket and error.is_timeout:  # the next attempt would wait behind the stalled one
             return [*([LeaveWebSocket()] if step.target.crosses else []), *self._ask_whole()]
         return [Cancel(), *self._attempt(step.repair)]
@@ -297,9 +298,11 @@ class Call:
             if first := self._replies[-1].own_repairs(last.error):
                 repairs = partial(islice, first)
         fallbacks = self._router.fallbacks(last.target, last.error) if self._router else []  # a dry run tells of them
+        router = self._router if self.may_retry else None
         return Options(
             fallbacks=fallbacks if self.may_retry else (),
             repairs=repairs,
+            refit=router.refitted(last.target, self._replies[-1].sent.body, last.error) if router else None,
             is_delta=parsed.fields.is_delta,
             resends=self._over_websocket or parsed.incoming.dialect.resends_lost_history,
             has_effects=any(map(parsed.body.fields.get, CROSS_HOST.host_bound_fields)),

@@ -10,6 +10,7 @@ from wireprune.gateway.strikes import Strikes
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.pruning.pruner import Pruner
 from wireprune.settings import Settings
+from wireprune.shifting.adapting import Fitter
 from wireprune.shifting.setup import ShiftSetup
 from wireprune.store.store import Store
 from wireprune.support.errors import Unreadable
@@ -29,6 +30,7 @@ class Gateway:
         self.fail_open = FailOpen(self.notices, self.totals)
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self.pruner = Pruner(settings, self.store, self.notices, shortcuts=shortcuts, narration=narration)
+        self.fitter = Fitter(self.notices)
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:

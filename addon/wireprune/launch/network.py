@@ -1,11 +1,14 @@
 """The proxy variables: those that were already set, and those that send an agent through wireprune."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from wireprune.catalog.providers import known_provider
+from wireprune.catalog.providers import has_provider_within, known_provider
 from wireprune.catalog.routes import LOOPBACK, parse_host
 from wireprune.support.errors import UserError
 
@@ -45,7 +48,8 @@ class CompanyProxy:
         return cls(https, http, _either_case(environment, "NO_PROXY"))
 
     def for_request(self, scheme: str, host: str, port: int) -> SplitResult | None:
-        bypassed = host in LOOPBACK or proxy_bypass_environment(f"{host}:{port}", {"no": self.no_proxy})
+        domains = ",".join(entry.removeprefix("*.") for entry in _entries(self.no_proxy))
+        bypassed = host in LOOPBACK or proxy_bypass_environment(f"{host}:{port}", {"no": domains})
         return None if bypassed else self.https if scheme == "https" else self.http
 
 
@@ -76,12 +80,27 @@ def variables(environment: Mapping[str, str], port: int, extra_hosts: Sequence[s
     url, extras = f"http://127.0.0.1:{port}", {parse_host(entry).host for entry in extra_hosts}
     if extras & {*LOOPBACK}:
         extras |= {*LOOPBACK}
-    listed = [entry.strip() for entry in _either_case(environment, "NO_PROXY").split(",")]
-    bare = {
-        entry: entry.lower() if entry in LOOPBACK else entry.lower().partition(":")[0] for entry in (*listed, *LOOPBACK)
-    }
-    direct = ",".join(
-        entry for entry, host in bare.items() if host not in ("", "*", *extras) and not known_provider(host)
-    )
+    listed = dict.fromkeys((*_entries(_either_case(environment, "NO_PROXY")), *LOOPBACK))
+    direct = ",".join(entry for entry in listed if not _hides_a_provider(entry, extras))
     found = {"HTTPS_PROXY": url, "NO_PROXY": direct} | ({"HTTP_PROXY": url} if extras else {})
     return found | {name.lower(): value for name, value in found.items()} | {"PI_PROXY": url, "NODE_USE_ENV_PROXY": "1"}
+
+
+def _entries(no_proxy: str) -> list[str]:
+    return no_proxy.replace(",", " ").split()
+
+
+def _hides_a_provider(entry: str, gateway_hosts: Collection[str]) -> bool:
+    """An entry of NO_PROXY covers its whole domain, or its whole network, as in curl."""
+    host = re.sub(r"^\[(.*)\](:\d+)?$|^([^:]*):\d+$", r"\1\3", entry.lower()).lstrip("*").strip(".")
+    with suppress(ValueError):
+        network = ip_network(host, strict=False)
+        return any(_is_within(gateway, network) for gateway in gateway_hosts)
+    return not host or has_provider_within(host) or any(f".{each}".endswith(f".{host}") for each in gateway_hosts)
+
+
+def _is_within(host: str, network: IPv4Network | IPv6Network) -> bool:
+    try:
+        return ip_address(host) in network
+    except ValueError:
+        return False

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from wireprune.model.decisions import Decision
 from wireprune.model.fingerprints import Fingerprint, Hints, Prompting
+from wireprune.model.fits import LearntFits
 from wireprune.model.guesses import NewGuess
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Trace, Usage
@@ -64,6 +65,7 @@ class Commit(NamedTuple):
     imitates: bool = False  # the reply copied narration, or wrote a call as text
     sealed: SealedTurn | None = None  # the reply as its author wrote it, if it was translated
     shift_state: ShiftUpdate | None = None
+    fits: LearntFits | None = None
     fetched: Fetched | None = None  # in place of all the above
 
     @property

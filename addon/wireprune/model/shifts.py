@@ -12,7 +12,8 @@ OUTAGES: tuple[Outage, ...] = get_args(Outage)
 # The words of these three are stored as they stand, so none may be renamed.
 type Cause = Literal["rule", "manual", "failure"] | Outage  # "failure" is any other error of a target
 type State = Literal["pending", "active", "returned", "replaced", "overruled", "adopted", "failed", "reset"]
-type Adaptation = Literal["none", "previous", "older", "plain"]
+type Adaptation = Literal["current", "previous-2", "older-2", "plain-2", "none", "previous", "older", "plain"]
+FIRST_ADAPTATIONS = ("none", "previous", "older", "plain")  # release 0.2.0's, which its shifts keep
 
 MAIN, SIDE = "", "side"  # any other thread is a sub-agent's
 NEVER = 0  # as `pays_after`

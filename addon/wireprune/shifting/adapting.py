@@ -5,23 +5,29 @@ turns and sessions are recognised from what the agent sent.
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 
 from wireprune.catalog import models
 from wireprune.catalog.shifting import CROSS_HOST, AdaptationRow, adaptation_row
-from wireprune.shifting import messages, ordering
+from wireprune.shifting import messages, parameters
 from wireprune.shifting.destinations import Destination
+from wireprune.shifting.histories import Histories, Steps
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, without
+from wireprune.support.notices import Notices
 from wireprune.wire import body as bodies
-from wireprune.wire.body import Body, Slice
-from wireprune.wire.dialects.base import Dialect
+from wireprune.wire.body import Body
+from wireprune.wire.dialects import DIALECTS
 from wireprune.wire.parsing import Incoming, Parsed
 
 _BETAS = "anthropic-beta"
+_SCHEMA = ("output_config", "format")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19  # it may be past 64 bits, where orjson rounds
 
 
-def retarget(incoming: Incoming, to: Destination) -> Incoming:
+def retarget(incoming: Incoming, to: Destination, notices: Notices) -> Incoming:
     assert to.target
     if to.translates:  # its fields are written anew once it is pruned
         route = incoming.route._replace(provider=to.route.provider)
@@ -32,29 +38,58 @@ def retarget(incoming: Incoming, to: Destination) -> Incoming:
     def edit(fields: Json) -> Json:
         fields = dialect.with_model(fields, model, in_path=bool(to.route.model))
         fields = dialect.with_output_limit(fields, limit) if limit else fields
-        return messages.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
+        fields = parameters.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
+        return parameters.fitted(fields, to.fits.all, partial(_say, notices, to))
 
     return incoming._replace(route=to.route, retarget=edit)
 
 
-def finish(pruned: Parsed, sent: bytes, to: Destination) -> bytes:
-    """`sent` is the pruned body."""
-    row, dialect = _row(to), pruned.incoming.dialect
-    is_strict = models.rules_for(to.route.provider, to.author).strict_order
-    retargeted = pruned.incoming.retarget
-    assert retargeted
-    after = len(pruned.body.raw) - pruned.body.end
-    body = pruned.body._replace(raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
-    if row and messages.needs_folding(sent, row):
-        body = _with_history(body, dialect, lambda entries: messages.folded(entries, row))
-    if is_strict and body.entries:
-        body = _with_history(body, dialect, lambda entries: ordering.bridged(entries, dialect))
+class Fitter:
+    """The last step before a request leaves for a target. It remembers recent histories."""
 
-    def edit(fields: Json) -> Json:
-        fields = _anonymous(retargeted(fields), to) if to.crosses else retargeted(fields)
-        return messages.without_features(fields, row) if row else fields
+    def __init__(self, notices: Notices) -> None:
+        self._notices, self._histories = notices, Histories()
 
-    return _edited(body, dialect, edit)
+    def finish(self, pruned: Parsed, sent: bytes, to: Destination) -> bytes:
+        """For a request in the agent's own dialect. `sent` is the pruned body."""
+        after = len(pruned.body.raw) - pruned.body.end
+        body = pruned.body._replace(raw=sent, end=len(sent) - after)  # pruning changes nothing outside the history
+        outside, retargeted = sent[: body.start] + sent[body.end :], pruned.incoming.retarget
+        assert retargeted
+        if _LONG_NUMBER in outside.translate(_DIGITS_AS_ZERO):
+            body = body._replace(fields=retargeted(json.loads(outside)))
+        row = _row(to)
+        is_strict = models.rules_for(to.route.provider, to.author).strict_order
+        steps = _steps(to)._replace(folds=row.name if row else None, bridges=is_strict)
+        rejoins = bool(row and not row.keeps_effects and messages.needs_folding(outside, row))  # as 0.2.0 did
+        return self._written(body, to, steps, rejoins=rejoins)
+
+    def fit(self, body: Body, to: Destination) -> bytes:
+        """For a body that was written in the target's dialect. Its entries need not have been read."""
+        if not to.fits.all:
+            return body.raw
+        fields = json.loads(body.raw[: body.start] + body.raw[body.end :])
+        fields = parameters.fitted(fields, to.fits.all, partial(_say, self._notices, to))
+        return self._written(body._replace(fields=fields), to, _steps(to), is_translated=True)
+
+    def _written(
+        self, body: Body, to: Destination, steps: Steps, *, rejoins: bool = False, is_translated: bool = False
+    ) -> bytes:
+        say, fields = partial(_say, self._notices, to), body.fields
+        history = self._histories.fit(memoryview(body.raw)[body.start : body.end], steps, rejoins=rejoins)
+        for change in sorted(history.changes):
+            say(change)
+        if history.effects:
+            fields = parameters.fitted(messages.with_effects(fields, history.effects), to.fits.all, say)
+        if to.crosses and not is_translated:
+            fields = _anonymous(fields, to)
+        if row := _row(to):
+            given, fields = fields, messages.without_features(fields, row)
+            if parameters.at(given, _SCHEMA) and not parameters.at(fields, _SCHEMA):
+                say("without their output schema, in a conversation that release 0.2.0 shifted")
+        outside = jsonio.dumps(fields)
+        start = bodies.locate(outside, DIALECTS[steps.dialect].history_paths)
+        return outside if start is None else b"".join((outside[:start], *history.pieces, outside[start:]))
 
 
 def header_changes(headers: Mapping[str, str], to: Destination) -> dict[str, str | None]:
@@ -64,27 +99,28 @@ def header_changes(headers: Mapping[str, str], to: Destination) -> dict[str, str
         changes = {name: None for name in headers if name not in CROSS_HOST.request_headers}
     patterns = [row.drops_betas] if (row := _row(to)) else []
     patterns += [CROSS_HOST.private_betas] if to.crosses else []
-    if patterns and _BETAS in headers:
-        betas = (beta.strip() for beta in headers[_BETAS].split(","))
+    refused = tuple(fit.subject for fit in to.fits.all if fit.action == "beta")
+    if _BETAS in headers and (patterns or any(name in headers[_BETAS] for name in refused)):
+        betas = (beta for beta in map(str.strip, headers[_BETAS].split(",")) if not beta.startswith(refused))
         changes[_BETAS] = ",".join(b for b in betas if not any(pattern.search(b) for pattern in patterns)) or None
     return changes
 
 
 def _row(to: Destination) -> AdaptationRow | None:
-    return adaptation_row(to.adaptation, to.author.dialect)
+    must_fold = any(fit.action == "fold" for fit in to.fits.learnt)
+    return adaptation_row(to.adaptation, to.author.dialect) or (
+        adaptation_row("previous-2", to.author.dialect) if must_fold else None
+    )
 
 
-def _with_history(body: Body, dialect: Dialect, edit: Callable[[Sequence[Slice]], Iterable[bytes]]) -> Body:
-    entries = bodies.read(body.raw, dialect.history_paths, body.start).entries
-    raw = body.replace_history([b",".join(edit(entries))])
-    return body._replace(raw=raw, end=body.end + len(raw) - len(body.raw))
+def _steps(to: Destination) -> Steps:
+    fits = to.fits.all
+    roles = sorted((fit.subject, str(fit.values[0])) for fit in fits if fit.action == "role")  # developer, then system
+    return Steps(to.author.dialect, roles=tuple(roles), notes_images=any(fit.action == "images" for fit in fits))
 
 
-def _edited(body: Body, dialect: Dialect, edit: Callable[[Json], Json]) -> bytes:
-    """The history is copied as bytes. The standard library reads the rest, since it keeps large integers exact."""
-    outside = jsonio.dumps(edit(json.loads(body.raw[: body.start] + body.raw[body.end :])))
-    start = bodies.locate(outside, dialect.history_paths)
-    return outside if start is None else b"".join((outside[:start], body.raw[body.start : body.end], outside[start:]))
+def _say(notices: Notices, to: Destination, change: str) -> None:
+    notices.warn(f"to fit {to.author.model}, its requests go {change}")
 
 
 def _anonymous(fields: Json, to: Destination) -> Json:

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from wireprune.catalog.routes import Route, RouteTable
 from wireprune.catalog.shifting import CROSS_HOST, adaptation_for, move_for
+from wireprune.model.fits import Fits
 from wireprune.model.history import Author
 from wireprune.model.shifts import Adaptation, Shift, ShiftState
 from wireprune.settings import prices
@@ -25,10 +26,15 @@ class Destination(NamedTuple):
     address: Address
     route: Route
     target: Target | None = None
-    adaptation: Adaptation = "none"
+    adaptation: Adaptation = "current"
     crosses: bool = False  # to another host or account, so nothing of the agent's may identify it
     is_other_host: bool = False
     translates: bool = False  # it speaks another dialect than the agent
+    fits: Fits = Fits()  # the router adds them when an attempt is to leave
+
+    @property
+    def is_plain(self) -> bool:
+        return self.adaptation in ("plain", "plain-2")
 
     @property
     def is_asked(self) -> bool:
@@ -79,7 +85,7 @@ class Destinations:
             self._check_crossing()
         adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
         if author == asked and not target.plain:
-            adaptation = "none"  # a second key: the agent wrote the request for this very model
+            adaptation = "current"  # a second key: the agent wrote the request for this very model
         return Destination(name, author, address, route, target, adaptation, crosses, is_other_host)
 
     def names_another(self, shift: Shift) -> bool:
@@ -108,7 +114,7 @@ class Destinations:
         context = self._context
         if not context.parsed.fields.is_delta:
             return False
-        is_plain = destination.adaptation == "plain" and destination.author.dialect == "anthropic"  # it has no threads
+        is_plain = destination.is_plain and destination.author.dialect == "anthropic"  # it has no threads
         return is_plain or destination.translates or not self._holds_history(destination)
 
     def _holds_history(self, destination: Destination) -> bool:

@@ -22,7 +22,7 @@ def check(context: RequestContext, to: Destination, peer: PeerCheck | None) -> N
     """Raises UnusableTarget."""
     if not to.target:
         return
-    is_plain = to.adaptation == "plain" or bool(to.target.plain) or to.translates  # each leaves server tools out
+    is_plain = to.is_plain or bool(to.target.plain) or to.translates  # each leaves server tools out
     if is_plain or to.is_other_host:
         if _asks_for_verdict(context):
             raise UnusableTarget("the request asks whether an action is safe, which is not left to a third party")

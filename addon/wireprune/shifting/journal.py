@@ -4,14 +4,26 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from wireprune.catalog.fitting import listed_fits
 from wireprune.model.commits import Commit
+from wireprune.model.fits import Fits, LearntFits
 from wireprune.model.history import Author
-from wireprune.model.shifts import ANY_ACCOUNT, Cause, Cooldown, ModelAccount, Shift, ShiftState, ShiftUpdate, State
+from wireprune.model.shifts import (
+    ANY_ACCOUNT,
+    FIRST_ADAPTATIONS,
+    Cause,
+    Cooldown,
+    ModelAccount,
+    Shift,
+    ShiftState,
+    ShiftUpdate,
+    State,
+)
 from wireprune.shifting import phrases, refusals
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.setup import ShiftSetup
-from wireprune.store import shifts
+from wireprune.store import fits, shifts
 from wireprune.store.store import Store
 
 
@@ -44,6 +56,15 @@ class Journal:
         while self.news:
             self._setup.notifier.tell(self.news.pop(0), dry=self.is_dry)
 
+    def fits_for(self, to: Destination) -> Fits:
+        listed = () if to.adaptation in FIRST_ADAPTATIONS else listed_fits(to.author)
+        return Fits(listed, fits.read(self.store.map.database, _fits_key(to)))
+
+    def learn(self, by: Destination) -> None:
+        """Stores the fits of a request that the target has answered."""
+        context, learnt = self._context, LearntFits(_fits_key(by), by.fits.learnt)
+        self.store.apply(Commit(by.author, context.parsed.session, self.conversation, fits=learnt), self.store.ticket())
+
     def change(self, **fields: Any) -> None:
         self.state = replace(self.state, **fields)
 
@@ -67,3 +88,7 @@ class Journal:
     def end_cooldowns(self, models: Iterable[ModelAccount]) -> None:
         ended = {key for model in models for key in (model, model._replace(account=ANY_ACCOUNT))}
         self.change(cooldowns={key: each for key, each in self.state.cooldowns.items() if key not in ended})
+
+
+def _fits_key(to: Destination) -> str:
+    return f"{to.author} {to.address.port}"  # local servers differ only in their ports

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wireprune.model.shifts import Cooldown, Failure, TargetFailure
-from wireprune.shifting import adapting, outages, phrases, refusals
+from wireprune.shifting import adapting, outages, phrases, refitting, refusals
 from wireprune.shifting.choices import Choices
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
@@ -124,9 +124,21 @@ class Router:
             return
         if choices.cooldown(by):
             journal.end_cooldowns([choices.key(by)])
+        if by.fits.is_trial:
+            journal.learn(by)
         if journal.state.failure:
             journal.change(failure=None)
         journal.save()
+
+    def refitted(self, failed: Destination, sent: bytes | None, error: UpstreamError) -> Destination | None:
+        """The same target with a fit that its error calls for. The model that the agent asks for never gets one."""
+        if failed.author == self.context.asked or not (failed.name and sent):
+            return None
+        fits = refitting.refitted(failed, sent, error)
+        return failed._replace(fits=fits) if fits else None
+
+    def refit(self, to: Destination) -> RoutingDecision:
+        return self._decide(to)
 
     def _decide(self, chosen: Destination) -> RoutingDecision:
         context, journal, places = self.context, self._journal, self._choices.places
@@ -138,4 +150,8 @@ class Router:
         last_author = context.last_turn and context.last_turn.author
         was_shifted = context.resends and any(shift.target == last_author for shift in journal.state.shifts)
         needs_whole = places.needs_whole(chosen) and bool(chosen.name or was_shifted)
-        return RoutingDecision(chosen, adapting.retarget(incoming, chosen) if chosen.name else incoming, needs_whole)
+        if chosen.name and chosen.author != context.asked and not chosen.fits.all:
+            chosen = chosen._replace(fits=journal.fits_for(chosen))
+        if chosen.name:
+            incoming = adapting.retarget(incoming, chosen, self._setup.notices)
+        return RoutingDecision(chosen, incoming, needs_whole)

@@ -166,6 +166,14 @@ CREATE TABLE refusals (
     prompt INTEGER NOT NULL,
     PRIMARY KEY (conversation, host, prompt)
 ) WITHOUT ROWID;
+CREATE TABLE fits (
+    target TEXT NOT NULL,  -- an author and its port
+    number INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    arguments TEXT NOT NULL,
+    PRIMARY KEY (target, number)
+) WITHOUT ROWID;
 CREATE TABLE imitators (model TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE imitations (
     conversation INTEGER NOT NULL,  -- one in which a model of `imitators` imitated narration

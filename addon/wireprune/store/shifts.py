@@ -134,6 +134,8 @@ def reset(database: Database, conversation: int | None) -> int:
         database.run(f"DELETE FROM refusals WHERE {chosen}", (conversation,))
         count += len(database.rows(f"DELETE FROM orders WHERE {chosen} RETURNING 1", (conversation,)))
         database.run("DELETE FROM cooldowns")
+        if conversation is None:
+            database.run("DELETE FROM fits")  # what a target still refuses is learnt again
     return int(count)
 
 

@@ -97,6 +97,7 @@ def forget(session_map: SessionMap, conversation: int | None) -> int:
     _remove_orphans(session_map.database)
     if conversation is None:
         session_map.database.run("DELETE FROM imitators")
+        session_map.database.run("DELETE FROM fits")
         _sweep_recalled(session_map, time.time())
     return count
 

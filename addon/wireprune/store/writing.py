@@ -11,7 +11,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
-from wireprune.store import guesses, imitators, rows, sealed, shifts
+from wireprune.store import fits, guesses, imitators, rows, sealed, shifts
 from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
 
@@ -63,6 +63,8 @@ def write(session_map: SessionMap, commit: Commit, receipt: Receipt) -> Receipt 
             writer.log(commit.request, commit.recalled)
             if commit.imitates:
                 imitators.write(session_map, commit.target.model, conversation)
+        if commit.fits:
+            fits.write(session_map.database, commit.fits)
         if commit.shift_state:
             shifts.write(session_map.database, conversation, commit.shift_state)
     return Receipt(conversation, reply, turns, recurs, is_logged=receipt.is_logged or bool(commit.request))

@@ -1,0 +1,128 @@
+"""Fits a history: folding, bridging, roles and image notes.
+
+No step looks across the end of an assistant's entry. So a history is cut there into segments, and one that was fitted
+for an earlier request is only compared with its digest. That is a shortcut alone: the bytes are those of a cold run.
+"""
+
+from collections.abc import Buffer, Iterator, Sequence
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from wireprune.catalog.shifting import adaptation_row
+from wireprune.model.history import Role
+from wireprune.model.shifts import Adaptation
+from wireprune.shifting import images, messages, ordering
+from wireprune.support import jsonio
+from wireprune.support.digests import ByteDigest
+from wireprune.support.jsonio import Json, string
+from wireprune.wire import body as bodies
+from wireprune.wire.body import Slice
+from wireprune.wire.dialects import DIALECTS
+
+MAX_BYTES = 16 * 2**20
+_MAX_HISTORIES = 128
+_SEGMENT_BYTES = 2**15  # so that an edit near the end, such as a moved cache marker, costs little
+_SEGMENT_OVERHEAD = 400
+_OPENING_BYTES = 2**16  # tell conversations apart; those that share them take turns in one slot
+
+
+class Steps(NamedTuple):
+    dialect: str
+    folds: Adaptation | None = None  # the adaptation that says how
+    bridges: bool = False
+    roles: tuple[tuple[str, str], ...] = ()  # each with what it becomes, in order
+    notes_images: bool = False
+
+    @property
+    def are_none(self) -> bool:
+        return not (self.folds or self.bridges or self.roles or self.notes_images)
+
+
+class _Segment(NamedTuple):
+    given: ByteDigest  # with the comma before it
+    sent: bytes | None  # None: as given
+    is_changed: bool  # in more than the white space between entries
+    effects: tuple[Json, ...]
+    changes: frozenset[str]
+
+
+class FittedHistory(NamedTuple):
+    pieces: Sequence[Buffer]
+    effects: Sequence[Json] = ()  # the folded system messages that do more than instruct
+    changes: frozenset[str] = frozenset()  # for the user
+
+
+class Histories:
+    def __init__(self) -> None:
+        self._kept = LRUCache[tuple[Steps, bytes], list[_Segment]](MAX_BYTES, _weight)
+
+    def fit(self, history: memoryview, steps: Steps, *, rejoins: bool = False) -> FittedHistory:
+        """`history` is what stands between the brackets. `rejoins` removes the white space between entries anyway."""
+        if steps.are_none:
+            return FittedHistory([history])
+        key = steps, ByteDigest.of(history, 0, _OPENING_BYTES).digest
+        segments: list[_Segment] = []
+        for segment in self._kept.get(key, ()):
+            if not segment.given.is_in(history):
+                break
+            segments.append(segment)
+        *closed, end = _segments(history, segments[-1].given.end if segments else 0, steps)
+        segments += closed
+        if len(history) > _OPENING_BYTES:
+            self._kept[key] = segments
+        segments = [*segments, end]
+        if not (rejoins or steps.bridges or any(segment.is_changed for segment in segments)):
+            return FittedHistory([history])
+        return FittedHistory(
+            [segment.given.within(history) if segment.sent is None else segment.sent for segment in segments],
+            [effect for segment in segments for effect in segment.effects],
+            frozenset().union(*(segment.changes for segment in segments)),
+        )
+
+
+def _segments(history: memoryview, start: int, steps: Steps) -> Iterator[_Segment]:
+    """All but the last end with an assistant's entry."""
+    rest = bytes(history[start:]) + b"]"
+    entries = bodies.entries_from(rest, len(rest) - len(rest.lstrip(b", \t\r\n")))
+    dialect, base, first = DIALECTS[steps.dialect], start, 0
+    cuts = [index for index, entry in enumerate(entries) if dialect.read(entry.node).role is Role.ASSISTANT]
+    for index in cuts:
+        end = base + entries[index].offset + len(entries[index].raw)
+        if end - start >= _SEGMENT_BYTES or index == cuts[-1]:
+            yield _segment(history, start, end, entries[first : index + 1], steps)
+            start, first = end, index + 1
+    yield _segment(history, start, len(history), entries[first:], steps)
+
+
+def _segment(history: memoryview, start: int, end: int, given: Sequence[Slice], steps: Steps) -> _Segment:
+    changes: set[str] = set()
+    entries: Sequence[Slice] = [_fitted_entry(entry, steps, changes) for entry in given]
+    effects, is_changed = tuple[Json, ...](), bool(changes)
+    row = adaptation_row(steps.folds, steps.dialect) if steps.folds else None
+    if row and any(messages.needs_folding(entry.raw, row) for entry in entries):
+        effects, is_changed = messages.effects(entries, row), True
+        entries = messages.folded(entries, row)
+    pieces = list(ordering.bridged(entries, DIALECTS[steps.dialect])) if steps.bridges else [e.raw for e in entries]
+    sent = b",".join([b"", *pieces] if start else pieces)
+    digest = ByteDigest.of(history, start, end)
+    is_same = len(sent) == end - start and sent == bytes(digest.within(history))
+    return _Segment(digest, None if is_same else sent, is_changed, effects, frozenset(changes))
+
+
+def _fitted_entry(entry: Slice, steps: Steps, changes: set[str]) -> Slice:
+    node = entry.node
+    for old, new in steps.roles:
+        if string(node, "role") == old:
+            node = {**node, "role": new}
+            changes.add(f"with the role `{new}` for `{old}`")
+    if steps.notes_images and b"image" in entry.raw and (noted := images.noted(node)) != node:
+        node = noted
+        changes.add("with a note in place of each image")
+    return entry if node is entry.node else Slice(node, jsonio.dumps(node), entry.offset)
+
+
+def _weight(segments: list[_Segment]) -> int:
+    """Capped at half the cache, so that a huge history is kept and leaves room for others."""
+    size = sum([len(segment.sent or b"") + _SEGMENT_OVERHEAD for segment in segments])
+    return min(max(size, MAX_BYTES // _MAX_HISTORIES), MAX_BYTES // 2)

@@ -1,0 +1,155 @@
+"""Reads a target's error for the fit that would mend it. Only a fit that changes the refused request is offered."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from wireprune.catalog.fitting import PARAMETERS, READING, paths_of
+from wireprune.model.fits import Fit, Fits
+from wireprune.shifting import images, parameters
+from wireprune.shifting.destinations import Destination
+from wireprune.support.jsonio import Json, string
+from wireprune.wire import body as bodies
+from wireprune.wire.body import Body, Path
+from wireprune.wire.dialects import DIALECTS
+from wireprune.wire.errors import UpstreamError
+
+_REFUSALS = ("invalid", "other", "server", "context", "missing")  # local servers refuse with a 500
+_LEAST_LIMIT = 512  # a lower number in an error is a status or an index
+_USUAL_LIMITS = (32000, 8192, 4096)  # for a dialect that needs a limit, when the error names none
+_OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_OPEN_OBJECTS = ("metadata", "client_metadata", "labels", "requestMetadata")  # their keys are the agent's own data
+_NAME = re.compile(r"\w{1,64}")
+_COMPOUND = re.compile(r"_|[a-z][A-Z]")  # such a name can't be mistaken for a word of the sentence
+_MAX_DEPTH = 4
+
+
+def refitted(to: Destination, sent: bytes, error: UpstreamError) -> Fits | None:
+    """The fits for another attempt, or None if the error names nothing that can be fitted."""
+    if error.kind not in _REFUSALS or error.is_timeout:
+        return None
+    paths, fits = DIALECTS[to.author.dialect].history_paths, to.fits
+    body = bodies.read(sent, paths, bodies.locate(sent, paths))
+    if new := tuple(fit for fit in _history_fits(body, error, to) if fit not in fits.all):
+        return fits._replace(learnt=(*fits.learnt, *new), is_trial=True)
+    is_placed = error.item is not None or error.ids
+    if is_placed or error.kind == "missing" or (error.kind == "context" and READING.of_window.search(error.message)):
+        return None
+    for fit, is_guess in _parameter_fits(body.fields, error, to.author.dialect):
+        if fit not in fits.all and parameters.fitted(body.fields, [fit], lambda _: None) != body.fields:
+            if is_guess or READING.conditional.search(error.message):
+                return fits._replace(one_off=(*fits.one_off, fit))
+            return fits._replace(learnt=(*fits.learnt, fit), is_trial=True)
+    return None
+
+
+def _history_fits(body: Body, error: UpstreamError, to: Destination) -> Iterator[Fit]:
+    message, roles = error.message, {string(entry.node, "role") for entry in body.entries}
+    is_blind = READING.no_vision.search(message) and not READING.one_image.search(message)
+    if is_blind and any(images.noted(entry.node) != entry.node for entry in body.entries):
+        yield Fit("images")
+    elif "developer" in roles and READING.roles.search(message):
+        yield Fit("role", "developer", ("system",))
+    elif "system" in roles and READING.system_role.search(message):
+        yield Fit("fold") if to.author.dialect == "anthropic" else Fit("role", "system", ("user",))
+    elif refused := READING.betas.search(message):
+        yield from (Fit("beta", name) for name in re.findall(r"\w+(?:[-.]\w+)+", refused[1]))
+
+
+def _parameter_fits(fields: Json, error: UpstreamError, dialect: str) -> Iterator[tuple[Fit, bool]]:
+    """The gentlest first, each with whether its value is a guess."""
+    message, named = error.message, _named_paths(fields, error)
+    for name, parameter in PARAMETERS.items():
+        path = next((path for path in paths_of(name) if parameters.at(fields, path) is not None), None)
+        if not path or not (path in named or parameter.wording.search(message)):
+            continue
+        value = parameters.at(fields, path)
+        if name == "output limit":
+            yield from _limit_fits(path, value, message, dialect)
+        elif error.kind != "context":
+            if name == "thinking":  # an error about one of its fields costs only that field
+                inner = (each for each in named if each[:-1] == path and each[-1] not in ("type", "budget_tokens"))
+                yield from ((Fit("drop", ".".join(each)), False) for each in inner)
+            if name != "thinking" or not any(each[0] != path[0] for each in named[:1]):
+                yield from ((fit, False) for fit in _value_fits(name, value, message))
+    limits = paths_of("output limit")
+    if error.kind != "context":
+        yield from ((Fit("drop", ".".join(path)), False) for path in named if path not in limits)
+
+
+def _value_fits(name: str, value: Any, message: str) -> Iterator[Fit]:
+    if name == "effort" and isinstance(value, str):
+        yield from _effort_fits(value.lower(), message)
+    elif name == "thinking budget" and isinstance(value, int):
+        if bounds := re.search(r"(?:between|from|\[) ?(\d+)(?: and | to |, ?)(\d+)", message):
+            yield Fit("range", name, (int(bounds[1]), int(bounds[2])))
+        if value <= 0:
+            yield Fit("replace", name, (value,))
+    elif name == "thinking" and isinstance(value, dict) and "adaptive" in message.lower():
+        if value.get("type") == "disabled":
+            yield Fit("replace", "thinking.type", ("disabled",))
+        yield Fit("adaptive" if value.get("type") == "enabled" else "budget", name)
+    yield Fit("drop", name)
+
+
+def _effort_fits(level: str, message: str) -> Iterator[Fit]:
+    if offer := READING.offer.search(message):
+        words = set(re.findall(r"[a-z]+", message[offer.end() :].lower())) - {level}
+        if offered := tuple(each for each in READING.levels if each in words):
+            yield Fit("levels", "effort", offered)
+    if re.search(rf"\b{re.escape(level)}\b", message, re.IGNORECASE) or READING.of_value.search(message):
+        toward_usual = {"none": "low", "minimal": "low", "medium": "high", "xhigh": "high", "max": "high"}
+        yield Fit("replace", "effort", (level, toward_usual[level]) if level in toward_usual else (level,))
+
+
+def _limit_fits(path: Path, given: Any, message: str, dialect: str) -> Iterator[tuple[Fit, bool]]:
+    if not isinstance(given, int):
+        return
+    is_exclusive = "exclusive" in message
+    named = [int(number.replace(",", "")) - is_exclusive for number in READING.limit.findall(message)]
+    if lower := [number for number in named if _LEAST_LIMIT <= number < given]:
+        yield (
+            Fit("range", "output limit", (0, max(lower))),
+            bool(READING.of_window.search(message.replace("Input", ""))),
+        )
+    elif dialect == "anthropic":
+        yield from ((Fit("range", "output limit", (0, limit)), True) for limit in _USUAL_LIMITS)
+    else:
+        if dialect == "chat" and path[-1] in _OTHER_NAME and str(given) not in message:
+            yield Fit("rename", path[-1], (_OTHER_NAME[path[-1]],)), False
+        yield Fit("drop", "output limit"), given < _USUAL_LIMITS[-1]  # so low a limit is refused for another reason
+
+
+def _named_paths(fields: Json, error: UpstreamError) -> list[Path]:
+    """The fields that the error names, in its order. Where it names an object and one of its fields, the field."""
+    found = {}
+    for path in _paths(fields, ()):
+        if (place := _mention(path, error)) is not None:
+            found[path] = place
+    inner = [path for path in found if not any(other[: len(path)] == path != other for other in found)]
+    return sorted((path for path in inner if not parameters.is_needed(path)), key=found.__getitem__)
+
+
+def _paths(node: Json, above: Path) -> Iterator[Path]:
+    """What the agent needs is listed too, so that an error about it is not taken for one about the object around it."""
+    for key, value in node.items():
+        if _NAME.fullmatch(key):
+            yield (path := (*above, key))
+            is_closed = key in _OPEN_OBJECTS or parameters.is_needed(path) or len(path) == _MAX_DEPTH
+            if isinstance(value, dict) and not is_closed:
+                yield from _paths(value, path)
+
+
+def _mention(path: Path, error: UpstreamError) -> int | None:
+    key = path[-1]
+    if _COMPOUND.search(key):  # Google's errors spell a name in any case, and with spaces
+        pattern = r"\b" + "[ _]?".join(re.split(r"_|(?<=[a-z])(?=[A-Z])", key)) + r"\b"
+    elif key == error.parameter and key != "type":
+        pattern = rf"\b{key}\b"
+    elif len(path) > 1 and re.search(dotted := rf"\b{path[-2]}\.(\w+\.)?{key}\b", error.message):
+        pattern = dotted
+    elif error.rule or key in ("type", "user", "text"):
+        return None
+    else:
+        pattern = rf"""['"`]{key}['"`]|support (the )?{key}\b(?! block)|\b{key} (is not|parameter|field|must|should)"""
+    return match.start() if (match := re.search(pattern, error.message, re.IGNORECASE)) else None
