@@ -44,7 +44,7 @@ class Gateway:
     def translations(self) -> "Translations":
         from wireprune.gateway.translating import Translations
 
-        return Translations(self.store, self.notices)
+        return Translations(self.store, self.notices, self.fitter)
 
     def close(self) -> None:
         self.store.close()

@@ -10,6 +10,7 @@ from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
 from wireprune.shifting import phrases
+from wireprune.shifting.adapting import Fitter
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.keys import Keys
@@ -27,8 +28,8 @@ _UNBIND = Repair(known=("unbind_thinking",))
 
 
 class Translations:
-    def __init__(self, store: Store, notices: Notices) -> None:
-        self._requests, self._notices = RequestTranslator(store), notices
+    def __init__(self, store: Store, notices: Notices, fitter: Fitter) -> None:
+        self._requests, self._notices, self._fitter = RequestTranslator(store), notices, fitter
 
     def attempt(
         self, prepared: Prepared, to: Destination, context: RequestContext, keys: Keys, exchange: Exchange | None
@@ -46,7 +47,8 @@ class Translations:
             self._notices.warn(f"{model} gives no verdict on a call's safety, so auto mode can't approve its calls")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
         translator = ReplyTranslator(sent, profile, dialect, request, unbinds=unbinds, hide_keys=keys.hidden)
-        send, may_be_empty = Send(to, sent.body.raw, prepared, exchange), patience.may_be_empty(context, to)
+        body = self._fitter.fit(sent.body, to)
+        send, may_be_empty = Send(to, body, prepared, exchange), patience.may_be_empty(context, to)
         return TranslatedReply(send, translator, self._notices, may_be_empty=may_be_empty)
 
 

@@ -66,22 +66,19 @@ class Fitter:
 
     def fit(self, body: Body, to: Destination) -> bytes:
         """For a body that was written in the target's dialect. Its entries need not have been read."""
-        if not to.fits.all:
+        fields, steps = parameters.fitted(body.fields, to.fits.all, partial(_say, self._notices, to)), _steps(to)
+        if fields is body.fields and steps.are_none:
             return body.raw
-        fields = json.loads(body.raw[: body.start] + body.raw[body.end :])
-        fields = parameters.fitted(fields, to.fits.all, partial(_say, self._notices, to))
-        return self._written(body._replace(fields=fields), to, _steps(to), is_translated=True)
+        return self._written(body._replace(fields=fields), to, steps)
 
-    def _written(
-        self, body: Body, to: Destination, steps: Steps, *, rejoins: bool = False, is_translated: bool = False
-    ) -> bytes:
+    def _written(self, body: Body, to: Destination, steps: Steps, *, rejoins: bool = False) -> bytes:
         say, fields = partial(_say, self._notices, to), body.fields
         history = self._histories.fit(memoryview(body.raw)[body.start : body.end], steps, rejoins=rejoins)
         for change in sorted(history.changes):
             say(change)
         if history.effects:
             fields = parameters.fitted(messages.with_effects(fields, history.effects), to.fits.all, say)
-        if to.crosses and not is_translated:
+        if to.crosses and not to.translates:
             fields = _anonymous(fields, to)
         if row := _row(to):
             given, fields = fields, messages.without_features(fields, row)

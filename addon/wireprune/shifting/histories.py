@@ -5,9 +5,11 @@ for an earlier request is only compared with its digest. That is a shortcut alon
 """
 
 from collections.abc import Buffer, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from wireprune.catalog.shifting import adaptation_row
 from wireprune.model.history import Role
@@ -21,10 +23,9 @@ from wireprune.wire.body import Slice
 from wireprune.wire.dialects import DIALECTS
 
 MAX_BYTES = 16 * 2**20
-_MAX_HISTORIES = 128
+_MAX_HISTORIES, _MAX_TRIES = 128, 4
 _SEGMENT_BYTES = 2**15  # so that an edit near the end, such as a moved cache marker, costs little
 _SEGMENT_OVERHEAD = 400
-_OPENING_BYTES = 2**16  # tell conversations apart; those that share them take turns in one slot
 
 
 class Steps(NamedTuple):
@@ -47,6 +48,12 @@ class _Segment(NamedTuple):
     changes: frozenset[str]
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Kept:
+    steps: Steps
+    segments: list[_Segment]
+
+
 class FittedHistory(NamedTuple):
     pieces: Sequence[Buffer]
     effects: Sequence[Json] = ()  # the folded system messages that do more than instruct
@@ -55,22 +62,17 @@ class FittedHistory(NamedTuple):
 
 class Histories:
     def __init__(self) -> None:
-        self._kept = LRUCache[tuple[Steps, bytes], list[_Segment]](MAX_BYTES, _weight)
+        self._kept = FIFOCache[_Kept, _Kept](MAX_BYTES, _weight)
 
     def fit(self, history: memoryview, steps: Steps, *, rejoins: bool = False) -> FittedHistory:
         """`history` is what stands between the brackets. `rejoins` removes the white space between entries anyway."""
         if steps.are_none:
             return FittedHistory([history])
-        key = steps, ByteDigest.of(history, 0, _OPENING_BYTES).digest
-        segments: list[_Segment] = []
-        for segment in self._kept.get(key, ()):
-            if not segment.given.is_in(history):
-                break
-            segments.append(segment)
+        segments = self._take(history, steps)
         *closed, end = _segments(history, segments[-1].given.end if segments else 0, steps)
-        segments += closed
-        if len(history) > _OPENING_BYTES:
-            self._kept[key] = segments
+        if segments := segments + closed:
+            kept = _Kept(steps, segments)
+            self._kept[kept] = kept
         segments = [*segments, end]
         if not (rejoins or steps.bridges or any(segment.is_changed for segment in segments)):
             return FittedHistory([history])
@@ -79,6 +81,23 @@ class Histories:
             [effect for segment in segments for effect in segment.effects],
             frozenset().union(*(segment.changes for segment in segments)),
         )
+
+    def _take(self, history: memoryview, steps: Steps) -> list[_Segment]:
+        """The most leading segments that are known. Their last bytes rule out most histories cheaply."""
+
+        def ends_alike(segment: _Segment) -> bool:
+            given = segment.given
+            return history[given.end - len(given.ending) : given.end] == given.ending
+
+        likely = [kept for kept in self._kept if ends_alike(kept.segments[0]) and kept.steps == steps]
+        if len(likely) > 1:
+            likely.sort(key=lambda kept: sum(1 for _ in takewhile(ends_alike, kept.segments)))
+        for kept in reversed(likely[-_MAX_TRIES:]):
+            if segments := list(takewhile(lambda segment: segment.given.is_in(history), kept.segments)):
+                if len(segments) >= len(kept.segments) - 1:  # it goes on from that history, and is no fork of it
+                    del self._kept[kept]
+                return segments
+        return []
 
 
 def _segments(history: memoryview, start: int, steps: Steps) -> Iterator[_Segment]:
@@ -122,7 +141,7 @@ def _fitted_entry(entry: Slice, steps: Steps, changes: set[str]) -> Slice:
     return entry if node is entry.node else Slice(node, jsonio.dumps(node), entry.offset)
 
 
-def _weight(segments: list[_Segment]) -> int:
+def _weight(kept: _Kept) -> int:
     """Capped at half the cache, so that a huge history is kept and leaves room for others."""
-    size = sum([len(segment.sent or b"") + _SEGMENT_OVERHEAD for segment in segments])
+    size = sum([len(segment.sent or b"") + _SEGMENT_OVERHEAD for segment in kept.segments])
     return min(max(size, MAX_BYTES // _MAX_HISTORIES), MAX_BYTES // 2)

@@ -89,7 +89,7 @@ def _new_value(path: Path, value: Any, fit: Fit) -> Any:
 
 
 def _nearest(level: str, offered: list[str]) -> str:
-    """Of two that are as near, the one nearer to `medium`, so that thinking is neither switched off nor made dearest."""
+    """Of two that are as near, the one nearer to `medium`, so that thinking is not switched off."""
     rank = READING.levels.index
     return min(offered, key=lambda each: (abs(rank(each) - rank(level)), abs(rank(each) - rank("medium")), -rank(each)))
 

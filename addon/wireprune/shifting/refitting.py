@@ -37,7 +37,7 @@ def refitted(to: Destination, sent: bytes, error: UpstreamError) -> Fits | None:
         return None
     for fit, is_guess in _parameter_fits(body.fields, error, to.author.dialect):
         if fit not in fits.all and parameters.fitted(body.fields, [fit], lambda _: None) != body.fields:
-            if is_guess or READING.conditional.search(error.message):
+            if is_guess or error.kind == "server" or READING.conditional.search(error.message):
                 return fits._replace(one_off=(*fits.one_off, fit))
             return fits._replace(learnt=(*fits.learnt, fit), is_trial=True)
     return None
@@ -59,22 +59,21 @@ def _history_fits(body: Body, error: UpstreamError, to: Destination) -> Iterator
 def _parameter_fits(fields: Json, error: UpstreamError, dialect: str) -> Iterator[tuple[Fit, bool]]:
     """The gentlest first, each with whether its value is a guess."""
     message, named = error.message, _named_paths(fields, error)
-    for name, parameter in PARAMETERS.items():
-        path = next((path for path in paths_of(name) if parameters.at(fields, path) is not None), None)
-        if not path or not (path in named or parameter.wording.search(message)):
-            continue
-        value = parameters.at(fields, path)
-        if name == "output limit":
+    meanings = {path: name for name in PARAMETERS for path in paths_of(name) if parameters.at(fields, path) is not None}
+    for path, name in meanings.items():
+        if match := PARAMETERS[name].wording.search(message):
+            named[path] = min(match.start(), named.get(path, len(message)))
+    for path in [path for path in named if path in meanings]:
+        # Its own field, such as `thinking.display`, is the lesser loss.
+        named |= {inner: min(named[inner], named[path]) for inner in named if inner[: len(path)] == path}
+    for path in sorted(named, key=lambda path: (named[path], -len(path))):  # an error names what it refuses first
+        if path[-1] in ("type", "budget_tokens") and path[:-1] in meanings:
+            path = path[:-1]  # thinking is not valid without them
+        meaning, value = meanings.get(path, ".".join(path)), parameters.at(fields, path)
+        if meaning == "output limit":
             yield from _limit_fits(path, value, message, dialect)
         elif error.kind != "context":
-            if name == "thinking":  # an error about one of its fields costs only that field
-                inner = (each for each in named if each[:-1] == path and each[-1] not in ("type", "budget_tokens"))
-                yield from ((Fit("drop", ".".join(each)), False) for each in inner)
-            if name != "thinking" or not any(each[0] != path[0] for each in named[:1]):
-                yield from ((fit, False) for fit in _value_fits(name, value, message))
-    limits = paths_of("output limit")
-    if error.kind != "context":
-        yield from ((Fit("drop", ".".join(path)), False) for path in named if path not in limits)
+            yield from ((fit, False) for fit in _value_fits(meaning, value, message))
 
 
 def _value_fits(name: str, value: Any, message: str) -> Iterator[Fit]:
@@ -110,7 +109,7 @@ def _limit_fits(path: Path, given: Any, message: str, dialect: str) -> Iterator[
     if lower := [number for number in named if _LEAST_LIMIT <= number < given]:
         yield (
             Fit("range", "output limit", (0, max(lower))),
-            bool(READING.of_window.search(message.replace("Input", ""))),
+            bool(READING.of_window.search(message)),
         )
     elif dialect == "anthropic":
         yield from ((Fit("range", "output limit", (0, limit)), True) for limit in _USUAL_LIMITS)
@@ -120,14 +119,14 @@ def _limit_fits(path: Path, given: Any, message: str, dialect: str) -> Iterator[
         yield Fit("drop", "output limit"), given < _USUAL_LIMITS[-1]  # so low a limit is refused for another reason
 
 
-def _named_paths(fields: Json, error: UpstreamError) -> list[Path]:
-    """The fields that the error names, in its order. Where it names an object and one of its fields, the field."""
+def _named_paths(fields: Json, error: UpstreamError) -> dict[Path, int]:
+    """The fields that the error names, and where. Of an object and one of its fields, only the field."""
     found = {}
     for path in _paths(fields, ()):
         if (place := _mention(path, error)) is not None:
             found[path] = place
     inner = [path for path in found if not any(other[: len(path)] == path != other for other in found)]
-    return sorted((path for path in inner if not parameters.is_needed(path)), key=found.__getitem__)
+    return {path: found[path] for path in inner if not parameters.is_needed(path)}
 
 
 def _paths(node: Json, above: Path) -> Iterator[Path]:
