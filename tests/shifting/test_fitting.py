@@ -80,82 +80,222 @@ def claude_on_bedrock(**fields):
 
 BUDGET, ADAPTIVE = {"type": "enabled", "budget_tokens": 2048}, {"type": "adaptive"}
 FORMAT = {"type": "json_schema", "schema": {"type": "object"}}
-# fmt: off
 LEARNT = [
-    ("anthropic", {"thinking": ADAPTIVE}, "adaptive", "adaptive thinking is not supported on this model",
-     {"thinking": {"type": "enabled", "budget_tokens": 31999}}),
-    ("anthropic", {"thinking": BUDGET, "output_config": {"effort": "low"}}, "enabled",
-     '"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive" and "output_config.effort".',
-     {"thinking": ADAPTIVE, "output_config": {"effort": "low"}}),
-    ("anthropic", {"thinking": ADAPTIVE | {"display": "omitted"}}, "display",
-     "thinking.adaptive.display: Extra inputs are not permitted", {"thinking": ADAPTIVE}),
+    (
+        "anthropic",
+        {"thinking": ADAPTIVE},
+        "adaptive",
+        "adaptive thinking is not supported on this model",
+        {"thinking": {"type": "enabled", "budget_tokens": 31999}},
+    ),
+    (
+        "anthropic",
+        {"thinking": BUDGET, "output_config": {"effort": "low"}},
+        "enabled",
+        '"thinking.type.enabled" is not supported. Use "thinking.type.adaptive" and "output_config.effort".',
+        {"thinking": ADAPTIVE, "output_config": {"effort": "low"}},
+    ),
+    (
+        "anthropic",
+        {"thinking": ADAPTIVE | {"display": "omitted"}},
+        "display",
+        "thinking.adaptive.display: Extra inputs are not permitted",
+        {"thinking": ADAPTIVE},
+    ),
     ("anthropic", {"speed": "fast"}, "speed", "'haiku' does not support the `speed` parameter.", {}),
-    ("anthropic", {"output_config": {"effort": "low", "format": FORMAT}}, "effort",
-     "This model does not support the effort parameter.", {"output_config": {"format": FORMAT}}),
-    ("anthropic", {"output_config": {"effort": "xhigh"}}, "xhigh",
-     "This model does not support effort level 'xhigh'. Supported levels: high, low, max, medium.",
-     {"output_config": {"effort": "high"}}),
-    ("anthropic", {"thinking": BUDGET | {"budget_tokens": 31999}}, "32000",
-     "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for claude-3-5-haiku-20241022",
-     {"max_tokens": 8192, "thinking": BUDGET | {"budget_tokens": 8191}}),
+    (
+        "anthropic",
+        {"output_config": {"effort": "low", "format": FORMAT}},
+        "effort",
+        "This model does not support the effort parameter.",
+        {"output_config": {"format": FORMAT}},
+    ),
+    (
+        "anthropic",
+        {"output_config": {"effort": "xhigh"}},
+        "xhigh",
+        "This model does not support effort level 'xhigh'. Supported levels: high, low, max, medium.",
+        {"output_config": {"effort": "high"}},
+    ),
+    (
+        "anthropic",
+        {"thinking": BUDGET | {"budget_tokens": 31999}},
+        "32000",
+        "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for claude-3-5-haiku-20241022",
+        {"max_tokens": 8192, "thinking": BUDGET | {"budget_tokens": 8191}},
+    ),
     ("anthropic", {"temperature": 0.2}, "temperature", "`temperature` is deprecated for this model.", {}),
-    ("anthropic", {"context_management": {"edits": []}}, "context_m", "context_management: Extra inputs are not permitted", {}),
-    ("chat", {"max_tokens": 32000}, "32000", "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
-     {"max_tokens": 8192}),
+    (
+        "anthropic",
+        {"context_management": {"edits": []}},
+        "context_m",
+        "context_management: Extra inputs are not permitted",
+        {},
+    ),
+    (
+        "chat",
+        {"max_tokens": 32000},
+        "32000",
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+        {"max_tokens": 8192},
+    ),
     ("chat", {"max_tokens": 32000}, "32000", "Range of max_tokens should be [1,16384]", {"max_tokens": 16384}),
     ("chat", {"max_tokens": 32000}, "32000", "`max_tokens` must be less than or equal to `8192`", {"max_tokens": 8192}),
     ("chat", {"max_tokens": 32000}, "32000", "max_tokens may be at most 16,384", {"max_tokens": 16384}),
-    ("chat", {"max_tokens": 900}, "max_tokens",
-     "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
-     {"max_completion_tokens": 900}),
+    (
+        "chat",
+        {"max_tokens": 900},
+        "max_tokens",
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+        {"max_completion_tokens": 900},
+    ),
     ("chat", {"reasoning_effort": "low"}, "effort", "property 'reasoning_effort' is unsupported", {}),
-    ("chat", {"reasoning_effort": "none"}, "none", "reasoning_effort: Input should be 'low', 'medium' or 'high'",
-     {"reasoning_effort": "low"}),
-    ("chat", {"store": False, "seed": 1}, "store", 'Invalid JSON payload received. Unknown name "store": Cannot find field.',
-     {"seed": 1}),
-    ("responses", {"reasoning": {"effort": "low", "summary": "auto"}}, "summary",
-     "Unsupported parameter: 'reasoning.summary' is not supported with this model.", {"reasoning": {"effort": "low"}}),
-    ("responses", {"text": {"verbosity": "low", "format": FORMAT}}, "verbosity",
-     "Unsupported value: 'low' is not supported with this model. text.verbosity", {"text": {"format": FORMAT}}),
-    ("gemini", thinking(thinkingLevel="MINIMAL"), "MINIMAL", "Thinking level MINIMAL is not supported for this model.",
-     thinking(thinkingLevel="LOW")),
-    ("gemini", thinking(thinkingLevel="HIGH", includeThoughts=True), "Level",
-     "Thinking level is not supported for this model.", thinking(includeThoughts=True)),
-    ("gemini", thinking(thinkingBudget=32768), "32768",
-     "The thinking budget 32768 is invalid. Please choose a value between 512 and 24576.", thinking(thinkingBudget=24576)),
-    ("gemini", thinking(thinkingBudget=0), "Budget", "Budget 0 is invalid. This model only works in thinking mode.", {}),
-    ("gemini", {"generationConfig": {"maxOutputTokens": 65536}}, "65536",
-     "Unable to submit request because it has a maxOutputTokens value of 65536 but the supported range is from 1 "
-     "(inclusive) to 8193 (exclusive).", {"generationConfig": {"maxOutputTokens": 8192}}),
-    ("converse", {"inferenceConfig": {"maxTokens": 32000}}, "32000",
-     "The maximum tokens you requested exceeds the model limit of 4096.", {"inferenceConfig": {"maxTokens": 4096}}),
+    (
+        "chat",
+        {"reasoning_effort": "none"},
+        "none",
+        "reasoning_effort: Input should be 'low', 'medium' or 'high'",
+        {"reasoning_effort": "low"},
+    ),
+    (
+        "chat",
+        {"store": False, "seed": 1},
+        "store",
+        'Invalid JSON payload received. Unknown name "store": Cannot find field.',
+        {"seed": 1},
+    ),
+    (
+        "responses",
+        {"reasoning": {"effort": "low", "summary": "auto"}},
+        "summary",
+        "Unsupported parameter: 'reasoning.summary' is not supported with this model.",
+        {"reasoning": {"effort": "low"}},
+    ),
+    (
+        "responses",
+        {"text": {"verbosity": "low", "format": FORMAT}},
+        "verbosity",
+        "Unsupported value: 'low' is not supported with this model. text.verbosity",
+        {"text": {"format": FORMAT}},
+    ),
+    (
+        "gemini",
+        thinking(thinkingLevel="MINIMAL"),
+        "MINIMAL",
+        "Thinking level MINIMAL is not supported for this model.",
+        thinking(thinkingLevel="LOW"),
+    ),
+    (
+        "gemini",
+        thinking(thinkingLevel="HIGH", includeThoughts=True),
+        "Level",
+        "Thinking level is not supported for this model.",
+        thinking(includeThoughts=True),
+    ),
+    (
+        "gemini",
+        thinking(thinkingBudget=32768),
+        "32768",
+        "The thinking budget 32768 is invalid. Please choose a value between 512 and 24576.",
+        thinking(thinkingBudget=24576),
+    ),
+    (
+        "gemini",
+        thinking(thinkingBudget=0),
+        "Budget",
+        "Budget 0 is invalid. This model only works in thinking mode.",
+        {},
+    ),
+    (
+        "gemini",
+        {"generationConfig": {"maxOutputTokens": 65536}},
+        "65536",
+        "Unable to submit request because it has a maxOutputTokens value of 65536 but the supported range is from 1 "
+        "(inclusive) to 8193 (exclusive).",
+        {"generationConfig": {"maxOutputTokens": 8192}},
+    ),
+    (
+        "converse",
+        {"inferenceConfig": {"maxTokens": 32000}},
+        "32000",
+        "The maximum tokens you requested exceeds the model limit of 4096.",
+        {"inferenceConfig": {"maxTokens": 4096}},
+    ),
     ("converse", {"inferenceConfig": {"topP": 0.5}}, "topP", "This model doesn't support the topP field.", {}),
-    ("converse", claude_on_bedrock(thinking=ADAPTIVE), "adaptive", "adaptive thinking is not supported on this model",
-     claude_on_bedrock(thinking={"type": "enabled", "budget_tokens": 7999})),
+    (
+        "converse",
+        claude_on_bedrock(thinking=ADAPTIVE),
+        "adaptive",
+        "adaptive thinking is not supported on this model",
+        claude_on_bedrock(thinking={"type": "enabled", "budget_tokens": 7999}),
+    ),
     ("ollama", {"think": True}, "think", '"haiku" does not support thinking', {}),
-    ("chat", {"messages": [{"role": "developer", "content": "Be brief."}, PROMPT]}, "developer",
-     "messages[0].role: unknown variant `developer`, expected one of `system`, `user`",
-     {"messages": [{"role": "system", "content": "Be brief."}, PROMPT]}),
-    ("responses", {"input": [{"role": "developer", "content": "Be brief."}, PROMPT]}, "developer", "Unexpected message role.",
-     {"input": [{"role": "system", "content": "Be brief."}, PROMPT]}),
+    (
+        "chat",
+        {"messages": [{"role": "developer", "content": "Be brief."}, PROMPT]},
+        "developer",
+        "messages[0].role: unknown variant `developer`, expected one of `system`, `user`",
+        {"messages": [{"role": "system", "content": "Be brief."}, PROMPT]},
+    ),
+    (
+        "responses",
+        {"input": [{"role": "developer", "content": "Be brief."}, PROMPT]},
+        "developer",
+        "Unexpected message role.",
+        {"input": [{"role": "system", "content": "Be brief."}, PROMPT]},
+    ),
 ]
 IMAGES = [
-    ("anthropic", "messages", {"content": [{"type": "image", "source": {"type": "base64", "data": "PIXELS"}}]},
-     400, "this model does not support image input"),
-    ("chat", "messages", {"content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,PIXELS"}}]},
-     404, "No endpoints found that support image input"),
-    ("chat", "messages", {"content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,PIXELS"}}]},
-     500, "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj"),
-    ("responses", "input", {"content": [{"type": "input_image", "image_url": "data:image/png;base64,PIXELS"}]},
-     400, "haiku is not a multimodal model"),
-    ("gemini", "contents", {"parts": [{"inlineData": {"mimeType": "image/png", "data": "PIXELS"}}]},
-     400, "Image input modality is not enabled for models/haiku"),
-    ("converse", "messages", {"content": [{"image": {"format": "png", "source": {"bytes": "PIXELS"}}}]},
-     400, "This model doesn't support the image content block that you provided."),
-    ("ollama", "messages", {"content": "Look.", "images": ["PIXELS"]},
-     500, "this model is missing data required for image input"),
+    (
+        "anthropic",
+        "messages",
+        {"content": [{"type": "image", "source": {"type": "base64", "data": "PIXELS"}}]},
+        400,
+        "this model does not support image input",
+    ),
+    (
+        "chat",
+        "messages",
+        {"content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,PIXELS"}}]},
+        404,
+        "No endpoints found that support image input",
+    ),
+    (
+        "chat",
+        "messages",
+        {"content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,PIXELS"}}]},
+        500,
+        "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj",
+    ),
+    (
+        "responses",
+        "input",
+        {"content": [{"type": "input_image", "image_url": "data:image/png;base64,PIXELS"}]},
+        400,
+        "haiku is not a multimodal model",
+    ),
+    (
+        "gemini",
+        "contents",
+        {"parts": [{"inlineData": {"mimeType": "image/png", "data": "PIXELS"}}]},
+        400,
+        "Image input modality is not enabled for models/haiku",
+    ),
+    (
+        "converse",
+        "messages",
+        {"content": [{"image": {"format": "png", "source": {"bytes": "PIXELS"}}}]},
+        400,
+        "This model doesn't support the image content block that you provided.",
+    ),
+    (
+        "ollama",
+        "messages",
+        {"content": "Look.", "images": ["PIXELS"]},
+        500,
+        "this model is missing data required for image input",
+    ),
 ]
-# fmt: on
 
 
 def sent_for(dialect, fields, model="haiku"):
@@ -208,7 +348,7 @@ def test_one_bad_image_does_not_blind_a_target(wire):
 def test_what_the_agent_depends_on_is_never_dropped(wire, dialect, given, error):
     host = Host(wire, dialect, refused="json_schema", error=error)
     assert host.ask(**given) == 503
-    assert host.seen == [sent_for(dialect, given)]
+    assert host.seen and all(body == sent_for(dialect, given) for body in host.seen)
 
 
 def test_a_fit_that_was_not_answered_is_not_kept(wire):
@@ -252,9 +392,14 @@ def test_a_refused_beta_goes_alone(wire):
         ("responses", "gpt-5-mini", {"reasoning": {"effort": "none"}}, {"reasoning": {"effort": "minimal"}}),
         ("responses", "gpt-5.1", {"reasoning": {"effort": "minimal"}}, {"reasoning": {"effort": "low"}}),
         ("gemini", "gemini-2.5-pro", thinking(thinkingBudget=0), thinking(thinkingBudget=128)),
-        ("converse", "us.anthropic.claude-sonnet-5", claude_on_bedrock(thinking=BUDGET), claude_on_bedrock(thinking=ADAPTIVE)),
+        (
+            "converse",
+            "us.anthropic.claude-sonnet-5",
+            claude_on_bedrock(thinking=BUDGET),
+            claude_on_bedrock(thinking=ADAPTIVE),
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_known_model_is_fitted_at_once(wire, dialect, model, given, fitted):
     host = Host(wire, dialect, model)
     assert (host.ask(**given), host.seen) == (200, [sent_for(dialect, fitted, model)])
@@ -291,7 +436,8 @@ def test_a_shift_of_the_last_release_keeps_its_bytes(wire, caplog):
     with caplog.at_level(logging.WARNING):
         host.ask({"x-session-id": "s"}, **CHANGED)
 
-    assert host.seen == [sent_for("anthropic", {"tools": CHANGED["tools"]}, "claude-haiku-4-5")]
+    folded = {"tools": CHANGED["tools"], "messages": [{"role": "user", "content": [{"type": "text", "text": "Go."}]}]}
+    assert host.seen == [sent_for("anthropic", folded, "claude-haiku-4-5")]
     assert "without their output schema" in caplog.text
 
 

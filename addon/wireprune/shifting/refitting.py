@@ -36,7 +36,12 @@ def refitted(to: Destination, sent: bytes, error: UpstreamError) -> Fits | None:
     if is_placed or error.kind == "missing" or (error.kind == "context" and READING.of_window.search(error.message)):
         return None
     for fit, is_guess in _parameter_fits(body.fields, error, to.author.dialect):
-        if fit not in fits.all and parameters.fitted(body.fields, [fit], lambda _: None) != body.fields:
+        is_undoing = fit.action == "rename" and any(each.action == "rename" for each in fits.all)
+        if (
+            not is_undoing
+            and fit not in fits.all
+            and parameters.fitted(body.fields, [fit], lambda _: None) != body.fields
+        ):
             if is_guess or error.kind == "server" or READING.conditional.search(error.message):
                 return fits._replace(one_off=(*fits.one_off, fit))
             return fits._replace(learnt=(*fits.learnt, fit), is_trial=True)
@@ -104,13 +109,9 @@ def _effort_fits(level: str, message: str) -> Iterator[Fit]:
 def _limit_fits(path: Path, given: Any, message: str, dialect: str) -> Iterator[tuple[Fit, bool]]:
     if not isinstance(given, int):
         return
-    is_exclusive = "exclusive" in message
-    named = [int(number.replace(",", "")) - is_exclusive for number in READING.limit.findall(message)]
-    if lower := [number for number in named if _LEAST_LIMIT <= number < given]:
-        yield (
-            Fit("range", "output limit", (0, max(lower))),
-            bool(READING.of_window.search(message)),
-        )
+    named = [int(number.replace(",", "")) for number in READING.limit.findall(message)]
+    if lower := [number - ("exclusive" in message) for number in named if _LEAST_LIMIT <= number < given]:
+        yield Fit("range", "output limit", (0, max(lower))), bool(READING.of_window.search(message))
     elif dialect == "anthropic":
         yield from ((Fit("range", "output limit", (0, limit)), True) for limit in _USUAL_LIMITS)
     else:
