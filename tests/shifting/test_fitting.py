@@ -328,8 +328,9 @@ def test_an_image_becomes_a_note(wire, dialect, key, entry, status, error):
     assert len(host.seen) == 2 and NOTE in json.dumps(host.seen[-1])
 
 
-def test_one_bad_image_does_not_blind_a_target(wire):
-    host = Host(wire, "chat", refused="PIXELS", error="This image format is not supported.")
+@pytest.mark.parametrize("error", ["This image format is not supported.", "Could not process image"])
+def test_one_bad_image_does_not_blind_a_target(wire, error):
+    host = Host(wire, "chat", refused="PIXELS", error=error)
     host.ask(messages=[{"role": "user", **IMAGES[1][2]}])
     assert NOTE not in json.dumps(host.seen) and wire.rows("SELECT * FROM fits") == []
 
