@@ -32,6 +32,7 @@ type StepName = Literal[
     "lose_named_compaction",
     "repair_turns",
     "drop_bad_images",
+    "leave_trimmed",
 ]
 type ErrorKind = Literal[
     "invalid",  # the provider won't take this request, and might take another view of it

@@ -33,7 +33,7 @@ class Attempt(NamedTuple):
     repair: Repair | None
     error: UpstreamError
     tests_guess: bool = False
-    has_guess: bool = False  # the history has two views, the guess's and the unrepaired one
+    has_other_view: bool = False  # besides the planned one: a guess's, or a summary's without its additions
     is_late: bool = False  # content had gone on, or the agent had given up, so only its next request can move
     is_repeat: bool = False  # of a late failure, with no whole reply in between
     has_flaw: bool = False  # the error doesn't blame the history, but a flaw there may have caused it
@@ -43,8 +43,8 @@ class Attempt(NamedTuple):
         """A repaired view may also be too long, or make a server fail, where another view would not."""
         if self.error.kind == "invalid":
             return self.error.blames_history
-        has_other_view = self.repair is not None or self.has_guess or self.has_flaw
-        return has_other_view and self.error.kind not in _UNRELATED_TO_VIEW
+        may_be_the_view = self.repair is not None or self.has_other_view or self.has_flaw
+        return may_be_the_view and self.error.kind not in _UNRELATED_TO_VIEW
 
     def is_refusal_by(self, target: Destination) -> bool:
         return (self.target.name, self.target.fits) == (target.name, target.fits) and self.rules_out_view

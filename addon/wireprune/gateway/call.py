@@ -6,6 +6,7 @@
 """
 
 import time
+from concurrent.futures import Future
 from functools import partial
 from itertools import islice
 
@@ -17,6 +18,7 @@ from wireprune.gateway.counting import count
 from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
 from wireprune.gateway.gateway import Gateway
 from wireprune.gateway.outcomes import note_outcome
+from wireprune.gateway.room import Room, with_windows
 from wireprune.gateway.upstream import UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
@@ -31,6 +33,7 @@ from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
 
 HOLD_S = 8  # between keep-alives; clients give up on a silence of 10 s or more
+_POLL_S = 0.02  # while a local server is asked for its window
 
 
 class Call:
@@ -59,12 +62,18 @@ class Call:
         self.is_released = self._keep_alive_started = self.is_over = False
         self.may_retry = live
         self._router: Router | None = None
+        self._room: Room | None = None
         self._decision = self._route(peer)
 
     @property
     def sent(self) -> Send | None:
         """The latest attempt."""
         return self._replies[-1].sent if self._replies else None
+
+    def pending_window(self) -> Future[int | None] | None:
+        """What to wait for before the next attempt, if its target's server is being asked for its window."""
+        to = self._decision.destination if self._decision and self.is_live and not self._over_websocket else None
+        return self._gateway.served_windows.ask(to) if to else None
 
     def start(self, apart: Prepared | bool = False) -> list[Command]:
         """Raises Unreadable, and TooLong as `Pruner.prepare` does."""
@@ -196,7 +205,8 @@ class Call:
         try:
             surveyed, now = gateway.pruner.survey(incoming), time.time() - incoming.age
             context = context_of(*surveyed, self._address, now, websocket=self._over_websocket)
-            router = Router(gateway.shifts, gateway.store, context, peer, live=self.is_live)
+            self._room = Room(gateway, context)
+            router = Router(gateway.shifts, gateway.store, context, peer, self._room, live=self.is_live)
             decision, self._router = router.choose(), router
         except Unreadable:
             return None
@@ -211,9 +221,18 @@ class Call:
             return [LeaveWebSocket(), *self._ask_whole()]
         if decision and decision.needs_whole:
             return self._ask_whole()
+        if decision and self._attempts and self.pending_window():
+            self._waiting = Try(decision.destination, repair)
+            return [SetTimer("wait", _POLL_S)]
         incoming = decision.incoming if decision else self._incoming
+        if decision and self._room and not decision.destination.is_asked:
+            incoming = self._room.sized(incoming, decision.destination)
+        else:
+            incoming = with_windows(self._gateway, incoming, self._address)
         prepared = pruner.prepare(incoming, repair, untouchable=self._is_untouchable, apart=apart)
         to = decision.destination if decision else Destination("", prepared.target, self._address, incoming.route)
+        if to.is_asked and self.is_live:
+            self._gateway.served_windows.ask(to)  # for later requests
         if self._router:
             self._router.announce(to, len(prepared.sent) / len(prepared.given))
         if to.translates and self._router and self.keys:
@@ -259,7 +278,7 @@ class Call:
     def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         sent = reply.sent
         prepared = sent.prepared
-        failed_attempt = Attempt(sent.to, prepared.repair, error, prepared.tests_guess, bool(prepared.plans.guess))
+        failed_attempt = Attempt(sent.to, prepared.repair, error, prepared.tests_guess, prepared.has_other_view)
         self._attempts.append(failed_attempt)
         if error.may_hide_flaw and self.may_retry and not self._is_untouchable:
             has_flaw = has_suspect_flaw(self._gateway.pruner.read_whole(prepared), error)
@@ -330,6 +349,7 @@ class Call:
         router, is_judged = self._router, len(self._attempts) == len(self._replies)
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
+        self._room = None
         self._incoming = self._incoming._replace(raw=b"", readings=None)
         count(self._gateway, reply, interrupted=interrupted)
         if router and self.is_live:

@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from wireprune.catalog.routes import RouteTable
+from wireprune.gateway.served_windows import ServedWindows
 from wireprune.gateway.strikes import Strikes
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.pruning.pruner import Pruner
@@ -27,6 +28,7 @@ class Gateway:
         self.notices = Notices()
         self.totals: Counter[str] = Counter()
         self.strikes = Strikes()
+        self.served_windows = ServedWindows()
         self.fail_open = FailOpen(self.notices, self.totals)
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self.pruner = Pruner(settings, self.store, self.notices, shortcuts=shortcuts, narration=narration)

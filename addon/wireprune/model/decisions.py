@@ -71,6 +71,7 @@ class Foreign:
     concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
     rules_are_repair: bool = False  # the target refused others
     style_is_repair: bool = False
+    ends_cut: bool = False  # the last turn that a cut to fit the window reached, so a note follows it
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,7 @@ class Plan(NamedTuple):
     overrides: FormatOverrides = FormatOverrides()
     unreadable: frozenset[int] = frozenset()  # digests of ciphertext on the user's side that gives way to a note
     flaws: frozenset[int] = frozenset()  # the keys of those that are repaired
+    room_for_trimmed: int | None = None  # a summary gets trimmed results back whole, up to this many bytes
 
 
 class Boundary(NamedTuple):
@@ -81,3 +82,4 @@ class View(NamedTuple):
     recalled: Mapping[Path, str]  # where each trimmed text belongs, whole
     notices: frozenset[str] = frozenset()
     one_off: bool = False  # it holds text that later requests won't
+    restores_trimmed: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from concurrent.futures import Future
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,7 @@ from mitmproxy import http
 from wireprune.catalog.routes import Route
 from wireprune.gateway.call import Call
 from wireprune.gateway.commands import Command, Respond, Send, Write, by_name
+from wireprune.gateway.served_windows import LOAD_S
 from wireprune.proxy import peers, signing
 from wireprune.proxy.outbound import HttpCall, forget_key
 from wireprune.proxy.runtime import Runtime
@@ -76,6 +78,17 @@ class HttpRelay:
         age = None if flow.live else time.time() - request.timestamp_start
         untouchable = signing.is_signed(request) and not self._can_sign(flow)
         call = self._runtime.call(flow, route, raw, age=age, untouchable=untouchable)
+        if may_wait and (window := call.pending_window()):
+            return self._start_after(window, flow, call)
+        return self._start_call(flow, call, may_wait)
+
+    async def _start_after(self, window: Future[int | None], flow: http.HTTPFlow, call: Call) -> None:
+        with self._runtime.fail_open():
+            await asyncio.wait([asyncio.wrap_future(window)], timeout=LOAD_S)
+            if pending := self._start_call(flow, call, may_wait=True):
+                await pending
+
+    def _start_call(self, flow: http.HTTPFlow, call: Call, may_wait: bool) -> Pending:
         try:
             self._open(flow, call, call.start(may_wait))
         except TooLong as too_long:

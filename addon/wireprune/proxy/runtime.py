@@ -84,6 +84,7 @@ class Runtime:
     ) -> Call:
         """`age` is None for a live request."""
         assert self.gateway
+        self.gateway.served_windows.may_ask = self.has_loop
         request = flow.request
         incoming = Incoming(route, by_name(request.headers.fields), raw, age=max(0.0, age or 0.0))
         address = Address(request.scheme, request.host, request.port, request.path)

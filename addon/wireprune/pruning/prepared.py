@@ -3,6 +3,7 @@ from typing import NamedTuple
 from wireprune.model.history import Author
 from wireprune.model.plans import Plan, View
 from wireprune.model.turns import Attribution
+from wireprune.model.windows import Fit
 from wireprune.pruning.checkpoints import Resumption
 from wireprune.pruning.guessing import Plans
 from wireprune.pruning.planning.policy import Policy
@@ -28,6 +29,7 @@ class Prepared(NamedTuple):
     is_on_branch: bool = False  # its history holds a reply with pins of its own
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
+    fit: Fit = Fit.WHOLE  # CUT only for the request that makes a cut
 
     @property
     def target(self) -> Author:
@@ -59,6 +61,10 @@ class Prepared(NamedTuple):
     def tests_guess(self) -> bool:
         """It leaves out a repair that was only guessed, to see whether that is still needed."""
         return bool(not self.repair and self.plans.guess and self.plans.guess.is_due)
+
+    @property
+    def has_other_view(self) -> bool:
+        return bool(self.plans.guess) or self.view.restores_trimmed
 
     @property
     def repair_steps(self) -> str:

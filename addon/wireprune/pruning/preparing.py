@@ -14,6 +14,7 @@ from wireprune.pruning.planning.sharing import other_names
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.recognition import attribute
 from wireprune.pruning.rendering.renderer import render
+from wireprune.pruning.sizing import sized
 from wireprune.pruning.tracing import trace
 from wireprune.settings import Settings
 from wireprune.store import imitators
@@ -130,5 +131,5 @@ def _prepare_from(
     guess, move = plans.guess, prepared.tracing.move
     if guess and guess.can_be_tested and not guess.is_due and move and move.at < 0:
         # New tools or instructions leave nothing cached, so a test is as cheap as on a cold cache.
-        return carry_out(plans._replace(guess=guess._replace(is_due=True)))
-    return prepared
+        prepared = carry_out(plans._replace(guess=guess._replace(is_due=True)))
+    return sized(prepared, carry_out)

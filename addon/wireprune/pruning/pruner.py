@@ -4,7 +4,8 @@ from contextlib import suppress
 from math import inf
 
 from wireprune.model.turns import Attribution
-from wireprune.pruning import preparing
+from wireprune.model.windows import Fit
+from wireprune.pruning import preparing, sizing
 from wireprune.pruning.checkpoints import CheckpointCache
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.handoffs import HandoffMonitor
@@ -68,6 +69,10 @@ class Pruner:
         self._announce(prepared)
         return prepared
 
+    def fit(self, incoming: Incoming) -> Fit:
+        """How the request would fit its window once it is pruned. Nothing is stored or told."""
+        return self._prepare_somehow(incoming, self._settings, shortcuts=self._shortcuts).fit
+
     def read_whole(self, refused: Prepared) -> Prepared:
         """The request as planned, with no checkpoint: a repair may change any turn."""
         return self._prepare_somehow(refused.parsed.incoming, refused.policy.settings, shortcuts=False)
@@ -119,7 +124,7 @@ class Pruner:
 
     def _announce(self, prepared: Prepared) -> None:
         model = prepared.target.model
-        for notice in prepared.view.notices:
+        for notice in filter(None, (*prepared.view.notices, sizing.notice(prepared))):
             self._notices.warn(f"{model}: {notice}")
         if self._settings.debug and prepared.body:
             logger.info("wireprune: %s: %s", model, prepared.comment())

@@ -48,6 +48,8 @@ def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -
     stored = [Repair(priority=Priority.BROAD)]
     if whole.plans.guess:
         stored.insert(0, Repair(on_guess=True, priority=Priority.PROMISE))
+    if whole.view.restores_trimmed:  # the additions for a summary may be what is too much
+        stored.append(Repair(known=("leave_trimmed",), on_guess=whole.applied.on_guess, priority=Priority.LIKELY))
     base, error = _base_for_guesses(refusals, whole), _error_for_flaws(refusals)
     of_flaws = likely_repairs(views.flaws(base), error, base) if error else []
     if error and base.on_guess:  # a new flaw should not keep a guess alive

@@ -7,9 +7,11 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Protocol
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import ANY_ACCOUNT, Cause, Cooldown, ModelAccount, Shift, State
+from wireprune.model.windows import Fit, Window
 from wireprune.shifting import accounts, guards, phrases, refusals
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination, Destinations, UnusableTarget
@@ -20,8 +22,19 @@ from wireprune.shifting.variables import RuleVariables
 from wireprune.store import cooldowns, shifts
 
 
+class Sizer(Protocol):
+    """Only pruning shows how long a request is for a target."""
+
+    def window(self, to: Destination) -> Window | None: ...
+
+    def fit(self, to: Destination) -> Fit: ...
+
+
 class Choices:
-    def __init__(self, setup: ShiftSetup, journal: Journal, context: RequestContext, peer: PeerCheck | None) -> None:
+    def __init__(
+        self, setup: ShiftSetup, journal: Journal, context: RequestContext, peer: PeerCheck | None, sizer: Sizer
+    ) -> None:
+        self._sizer = sizer
         self._setup, self._journal, self._context, self._peer = setup, journal, context, peer
         self.places = Destinations(context, setup.settings, setup.routes, journal.state)
         self.passed_over: dict[str, str] = {}  # why, by the target's name
@@ -57,9 +70,8 @@ class Choices:
         names += [*self._fallbacks(failed.author, cause), planned.name, ""]
         found = [d for d in map(self.usable, dict.fromkeys(names)) if d and not self.is_same(d, failed)]
         if cause == "context":
-            found = [d for d in found if d.author != failed.author or d.window != failed.window]
-            return [d for d in found if not (d.name and d.window and failed.window) or d.window > failed.window]
-        return [d for d in found if self.has_room(d)]
+            return [d for d in found if self._may_be_larger(d, failed) and self.has_room(d)]
+        return sorted((d for d in found if self.has_room(d, Fit.CUT)), key=self._fit)
 
     def detour_to(self, chosen: Destination, cause: Cause) -> None:
         if self.is_same(chosen, self.current()):
@@ -94,8 +106,13 @@ class Choices:
             return None
         return destination
 
-    def has_room(self, destination: Destination) -> bool:
-        if destination.name and (window := destination.window) and self.variables.tokens > window:
+    def window(self, destination: Destination) -> int | None:
+        window = self._sizer.window(destination)
+        return window.tokens if window else None
+
+    def has_room(self, destination: Destination, worst: Fit = Fit.WHOLE) -> bool:
+        if self._fit(destination) > worst:
+            window = self.window(destination)
             self._pass_over(destination.name, f"the conversation is longer than its window of {window:,} tokens")
             return False
         return True
@@ -120,6 +137,19 @@ class Choices:
     @cached_property
     def _salt(self) -> bytes:
         return cooldowns.salt(self._journal.store.map.database)
+
+    def _fit(self, destination: Destination) -> Fit:
+        if destination.is_asked or not (window := self.window(destination)):
+            return Fit.WHOLE
+        if self._context.parsed.fields.is_delta:  # the server holds the history, so only its count is known
+            return Fit.CUT if self.variables.tokens > window else Fit.WHOLE
+        return self._sizer.fit(destination)
+
+    def _may_be_larger(self, destination: Destination, failed: Destination) -> bool:
+        window, exceeded = self.window(destination), self.window(failed)
+        if destination.author == failed.author and window == exceeded:
+            return False
+        return not (destination.name and window and exceeded) or window > exceeded
 
     def _detour(self, planned: Destination) -> Shift | None:
         detours = (s for s in self._journal.state.shifts if s.holds and s.is_fallback and s.source == planned.author)

@@ -10,7 +10,6 @@ from wireprune.catalog.shifting import CROSS_HOST, adaptation_for, move_for
 from wireprune.model.fits import Fits
 from wireprune.model.history import Author
 from wireprune.model.shifts import Adaptation, Shift, ShiftState
-from wireprune.settings import prices
 from wireprune.settings.shift import ShiftSettings, Target
 from wireprune.shifting import other_dialects
 from wireprune.shifting.context import Address, RequestContext
@@ -40,10 +39,6 @@ class Destination(NamedTuple):
     def is_asked(self) -> bool:
         """Whether it is the model that the agent asks for, on the agent's own host."""
         return not self.name
-
-    @property
-    def window(self) -> int | None:
-        return (self.target and self.target.context_window) or prices.context_window(self.author)
 
 
 class Destinations:

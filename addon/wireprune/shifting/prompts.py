@@ -6,6 +6,7 @@
 """
 
 from wireprune.model.shifts import MAIN, SIDE, Shift
+from wireprune.model.windows import Fit
 from wireprune.settings.shift import Rule
 from wireprune.shifting import phrases
 from wireprune.shifting.choices import Choices
@@ -47,7 +48,7 @@ class PromptOpener:
             return
         if context.kind == "turn" and journal.state.thread.asked not in (None, context.asked):
             return  # an unmarked sub-agent's request, or the agent's own fallback
-        if not (destination := choices.usable(journal.state.order)) or not choices.has_room(destination):
+        if not (destination := choices.usable(journal.state.order)) or not choices.has_room(destination, Fit.CUT):
             return
         journal.end(lambda _: True, "replaced" if destination.name else "overruled")
         journal.end_cooldowns([choices.key(destination)])
@@ -100,7 +101,8 @@ class PromptOpener:
 
     def _holds(self, rule: Rule, current: Destination) -> bool | None:
         try:
-            return self._setup.conditions.holds(rule, self._choices.variables.values(self._journal.state, current))
+            values = self._choices.variables.values(self._journal.state, current, self._choices.window(current))
+            return self._setup.conditions.holds(rule, values)
         except Undecided as reason:
             self._journal.warnings.append(f"shift rule {rule.name!r} can't be decided: {reason}")
             return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wireprune.model.shifts import Cooldown, Failure, TargetFailure
 from wireprune.shifting import adapting, outages, phrases, refitting, refusals
-from wireprune.shifting.choices import Choices
+from wireprune.shifting.choices import Choices, Sizer
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.guards import PeerCheck
@@ -30,12 +30,19 @@ class Router:
     """For one request."""
 
     def __init__(
-        self, setup: ShiftSetup, store: Store, context: RequestContext, peer: PeerCheck | None, *, live: bool
+        self,
+        setup: ShiftSetup,
+        store: Store,
+        context: RequestContext,
+        peer: PeerCheck | None,
+        sizer: Sizer,
+        *,
+        live: bool,
     ) -> None:
         """A request that isn't live was answered by the model that it names, so for it the run is dry."""
-        self._setup, self.context, self._peer = setup, context, peer
+        self._setup, self.context, self._peer, self._sizer = setup, context, peer, sizer
         self._journal = Journal(setup, store, context, dry=setup.settings.dry_run or not live)
-        self._choices = Choices(setup, self._journal, context, peer)
+        self._choices = Choices(setup, self._journal, context, peer, sizer)
 
     def choose(self) -> RoutingDecision:
         """For the first attempt."""
@@ -59,7 +66,7 @@ class Router:
             return [self._choices.places.home] if failed.name else []
         journal, cause = self._journal, outages.cause_of(error)
         journal.load()  # other requests may have changed it meanwhile
-        choices = self._choices = Choices(self._setup, journal, self.context, self._peer)
+        choices = self._choices = Choices(self._setup, journal, self.context, self._peer, self._sizer)
         others = sorted(choices.alternatives(failed, cause), key=lambda other: bool(choices.cooldown(other)))
         if journal.is_dry:
             journal.news += [phrases.would_fall_back(failed.author, other.author, cause) for other in others[:1]]

@@ -70,9 +70,9 @@ class RuleVariables:
         is_long_lived = any(usage.cache_write_1h for _, usage in self._own)
         return self._idle_min > (self._cache_min or (_LONG_CACHE_MIN if is_long_lived else _SHORT_CACHE_MIN))
 
-    def values(self, shift_state: ShiftState, current: Destination) -> Values:
+    def values(self, shift_state: ShiftState, current: Destination, window: int | None) -> Values:
         """What is unknown is left out: at zero, a budget would never be reached."""
-        now, window = self._context.time, current.window
+        now = self._context.time
         values: dict[str, float | str | bool | None] = {
             "cost": self._cost,
             "tokens": self.tokens,

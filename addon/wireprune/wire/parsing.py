@@ -9,6 +9,7 @@ from wireprune.catalog.routes import Route
 from wireprune.model.fingerprints import Prompting, ciphertext_key, prompting_of
 from wireprune.model.history import Author, Entry, History, Kind, Part, Role, assemble, parts_of
 from wireprune.model.plans import View
+from wireprune.model.windows import Window
 from wireprune.support.errors import Unreadable
 from wireprune.support.jsonio import Json
 from wireprune.wire import body as bodies
@@ -36,6 +37,7 @@ class Incoming(NamedTuple):
     retarget: Callable[[Json], Json] | None = None  # edits the fields outside the history for a shift's target
     readings: dict[int | None, Reading] | None = None  # by offset; shared by a request's attempts, so it is parsed once
     translated_for: Author | None = None  # the target, if it speaks another dialect
+    windows: Mapping[str, Window] | None = None  # by model, on the host that this attempt goes to
 
     @property
     def is_shifted(self) -> bool:
@@ -57,6 +59,10 @@ class Parsed(NamedTuple):
     session: str  # the agent's id for the conversation, if it sends one
     entries: list[Entry]  # from the offset on, as is the history
     history: History
+
+    @property
+    def window(self) -> Window | None:
+        return self.incoming.windows.get(self.target.model) if self.incoming.windows else None
 
     @property
     def declares_compaction(self) -> bool:

@@ -1,10 +1,27 @@
 """A provider counts only what it was sent, so the tokens that a rewrite removed are estimated from bytes."""
 
+import re
+
 from wireprune.catalog.endpoints import facts_of
 from wireprune.model.requests import LoggedRequest
 
 BYTES_PER_TOKEN = 4
+FEWEST_BYTES_PER_TOKEN = 3.5  # for what must fit, since code takes more tokens than prose
+_ENCODED = re.compile(rb'(?:"|base64,)([A-Za-z0-9+/=_-]{6000,}+)(?=")')
+_MEDIA_BYTES = 6000  # of text that takes about as many tokens as an image
+_LEAST_VARIETY = 30  # fewer different characters than this is a ruler or a digest, and not base64
 _PLAUSIBLE = (2, 8)  # images and server-held history put a request's own ratio outside these
+
+
+def text_size(body: bytes) -> int:
+    """A request's size in bytes of text. An image's tokens don't follow from the length of its base64."""
+    runs = (run[1] for run in _ENCODED.finditer(body))
+    return len(body) - sum(len(run) - _MEDIA_BYTES for run in runs if len(set(run[:_MEDIA_BYTES])) >= _LEAST_VARIETY)
+
+
+def may_exceed(body: bytes, tokens: int) -> bool:
+    most = tokens * FEWEST_BYTES_PER_TOKEN
+    return len(body) > most and text_size(body) > most
 
 
 def reports_cache(request: LoggedRequest) -> bool:

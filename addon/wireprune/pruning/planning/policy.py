@@ -86,4 +86,4 @@ def _compacts(parsed: Parsed, settings: Settings) -> bool:
     if settings.mode == "off":
         return False
     # Some agents ask for a summary in plain words. A false match only adds text to the end of one request.
-    return parsed.declares_compaction or (settings.mode == "drop" and agents.asks_for_summary(parsed.last_prompt))
+    return parsed.declares_compaction or (settings.mode != "keep" and agents.asks_for_summary(parsed.last_prompt))

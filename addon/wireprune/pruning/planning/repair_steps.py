@@ -227,4 +227,8 @@ STEPS: dict[StepName, RepairStep] = {
         "put a note in place of images that are too large or unreadable, so this model can't see them",
     ),
     "lose_named_compaction": RepairStep(partial(_lose_compaction, only_blamed=True), _NO_COMPACTION),
+    "leave_trimmed": RepairStep(
+        lambda plan, _: plan._replace(room_for_trimmed=None),
+        "left old results trimmed, so the summary lacks their middles",
+    ),
 }

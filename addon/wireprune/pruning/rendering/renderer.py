@@ -18,6 +18,7 @@ from wireprune.model.plans import Boundary, Plan, View
 from wireprune.model.requests import Counts
 from wireprune.pruning.rendering.formats import PLAIN, call_rewriter_for, narrator_for
 from wireprune.pruning.rendering.joiner import EntryJoiner
+from wireprune.pruning.rendering.notes import CUT_NOTE
 from wireprune.pruning.rendering.plan_index import PlanIndex, ResultFate
 from wireprune.pruning.rendering.result_narrator import ResultNarrator
 from wireprune.support import jsonio
@@ -68,6 +69,8 @@ class _Renderer:
         server_call_open = plan_index.leaves_server_call_open(round_)
         lost_markers = [self._add_said(entry, told, server_call_open) for entry in round_.said]
         told += self._result_narrator.narrate(results)
+        if any(isinstance(decision, Foreign) and decision.ends_cut for decision in decisions):
+            told.append(Part(Kind.TEXT, text=CUT_NOTE))
         # A boundary needs prose that keeps the two sides from joining, and narration to take a moved marker.
         prose_stays = len(joiner.entries) > start.position and said and plan_index.opens_turn(said[0])
         if round_.said and (untouched or (follows_user and told and prose_stays)):
@@ -167,19 +170,21 @@ class _Renderer:
             if result.survivor:
                 self._joiner.entries.append(Entry(Role.SYSTEM, [], result.survivor, jsonio.dumps(result.survivor)))
 
-    def _restore_dropped(self, keep_whole: int) -> None:
-        """For a summary, dropped results come after all that the target has answered, so its prefix holds."""
+    def _restore(self, told: list[Part], format_: Format) -> None:
+        """For a summary, what results have lost comes after all that the target has answered, so its prefix holds."""
         request = self._joiner.take_last_prompt()
-        told, format_ = self._result_narrator.restore_dropped(keep_whole)
         self._joiner.add_narration(narrator_for(format_, self._dialect).arrange(told), format_)
         for entry in request:
             self._joiner.add(entry)
 
     def finish(self, history: History, plan: Plan) -> View:
         self._joiner.close_user_side()
-        one_off = plan.restores is not None and bool(self._result_narrator.dropped)
-        if one_off:
-            self._restore_dropped(plan.restores or 0)
+        # What a cut dropped comes back only as far as there is room.
+        is_cut = any(isinstance(turn.decision, Foreign) and turn.decision.ends_cut for turn in plan.turns)
+        trimmed = self._result_narrator.restore_trimmed(plan.room_for_trimmed, with_dropped=is_cut)
+        dropped = self._result_narrator.restore_dropped(None if is_cut else plan.restores)
+        for restored in filter(None, (dropped, trimmed)):
+            self._restore(*restored)
         if plan.automatic_marker:
             self._joiner.yield_to(plan.automatic_marker)
         self._joiner.order_markers(entry for round_ in history.rounds for entry in (*round_.said, *round_.heard))
@@ -198,7 +203,8 @@ class _Renderer:
             self._boundaries,
             result_narrator.recalled,
             frozenset(result_narrator.notices),
-            one_off,
+            one_off=bool(dropped or trimmed),
+            restores_trimmed=bool(trimmed),
         )
 
 
