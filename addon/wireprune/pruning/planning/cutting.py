@@ -54,7 +54,8 @@ def _old_turns(turns: Sequence[PlannedTurn], spared: int) -> list[int]:
 def _steps(places: list[int], turns: Sequence[PlannedTurn], policy: Policy) -> list[_Step]:
     own = [place for place in places if not isinstance(turns[place].decision, Foreign)]
     # The target's own calls stay real calls, whatever its style.
-    planned = plan_stretch([turns[place] for place in own], policy, policy.format()._replace(style="native"))
+    native = policy.format()._replace(style="native")
+    planned = plan_stretch([turns[place] for place in own], policy, native) if own else []
     as_foreign = dict(zip(own, planned, strict=True))
     shortened = [
         (place, _shortened(decision, policy))
@@ -67,8 +68,8 @@ def _steps(places: list[int], turns: Sequence[PlannedTurn], policy: Policy) -> l
 
 def _shortened(decision: Narrated | KeptAsCall, policy: Policy) -> Narrated | KeptAsCall:
     old = decision.format
-    limits = {"threshold": min(old.threshold, _THRESHOLD), "head": min(old.head, _HEAD), "tail": min(old.tail, _TAIL)}
-    format_ = old._replace(version=policy.narration, media=False, **limits)
+    threshold, head, tail = min(old.threshold, _THRESHOLD), min(old.head, _HEAD), min(old.tail, _TAIL)
+    format_ = old._replace(version=policy.narration, media=False, threshold=threshold, head=head, tail=tail)
     cuts = tuple(Cut.TRIMMED if cut is Cut.WHOLE else cut for cut in decision.cuts)
     return replace(decision, format=format_, cuts=cuts)
 
