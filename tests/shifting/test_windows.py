@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tests.double import Say
 from tests.double.script import work_then_answer
-from tests.rig.cast import CHAT, history_of, in_every_dialect
+from tests.rig.cast import CHAT, OPUS, history_of, in_every_dialect
 from tests.shifting.cast import rule, shifting
 from wireprune.wire.tokens import text_size
 
@@ -116,3 +116,14 @@ def test_an_image_counts_as_an_image_and_not_as_its_base64():
     image = base64.b64encode(random.Random(1).randbytes(300_000))
     assert text_size(b'{"url":"data:image/png;base64,%s","data":"%s"}' % (image, image)) < 13_000
     assert text_size(b'{"text":"%s"}' % (b"x" * 50_000)) > 50_000
+
+
+def test_a_local_target_in_another_dialect_gets_real_calls_and_a_cut(wire, provider):
+    local = {"model": "mine", "dialect": "chat", "url": "http://localhost:11434/v1", "context_window": 8000}
+    agent = shifting(wire, targets={"local": local}, fallback=[{"use": ["local"]}])
+    agent.run_tool, provider.script = output_of(4000), work_then_answer(steps=1000)
+    agent.run(OPUS, "Begin.", max_steps=12)
+    provider.outage("quota", model=OPUS.model)
+    assert agent.step(OPUS).ok
+    sent = provider.ledger[-1]
+    assert (sent.dialect, NOTE in sent.raw, bool(sent.foreign_calls)) == ("chat", True, True)

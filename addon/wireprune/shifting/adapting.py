@@ -30,7 +30,7 @@ _LONG_NUMBER = b"0" * 19  # it may be past 64 bits, where orjson rounds
 def retarget(incoming: Incoming, to: Destination, notices: Notices) -> Incoming:
     assert to.target
     if to.translates:  # its fields are written anew once it is pruned
-        route = incoming.route._replace(provider=to.route.provider)
+        route = incoming.route._replace(provider=to.route.provider, is_local=to.route.is_local)
         return incoming._replace(route=route, retarget=dict, translated_for=to.author)
     row, dialect = _row(to), incoming.dialect
     model, limit = to.target.model, to.target.max_output or (row.max_output if row else None)
