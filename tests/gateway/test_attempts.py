@@ -78,7 +78,7 @@ CASES = {
     "so is the last fallback": ([failed(QUOTA), failed(DEAD, FIRST)], {"fallbacks": [HOME]}, Try(FIRST)),
     "a server error falls back": ([failed(SERVER)], SPARE, Try(FIRST)),
     "and so does a stall": ([failed(STALL)], SPARE, Try(FIRST)),
-    "whatever the view": ([failed(STALL, has_guess=True)], SPARE | REPAIRS, Try(FIRST)),
+    "whatever the view": ([failed(STALL, has_other_view=True)], SPARE | REPAIRS, Try(FIRST)),
     "a slow connection is tried again": ([failed(NO_CONNECTION)], SPARE, Try(HOME)),
     "with no fallback a stall ends nothing": ([failed(STALL)], {}, KeepWaiting()),
     "nor does a slow connection": ([failed(NO_CONNECTION)], {}, KeepWaiting()),
