@@ -7,8 +7,16 @@ from wireprune.shifting import adapting
 from wireprune.shifting.context import Address, RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.support.jsonio import Json, child, number
+from wireprune.support.notices import Notices
 from wireprune.wire.parsing import Incoming
 from wireprune.wire.tokens import may_exceed
+
+
+class _Untold(Notices):
+    """For a view that is only measured."""
+
+    def warn(self, message: str, *, error: BaseException | None = None) -> None:
+        pass
 
 
 class Room:
@@ -37,7 +45,8 @@ class Room:
         if not window or not may_exceed(incoming.raw, window.room):
             return Fit.WHOLE
         if (key := (to.name, window)) not in self._fits:
-            self._fits[key] = self._gateway.pruner.fit(self.sized(adapting.retarget(incoming, to), to))
+            retargeted = adapting.retarget(incoming, to, _Untold())
+            self._fits[key] = self._gateway.pruner.fit(self.sized(retargeted, to))
         return self._fits[key]
 
 
