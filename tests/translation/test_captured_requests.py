@@ -57,6 +57,7 @@ def test_the_double_takes_it(capture, other):
                 200,
                 [],
             )
+            assert all(len(call.id or "") <= 40 for call in provider.ledger[-1].calls)
             words = parsed.last_prompt.strip()
             assert json.dumps(words, ensure_ascii=False)[1:-1] in raw.decode()
     store.close()
