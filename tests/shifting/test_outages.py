@@ -9,7 +9,8 @@ from tests.double.wire import compress
 from tests.rig.cast import OPUS
 from tests.shifting.cast import SPARE_KEY, A, B, D, rule, served, shifting
 from tests.simulated import TARGETS, Agent
-from wireprune.gateway import upstream
+from wireprune.gateway import patience, upstream
+from wireprune.gateway.commands import Write
 from wireprune.gateway.masking import KeyMask
 from wireprune.proxy.stream import OPEN_CALLS
 
@@ -94,6 +95,22 @@ def test_the_slow_model_answers_after_all_if_its_fallback_fails(wire, provider):
 def test_which_replies_with_no_content_are_failures(wire, url, fields, reply, count):
     request = {"model": A, "messages": HELLO} if url != GEMINI else {"contents": [{"parts": [{"text": "Hello."}]}]}
     assert attempts(wire, url, request | fields, reply) == count
+
+
+def test_keep_alives_never_hide_a_dead_stream_that_has_no_fallback(wire, monkeypatch):
+    written = []
+
+    def go_silent(*_):
+        call = OPEN_CALLS[wire.flows[-1]].call
+        call.head(200, ())
+        for seconds in (3600, -1):
+            monkeypatch.setattr(patience, "STALL_S", seconds)
+            written.append(any(isinstance(command, Write) for command in call.timer("keep-alive")))
+        raise ConnectionAbortedError
+
+    with pytest.raises(ConnectionAbortedError):
+        wire.exchange(MESSAGES, {}, json.dumps({"model": A, "messages": HELLO, "stream": True}).encode(), go_silent)
+    assert written == [True, False]
 
 
 def timeout_of(wire, url, fields):

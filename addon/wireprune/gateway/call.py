@@ -188,6 +188,9 @@ class Call:
             return self._relay(len(self._attempts) - 1)
         if name == "timeout":
             return self._time_out(self._replies[-1])
+        held = self._replies[-1]
+        if not (held.timeout or self._waiting) and time.monotonic() - held.heard_at > patience.STALL_S:
+            return [SetTimer("keep-alive", HOLD_S)]  # nothing will end this silence, so the agent must notice it
         opened = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
         return [*self._downstream.keep_alive(opened), SetTimer("keep-alive", HOLD_S)]
 
@@ -289,6 +292,7 @@ class Call:
         match step:
             case KeepWaiting():
                 self._attempts.pop()
+                reply.timeout = None
                 return []
             case AskWhole():
                 return [Cancel(), *self._ask_whole()]

@@ -22,6 +22,7 @@ def note_outcome(router: Router, strikes: Strikes, failed: Sequence[Attempt], re
         return
     if error.kind == "policy":
         router.refused_on_policy(to)
+    router.look_ahead()
     attempt = Attempt(to, None, error, is_late=True, is_repeat=strikes.add(context, to.author, error))
     step = next_attempt([*failed, attempt], Options(router.fallbacks(to, error)))
     if isinstance(step, Try):

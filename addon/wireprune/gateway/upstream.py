@@ -42,6 +42,7 @@ class UpstreamReply:
         self.broken: UpstreamError | None = None
         self.timeout: UpstreamError | None = None  # what it means if the running timer fires
         self.silent_since = time.monotonic()  # when it was sent, or its last chunk went on to the agent
+        self.heard_at = self.silent_since  # when its last byte came, while it is held
         self._size = 0
         self._error_reader: Decompressor | None = None
 
@@ -58,7 +59,7 @@ class UpstreamReply:
     def hold(self, data: bytes, event: Json | None = None) -> None:
         """`event` is what a frame holds."""
         self.held.append(data)
-        self._size += len(data)
+        self._size, self.heard_at = self._size + len(data), time.monotonic()
         if self._error_reader:
             try:
                 self.error_body += self._error_reader.feed_to_limit(data)

@@ -119,6 +119,10 @@ class Router:
         journal.change(shifts=tuple(begun))
         journal.save()
 
+    def look_ahead(self) -> None:
+        """From here on it chooses for the next request, whose own connection is checked. This one's may be gone."""
+        self._peer = None
+
     def refused_on_policy(self, by: Destination) -> None:
         if not self._journal.is_dry:
             self._journal.change(refusal=refusals.refusal_by(by, self.context))
