@@ -117,6 +117,21 @@ def test_thinking_that_claude_refuses_after_a_change_of_tools_is_left_out_from_t
     assert_grows(pair.seen[2:])
 
 
+def test_a_guess_costs_claude_none_of_its_earlier_thinking(shifted):
+    pair = shifted("responses", "anthropic", model="claude-fable-5-2")
+    pair.outage.at_step = 1
+    pair.step()
+    think(pair)
+    for _ in range(2):
+        pair.provider.fail(400, "Something is wrong.")
+    pair.provider.say("Under a guess.", "A guessed thought.", [("read", {"path": "b"})])
+    assert pair.step().ok
+    assert pair.seen[-1].raw != pair.seen[-2].raw
+    assert pair.step().ok
+    assert [entry.status for entry in pair.seen] == [200, 400, 400, 200, 200]
+    assert THOUGHT in json.dumps(pair.sent)
+
+
 def test_a_stored_row_still_opens():
     """The format is in users' maps, so this row must open in every release."""
     minted = "wp" + "0" * 32

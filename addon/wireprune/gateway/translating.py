@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 
+from wireprune.catalog.errors import StepName
+from wireprune.catalog.models import is_known_to_bind_thinking
 from wireprune.gateway import patience
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.gateway.upstream import ErrorReply, UpstreamReply
@@ -19,12 +21,12 @@ from wireprune.support import jsonio
 from wireprune.support.notices import Notices
 from wireprune.translation.codecs.base import AgentError, AgentRequest
 from wireprune.translation.profile import Profile
-from wireprune.translation.replies import ReplyTranslator
+from wireprune.translation.replies import ReplyTranslator, Sealing
 from wireprune.translation.requests import RequestTranslator
 from wireprune.wire.errors import UpstreamError
 
 _KEPT_HEADERS = (b"request-id", b"x-request-id", b"retry-after")
-_UNBIND = Repair(known=("unbind_thinking",))
+_UNBIND: StepName = "unbind_thinking"
 
 
 class Translations:
@@ -39,14 +41,19 @@ class Translations:
         # Pruning changes nothing outside the history.
         pruned = given._replace(raw=prepared.sent, end=given.end + len(prepared.sent) - len(given.raw))
         profile = Profile.of(to.author, to.route.provider, model, to.target.max_output)
-        unbinds = prepared.repair == _UNBIND
+        # Thinking that is bound to one view is refused in any other. So a guess's view goes without any, and the
+        # reply's own is not kept: the unrepaired view then still holds when the guess is tested.
+        is_apart = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
+        repair = prepared.repair or Repair()
+        unbinds = is_apart or _UNBIND in repair.steps
         sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, unbinds=unbinds)
         for what in sorted(sent.left_out):
             self._notices.warn(f"{model} speaks {to.author.dialect}, so its requests go without {what}")
         if given.fields.get("safeguards"):
             self._notices.warn(f"{model} gives no verdict on a call's safety, so auto mode can't approve its calls")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
-        translator = ReplyTranslator(sent, profile, dialect, request, unbinds=unbinds, hide_keys=keys.hidden)
+        sealing = Sealing(keeps_reasoning=not is_apart, unbinds=_UNBIND in repair.known and not repair.is_guess)
+        translator = ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden)
         body = self._fitter.fit(sent.body, to)
         send, may_be_empty = Send(to, body, prepared, exchange), patience.may_be_empty(context, to)
         return TranslatedReply(send, translator, self._notices, may_be_empty=may_be_empty)
@@ -107,7 +114,8 @@ class TranslatedReply(UpstreamReply):
     def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
         """The view holds none of the target's reasoning, so no other view mends a refusal of that."""
         blames_reasoning = error.rule and "remove_reasoning" in error.rule.steps
-        return [_UNBIND] if blames_reasoning and self._translator.sent.has_reasoning else []
+        is_called_for = blames_reasoning and self._translator.sent.has_reasoning
+        return [self.sent.prepared.applied.with_known(_UNBIND)] if is_called_for else []
 
     def error_reply(self, error: UpstreamError) -> ErrorReply:
         translator, writer = self._translator, self._translator.writer

@@ -118,3 +118,9 @@ class Prompt:
     output_schema: Json | None = None
     streams: bool = False
     is_in_foreign_loop: bool = False  # the history ends in a tool loop that began without the target's reasoning
+
+
+def without_reasoning(parts: Sequence[Said]) -> list[Said]:
+    """Signatures and the ids that need reasoning go too."""
+    bare = (part._replace(native=None) for part in parts if not isinstance(part, Reasoning))
+    return [part for part in bare if isinstance(part, Call) or part.text]

@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from wireprune.model.requests import Usage
 from wireprune.model.sealed import SealedTurn, mint_id
@@ -15,12 +16,18 @@ from wireprune.translation.codecs import codec_for
 from wireprune.translation.codecs.base import AgentError, AgentRequest
 from wireprune.translation.events import Failure, Stop, StreamEvent, TextDelta, WholeCall
 from wireprune.translation.profile import Profile
+from wireprune.translation.prompt import without_reasoning
 from wireprune.translation.requests import Translated
 from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError, read_error
 from wireprune.wire.streams import Framing, framing_for
 
 _LAST_BYTES = 32
+
+
+class Sealing(NamedTuple):
+    keeps_reasoning: bool = True
+    unbinds: bool = False  # the reasoning of earlier turns stays out for good
 
 
 class ReplyTranslator:
@@ -30,12 +37,11 @@ class ReplyTranslator:
         profile: Profile,
         dialect: str,
         request: AgentRequest,
-        *,
-        unbinds: bool = False,
-        hide_keys: Callable[[bytes], bytes] = bytes,
+        how: Sealing,
+        hide_keys: Callable[[bytes], bytes],
     ) -> None:
         """`dialect` and `request` are the agent's."""
-        self.sent, self.streams, self.unbinds = sent, request.streams, unbinds
+        self.sent, self.streams, self._how = sent, request.streams, how
         self._profile, self._hide_keys = profile, hide_keys
         self._reader = codec_for(profile.author.dialect).reply_reader()
         self.writer = codec_for(dialect).reply_writer(request, profile.model)
@@ -104,7 +110,8 @@ class ReplyTranslator:
         is_due, self._is_seal_due = self._is_seal_due, False
         if not (is_due and self._minted):
             return None
-        return sealing.seal(sealing.OwnTurn(self._profile.author, self._reader.turn(), self._minted, self.unbinds))
+        parts = self._reader.turn() if self._how.keeps_reasoning else without_reasoning(self._reader.turn())
+        return sealing.seal(sealing.OwnTurn(self._profile.author, parts, self._minted, self._how.unbinds))
 
     def _read(self, data: bytes) -> None:
         self._last_bytes = (self._last_bytes + data[-_LAST_BYTES:])[-_LAST_BYTES:]

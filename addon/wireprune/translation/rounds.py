@@ -16,7 +16,19 @@ from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
 from wireprune.translation.codecs.base import BRIDGE, Codec
 from wireprune.translation.profile import Profile
-from wireprune.translation.prompt import Call, Heard, Media, Message, Omitted, Part, Reasoning, Result, Said, Text
+from wireprune.translation.prompt import (
+    Call,
+    Heard,
+    Media,
+    Message,
+    Omitted,
+    Part,
+    Reasoning,
+    Result,
+    Said,
+    Text,
+    without_reasoning,
+)
 from wireprune.translation.sealing import OwnTurn
 from wireprune.translation.tools import Toolbox
 
@@ -119,10 +131,7 @@ class RoundWriter:
                 parts.append(pairs[-1][1])
         while parts and isinstance(parts[-1], Reasoning):  # what it led to was cut
             parts.pop()
-        if not keeps_reasoning:
-            bare = (part._replace(native=None) for part in parts if not isinstance(part, Reasoning))
-            parts = [part for part in bare if isinstance(part, Call) or part.text]
-        return parts, pairs
+        return parts if keeps_reasoning else without_reasoning(parts), pairs
 
     def _own_call(self, own: Call, echoed: Call) -> Call:
         """The agent's arguments count, where it has changed the target's."""
