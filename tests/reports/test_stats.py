@@ -90,9 +90,9 @@ def test_totals_say_what_has_no_price_until_it_is_given_one(wire, stats, figures
     assert "leave out 3 requests with no price: llama3.3 (ollama.test)" in stats().out
 
     places.config_file().parent.mkdir(parents=True)
-    places.config_file().with_name("prices.json").write_text('{"qwen*": {"input": 0, "output": 1000}}')
-    qwen = figures()["models"][1]["totals"]
-    assert qwen["estimated"]["cost_usd"] == pytest.approx(qwen["reported"]["output"] / 1000)
+    places.config_file().with_name("prices.json").write_text('{"llama*": {"input": 0, "output": 1000}}')
+    llama = figures()["models"][1]["totals"]
+    assert llama["estimated"]["cost_usd"] == pytest.approx(llama["reported"]["output"] / 1000)
     assert "leave out" not in stats().out
 
 

@@ -127,3 +127,16 @@ def test_a_local_target_in_another_dialect_gets_real_calls_and_a_cut(wire, provi
     assert agent.step(OPUS).ok
     sent = provider.ledger[-1]
     assert (sent.dialect, NOTE in sent.raw, bool(sent.foreign_calls)) == ("chat", True, True)
+
+
+def test_a_summary_after_a_cut_gets_back_only_what_fits(wire, provider, caplog):
+    agent = worked(wire, provider, CHAT, [8000], steps=60, size=1000)
+    provider.say("Done.")
+    assert agent.step(CHAT).ok
+    before = history_of(provider.ledger[-1].body)
+    assert agent.run(CHAT, "Summarize this conversation.", max_steps=1)[-1].ok
+    sent = provider.ledger[-1]
+    assert history_of(sent.body)[: len(before)] == before
+    assert b"in full, for the summary" in sent.raw
+    assert len(sent.raw) < 8000 * 3.5
+    assert "its summary will lack some" in caplog.text
