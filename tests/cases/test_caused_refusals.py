@@ -33,7 +33,7 @@ def test_a_prewarm_request_keeps_its_open_call(prewarm, stays, wire):
 
 
 @pytest.mark.parametrize("style", ["inline", "record", "native"])
-def test_no_marker_for_an_hour_follows_one_for_five_minutes(style, wire):
+def test_no_marker_for_an_hour_follows_one_for_five_minutes(style, wire, provider):
     """The call with no name is narrated in every style, so its marker passes the result that stays."""
     wire.configure(style=style)
     said = [text("Reading."), tool_use("toolu_01Zq81Lm3Xa72Kd9Vb04Tn", ""), tool_use("toolu_01Hs55Pw8Ry16Jc3Nf27Ua")]
@@ -47,8 +47,9 @@ def test_no_marker_for_an_hour_follows_one_for_five_minutes(style, wire):
             blocks[first] | {"cache_control": HOUR},
             blocks[second] | {"cache_control": MINUTES},
         )
+        provider.ledger.clear()
         wire.post(ANTHROPIC, claude(PROMPT, {"role": "assistant", "content": blocks[:3]}, user(*blocks[3:])))
 
-        lifetimes = re.findall(r'"ttl": "(\w+)"', json.dumps(wire.sent))
+        lifetimes = re.findall(r'"ttl": "(\w+)"', json.dumps(provider.ledger[0].body))
         assert lifetimes, (first, second)
         assert lifetimes == sorted(lifetimes), (first, second)
