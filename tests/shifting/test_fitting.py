@@ -81,6 +81,10 @@ def claude_on_bedrock(**fields):
 BUDGET, ADAPTIVE = {"type": "enabled", "budget_tokens": 2048}, {"type": "adaptive"}
 FORMAT = {"type": "json_schema", "schema": {"type": "object"}}
 LEARNT = [
+    ("chat", {"stop": ["a"]}, "stop", "Argument not supported on this model: stop", {}),
+    ("chat", {"verbosity": "low"}, "verbosity", "Unrecognized request argument supplied: verbosity", {}),
+    ("chat", {"reasoning_effort": "high"}, "high", "`reasoning_effort` must be one of `none` or `default`", {}),
+    ("responses", {"include": ["reasoning.x"]}, "include", "Encrypted content is not supported with this model.", {}),
     (
         "anthropic",
         {"thinking": ADAPTIVE},

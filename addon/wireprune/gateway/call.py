@@ -49,7 +49,7 @@ class Call:
         peer: PeerCheck | None = None,
     ) -> None:
         """A request that isn't live comes with its reply, from a capture. `stream_id` is given on a WebSocket."""
-        self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}), address
+        self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}, matched={}), address
         self.is_live, self._is_untouchable, self._over_websocket = live, untouchable, stream_id is not None
         self.keys = gateway.shifts.keys if gateway.shifts else None  # the settings may change while it is under way
         dialect = incoming.dialect
@@ -354,7 +354,7 @@ class Call:
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
         self._room = None
-        self._incoming = self._incoming._replace(raw=b"", readings=None)
+        self._incoming = self._incoming._replace(raw=b"", readings=None, matched=None)
         count(self._gateway, reply, interrupted=interrupted)
         if router and self.is_live:
             with self._gateway.fail_open:

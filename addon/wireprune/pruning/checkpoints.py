@@ -20,7 +20,7 @@ from wireprune.store.session_map import SessionMap
 from wireprune.store.store import Epoch
 from wireprune.support.digests import ByteDigest
 from wireprune.wire import checksums
-from wireprune.wire.parsing import Parsed
+from wireprune.wire.parsing import Incoming, Parsed
 
 MAX_BYTES = 40 * 2**20
 _MAX_HISTORIES = 256
@@ -118,19 +118,22 @@ class CheckpointCache:
         self._kept = FIFOCache[Checkpoint, Checkpoint](MAX_BYTES, _weight)
         self._map = 0  # which session map the checkpoints' turn ids belong to
 
-    def find(self, raw: bytes, whole: Resumption, session_map: SessionMap) -> Iterator[Resumption]:
+    def find(self, incoming: Incoming, whole: Resumption, session_map: SessionMap) -> Iterator[Resumption]:
         """The longest matches first."""
         if whole.epoch.map != self._map:
             self._kept.clear()
             self._map = whole.epoch.map
         if not whole.start:
             return
+        raw, matched = incoming.raw, {} if incoming.matched is None else incoming.matched
         history = memoryview(raw)[whole.start :]
         likely = filter(None, (_likely(kept, raw, whole.start) for kept in reversed(list(self._kept))))
         for checkpoint, segments in sorted(likely, key=lambda match: match[1][-1].given.start, reverse=True)[
             :_MAX_TRIES
         ]:
-            count = next((n for n, segment in enumerate(segments) if not segment.given.is_in(history)), len(segments))
+            if (count := matched.get(checkpoint)) is None:
+                misses = (n for n, segment in enumerate(segments) if not segment.given.is_in(history))
+                count = matched[checkpoint] = next(misses, len(segments))
             if count > 1 and self._stands(checkpoint, whole.epoch.number, session_map):
                 # The last segment that matches shows that a boundary is there, so reading starts with it.
                 *skipped, first = segments[:count]

@@ -64,7 +64,7 @@ def prepare(
 
     with store.map.database.snapshot():
         whole, longest = Resumption(store.epoch(), incoming.locate_history()), None
-        for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
+        for resumed in checkpoints.find(incoming, whole, store.map) if checkpoints else ():
             try:
                 return attempt(resumed)
             except CheckpointMismatch:
@@ -75,7 +75,7 @@ def prepare(
 def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None) -> tuple[Parsed, Attribution]:
     """The first steps alone, to learn where the request stands. Any target's checkpoint will do for that."""
     whole = Resumption(store.epoch(), incoming.locate_history())
-    for resumed in checkpoints.find(incoming.raw, whole, store.map) if checkpoints else ():
+    for resumed in checkpoints.find(incoming, whole, store.map) if checkpoints else ():
         parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
         if resumed.checkpoint and resumed.checkpoint.session == parsed.session:
             attribution = attribute(parsed, store.map, resumed.first_turn)

@@ -99,7 +99,8 @@ def _value_fits(name: str, value: Any, message: str) -> Iterator[Fit]:
 def _effort_fits(level: str, message: str) -> Iterator[Fit]:
     if offer := READING.offer.search(message):
         words = set(re.findall(r"[a-z]+", message[offer.end() :].lower())) - {level}
-        if offered := tuple(each for each in READING.levels if each in words):
+        offered = tuple(each for each in READING.levels if each in words)
+        if offered not in ((), ("none",)):  # the model's default is nearer than no thinking at all
             yield Fit("levels", "effort", offered)
     if re.search(rf"\b{re.escape(level)}\b", message, re.IGNORECASE) or READING.of_value.search(message):
         toward_usual = {"none": "low", "minimal": "low", "medium": "high", "xhigh": "high", "max": "high"}
@@ -151,5 +152,6 @@ def _mention(path: Path, error: UpstreamError) -> int | None:
     elif error.rule or key in ("type", "user", "text"):
         return None
     else:
-        pattern = rf"""['"`]{key}['"`]|support (the )?{key}\b(?! block)|\b{key} (is not|parameter|field|must|should)"""
+        before = rf"support (the )?{key}\b(?! block)|(argument|parameter|field)[^.:]{{0,40}}: {key}\b"
+        pattern = rf"""['"`\[]{key}['"`\]]|{before}|\b{key} (is not|parameter|field|must|should)"""
     return match.start() if (match := re.search(pattern, error.message, re.IGNORECASE)) else None
