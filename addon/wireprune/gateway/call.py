@@ -7,22 +7,19 @@
 
 import time
 from concurrent.futures import Future
-from functools import partial
-from itertools import islice
 
-from wireprune.catalog.shifting import CROSS_HOST
 from wireprune.gateway import patience
-from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, KeepWaiting, Options, Try, next_attempt
+from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, KeepWaiting, Try, next_attempt
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
 from wireprune.gateway.counting import count
 from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
 from wireprune.gateway.gateway import Gateway
+from wireprune.gateway.options import failed_attempt, options_after
 from wireprune.gateway.outcomes import note_outcome
 from wireprune.gateway.room import Room, with_windows
 from wireprune.gateway.upstream import UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
-from wireprune.pruning.repairing import Refused, candidate_repairs, has_suspect_flaw
 from wireprune.shifting.context import Address, context_of
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.guards import PeerCheck
@@ -279,14 +276,13 @@ class Call:
         return [*commands, *self._finish(End())] if reply.has_ended else commands
 
     def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
-        sent = reply.sent
-        prepared = sent.prepared
-        failed_attempt = Attempt(sent.to, prepared.repair, error, prepared.tests_guess, prepared.has_other_view)
-        self._attempts.append(failed_attempt)
-        if error.may_hide_flaw and self.may_retry and not self._is_untouchable:
-            has_flaw = has_suspect_flaw(self._gateway.pruner.read_whole(prepared), error)
-            self._attempts[-1] = failed_attempt._replace(has_flaw=has_flaw)
-        step = next_attempt(self._attempts, self._options())
+        sent, attempts, may_retry = reply.sent, self._attempts, self.may_retry
+        repairer = self._gateway.pruner if may_retry and not self._is_untouchable else None
+        attempts.append(failed_attempt(reply, error, repairer))
+        options = options_after(
+            attempts, self._replies, repairer, self._router, may_retry=may_retry, over_websocket=self._over_websocket
+        )
+        step = next_attempt(attempts, options)
         if error.is_timeout and not isinstance(step, KeepWaiting):
             reply.broken = error
         match step:
@@ -310,26 +306,6 @@ class Call:
         if self._over_websocket and error.is_timeout:  # the next attempt would wait behind the stalled one
             return [*([LeaveWebSocket()] if step.target.crosses else []), *self._ask_whole()]
         return [Cancel(), *self._attempt(step.repair)]
-
-    def _options(self) -> Options:
-        last, prepared = self._attempts[-1], self._replies[-1].sent.prepared
-        parsed, repairs = prepared.parsed, None
-        if last.rules_out_view and self.may_retry and not self._is_untouchable:
-            pairs = zip(self._attempts, self._replies, strict=True)
-            own = [Refused(reply.sent.prepared, each.error) for each, reply in pairs if each.is_refusal_by(last.target)]
-            repairs = partial(candidate_repairs, own, self._gateway.pruner.read_whole(prepared))
-            if first := self._replies[-1].own_repairs(last.error):
-                repairs = partial(islice, first)
-        fallbacks = self._router.fallbacks(last.target, last.error) if self._router else []  # a dry run tells of them
-        router = self._router if self.may_retry else None
-        return Options(
-            fallbacks=fallbacks if self.may_retry else (),
-            repairs=repairs,
-            refit=router.refitted(last.target, self._replies[-1].sent.body, last.error) if router else None,
-            is_delta=parsed.fields.is_delta,
-            resends=self._over_websocket or parsed.incoming.dialect.resends_lost_history,
-            has_effects=any(map(parsed.body.fields.get, CROSS_HOST.host_bound_fields)),
-        )
 
     def _relay(self, attempt: int) -> list[Command]:
         reply, error = self._replies[attempt], self._attempts[attempt].error
