@@ -178,7 +178,7 @@ def test_when_every_attempt_fails_the_sdk_raises_the_providers_error(call, diale
     model = fails_late(provider, dialect, sdks.gate)
     provider.outage("context", model="*-spare")
 
-    with pytest.raises(SDK_ERRORS, match=r"(?i)overloaded"):
+    with pytest.raises(SDK_ERRORS, match=r"too long|exceeds the"):  # the agent can mend this one by compacting
         getattr(sdks, call)(model)
     assert f"{MODELS[dialect]}-spare" in [entry.model for entry in provider.ledger]
 

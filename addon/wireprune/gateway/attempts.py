@@ -138,9 +138,7 @@ def _most_telling(attempts: Sequence[Attempt]) -> int:
     """The asked model's error if it has one, as without wireprune. Of its refused views, the planned one's."""
     overflows = [index for index, attempt in enumerate(attempts) if attempt.error.kind == "context"]
     if overflows and attempts[overflows[0]].target.name and not attempts[overflows[0]].rules_out_view:
-        return overflows[
-            0
-        ]  # a target's overflow goes before any other error, since the agent can mend it by compacting
+        return overflows[0]  # a target's overflow comes first, since the agent can mend it by compacting
     name = "" if any(attempt.target.is_asked for attempt in attempts) else attempts[0].target.name
     own = [index for index, attempt in enumerate(attempts) if attempt.target.name == name]
     if not attempts[own[-1]].rules_out_view:
