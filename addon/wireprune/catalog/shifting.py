@@ -83,6 +83,10 @@ def move_for(dialect: str, path: str) -> Move | None:
     return next((row for row in _MOVES if row.dialect == dialect and re.search(f"(?:{row.path})/?$", path)), None)
 
 
+def can_change_host(dialect: str) -> bool:
+    return any(row.dialect == dialect for row in _MOVES)
+
+
 def surplus_ending(dialect: str, base_path: str) -> str:
     """The end of a base URL's path that a move would repeat, such as `/v1`."""
     added = (row.to.split("/") for row in _MOVES if row.dialect == dialect)

@@ -12,12 +12,13 @@ _COMMANDS = {
     "run": ("run", "run an agent behind the proxy: wireprune run -- claude"),
     "serve": ("serve", "run the proxy for good"),
     "env": ("env", "print the variables that point a shell at `wireprune serve`"),
-    "doctor": ("doctor", "check the config, state, CA and port"),
+    "init": ("init", "write a config file from the keys and local servers that are found"),
+    "doctor": ("doctor", "check the set-up, list where conversations may go, and with --probe try each target"),
     "script": ("script", "print the path for `mitmdump -s` or `mitmweb -s`"),
     "demo": ("demo", "show a switch from A to B to A, with no key and no network"),
     "stats": ("stats", "show what was done and what it saved"),
     "status": ("status", "print one line about the current conversation, for a status bar"),
-    "shift": ("shift", "show or reset shifts between models, or say that you are away"),
+    "shift": ("shift", "move a conversation to another model, show or reset shifts, or say that you are away"),
     "replay": ("replay", "show what wireprune would do to a flow file or a HAR"),
     "forget": ("forget", "remove one conversation, or all, from the session map"),
     "eval": ("evaluate", "find the best narration style for a model"),
@@ -33,17 +34,16 @@ def _dispatch(arguments: list[str]) -> int:
         if arguments[:1] == [name]:
             module = importlib.import_module(f"wireprune.cli.{module_name}")
             module.add_arguments(command)
-            command.set_defaults(main=module.main)
-    args = parser.parse_args(arguments)
-    if args.version:
+            # Options may stand between a command's other words. After those of `run`, all is the agent's.
+            parse = command.parse_args if name == "run" else command.parse_intermixed_args
+            return int(module.main(parse(arguments[1:])))
+    if parser.parse_args(arguments).version:
         from importlib.metadata import version
 
         print("wireprune", version("wireprune"))
         return 0
-    if "main" not in args:
-        parser.print_help()
-        return 2
-    return int(args.main(args))
+    parser.print_help()
+    return 2
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -16,6 +16,14 @@ def add_settings(parser: argparse.ArgumentParser, *, traffic: bool = False) -> N
     group.add_argument(
         "--state", action="append", type="state={}".format, metavar="FOLDER", help="of the session map", **assigns
     )
+    group.add_argument(
+        "--fallback",
+        action="append",
+        type="fallback={}".format,
+        metavar="PROVIDER/MODEL",
+        help="go on with this model when the agent's own fails, such as ollama/qwen3; repeat it for more, in order",
+        **assigns,
+    )
     if traffic:
         group.add_argument(
             "--host",
@@ -44,9 +52,3 @@ def assignments_of(args: argparse.Namespace) -> "Assignments":
 
 def settings_of(args: argparse.Namespace) -> "Settings":
     return assignments_of(args).settings()
-
-
-def resolve(config: str, assignments: list[str], *, allow_mitm_options: bool = False) -> tuple["Settings", list[str]]:
-    """The settings, and the assignments that are left for mitmproxy."""
-    given = assignments_of(argparse.Namespace(config=config, assignments=assignments))
-    return given.settings(allow_mitm_options=allow_mitm_options), given.others

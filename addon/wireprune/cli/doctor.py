@@ -1,28 +1,36 @@
-"""Each check returns what it found, or raises a UserError that says how to mend it. None changes anything."""
+"""Each check returns what it found, or raises a UserError that says how to mend it. None changes anything.
+
+Only `--probe` contacts a host.
+"""
 
 import argparse
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from wireprune.catalog.routes import RouteTable
 from wireprune.cli import common
-from wireprune.gateway.gateway import Gateway
 from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
+from wireprune.onboarding.checks import Finding, check_targets
 from wireprune.settings import Settings
+from wireprune.shifting.setup import ShiftSetup
 from wireprune.store import upkeep
 from wireprune.support.errors import UserError
-from wireprune.support.terminal import show
+from wireprune.support.notices import Notices
+from wireprune.support.terminal import one_line, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-p", "--port", type=common.port, default=network.DEFAULT_PORT, help="of `wireprune serve`")
+    parser.add_argument("--probe", action="store_true", help="send each target one tiny request with a tool")
     common.add_settings(parser)
 
 
@@ -36,8 +44,8 @@ def main(args: argparse.Namespace) -> int:
             settings = given.settings()
         except UserError as error:
             raise UserError(f"{error}. Correct that, or remove it to get the default") from None
-        if settings.shift.is_on:
-            Gateway(settings, in_memory=True).close()  # building a gateway checks the rules and the keys
+        # This checks the rules and the prices. A dry run loads no key: each has its own line below.
+        ShiftSetup(settings.shift.model_copy(update={"dry_run": True}), RouteTable(settings.hosts), Notices())
         path = given.config_file
         return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 
@@ -55,7 +63,31 @@ def main(args: argparse.Namespace) -> int:
         except (UserError, OSError) as error:
             show(f"FAIL  {name:8}{error}")
             failures += 1
+    show(f"ok    {'hosts':8}{_hosts(settings)}")
+    if args.probe and not settings.shift.is_on and not failures:
+        show(f"FAIL  {'probe':8}there is no target to try. Name one with --fallback, or run `wireprune init`")
+        failures += 1
+    for finding in _targets(settings, args):
+        show(one_line(f"{finding.verdict:6}{'target':8}{finding.text}"))
+        failures += finding.verdict == "FAIL"
     return int(failures > 0)
+
+
+def _hosts(settings: Settings) -> str:
+    if not settings.shift.is_on:
+        return "a conversation goes only to the host that its agent asks for. Add a fallback with `wireprune init`"
+    hosts = dict.fromkeys(urlsplit(form.url).netloc for forms in settings.shift.forms().values() for form in forms)
+    others = "".join(f", {host}" for host in hosts if host)
+    return f"a conversation may go to: the host that its agent asks for{others}"
+
+
+def _targets(settings: Settings, args: argparse.Namespace) -> Iterable[Finding]:
+    if not args.probe:
+        return check_targets(settings.shift)
+    from wireprune.onboarding.probe import Prober
+
+    company, trust = network.CompanyProxy.find(os.environ, args.port), Trust(settings.state_folder, os.environ)
+    return check_targets(settings.shift, Prober(company, trust).problem)
 
 
 def _state(settings: Settings) -> str:

@@ -41,18 +41,22 @@ def main(args: argparse.Namespace) -> int:
     if pruning := {*modes} & {"elide", "keep", "drop", "off"}:
         raise UserError(f"--mode is mitmproxy's way of listening; for wireprune's mode, use --set mode={pruning.pop()}")
 
+    def announce(addresses: list[tuple[str, int]]) -> None:
+        for _, port in addresses:
+            discovery.announce(server.settings.state_folder, port, server.settings.hosts)
+
     def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
         logger.removeHandler(handler)
         logging.getLogger().addHandler(handler)  # mitmproxy's errors at start-up are reported as one message
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())  # asyncio has no signal handlers on Windows
-        for _, port in addresses:
-            discovery.announce(server.settings.state_folder, port, server.settings.hosts)
+        server.on_change = lambda: announce(addresses)
+        announce(addresses)
         places = ", ".join(f"{host}:{port}" for host, port in addresses) or "no port"
         logger.info("wireprune: listening on %s (%s)", places, ", ".join(mode.partition(":")[0] for mode in modes))
         if any(host not in LOOPBACK for host, _ in addresses):
             logger.warning("wireprune: anyone who can reach this address can use the proxy")
 
-    server = Server(*common.resolve(args.config, args.assignments, allow_mitm_options=True))
+    server = Server(common.assignments_of(args))
     asyncio.run(server.serve(modes, args.listen_host, args.port, ready))
     return 0

@@ -1,11 +1,13 @@
 import argparse
 import json
+import os
 from contextlib import closing
 
 from wireprune.cli import common
 from wireprune.reports import phrases
 from wireprune.reports import shifts as reports
 from wireprune.settings import Settings
+from wireprune.settings.targets import SHORT_FORM
 from wireprune.store import shifts, upkeep
 from wireprune.store.database import Database
 from wireprune.support.errors import UserError
@@ -13,7 +15,7 @@ from wireprune.support.terminal import one_line, show
 
 _ACTIONS = {
     "status": "list the shifts that hold, and the models that are cooling down",
-    "to": "move a conversation to a target now: `shift to TARGET [ID]`",
+    "to": "move a conversation to a target now: `shift to TARGET [ID]`, where TARGET may be PROVIDER/MODEL",
     "away": "make `afk` true in every rule",
     "back": "make `afk` false",
     "reset": "end shifts, cooldowns and pauses, and let each rule fire again",
@@ -61,13 +63,13 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _move(settings: Settings, words: list[str]) -> int:
-    known = ", ".join(settings.shift.targets)
-    advice = f"there are {known}" if known else "add one under shift.targets in the config file"
     if not 1 <= len(words) <= 2:
-        raise UserError(f"the form is `wireprune shift to TARGET [ID]`; as targets, {advice}")
+        named = "".join(f"{name}, " for name in settings.shift.all_targets)
+        raise UserError(f"the form is `wireprune shift to TARGET [ID]`. As TARGET, give {named}any {SHORT_FORM}")
     name, *conversation = words
     if not (target := settings.shift.target_named(name)):
-        raise UserError(f"there is no target {name!r}; {advice}. If the proxy has a --config, give the same one here")
+        advice = "" if "/" in name else ". If the proxy has a --config, give the same one here"
+        raise UserError(f"`shift to` names {name!r}, {settings.shift.name_problem(name)}{advice}")
     if settings.shift.dry_run:
         raise UserError("shift.dry_run is on, so no conversation is moved; turn it off first")
     session_map = upkeep.existing_map(settings.state_folder)
@@ -77,4 +79,6 @@ def _move(settings: Settings, words: list[str]) -> int:
             raise UserError("there is no conversation to move yet; send a prompt through wireprune first")
         moved = shifts.order(database, chosen, name)
     show(one_line(f"{moved} goes to {target.model} from its next request on. `wireprune shift reset` brings it back."))
+    if name not in settings.shift.targets and target.key_env and not os.environ.get(target.key_env):
+        show(f"That needs {target.key_env}, which is not set here. It must have been set where the proxy was started.")
     return 0

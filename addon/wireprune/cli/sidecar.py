@@ -17,7 +17,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wireprune.cli import common
 from wireprune.launch.descendants import Descendants
 from wireprune.launch.port import HoldingLoop
 from wireprune.reports.run_summary import Traffic
@@ -82,15 +81,31 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
     # These modules take a second to load, so a restarted proxy opens its port first.
     from wireprune.launch import network
     from wireprune.proxy.server import Server
+    from wireprune.settings import Settings
+    from wireprune.settings.loading import Assignments
 
-    settings, mitm_options = common.resolve(order["config"], order["assignments"], allow_mitm_options=True)
     record, ca_home = (Path(path) if path else None for path in (order["record"], place.get("ca_home")))
-    server = Server(settings, mitm_options, record, ca_home)
-    if settings.debug:
-        log = places.make_private(settings.state_folder) / "run.log"
-        logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
-        logger.setLevel(logging.INFO)
-        notices.messages[f"wireprune: the debug log is {log}"] = None
+    last_good = Settings.model_validate(order["settings"]) if order.get("settings") else None
+    server = Server(Assignments.parse(order["config"], order["assignments"]), record, ca_home, last_good)
+    first_hosts = server.settings.hosts
+
+    def follow_settings() -> None:
+        settings = server.settings
+        _report(settings=settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        if settings.debug and not any(isinstance(handler, logging.FileHandler) for handler in logger.handlers):
+            log = places.make_private(settings.state_folder) / "run.log"
+            logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
+            notices.messages[f"wireprune: the debug log is {log}"] = None
+        logger.setLevel(logging.INFO if settings.debug else logging.NOTSET)
+        given = network.variables(os.environ, 0, first_hosts)
+        if network.variables(os.environ, 0, [*first_hosts, *settings.hosts]) != given:
+            logger.warning(
+                "wireprune: the config file names a new host, which an agent that is already running may reach "
+                "without the proxy. Start `wireprune run` again to be sure that it is handled"
+            )
+
+    server.on_change = follow_settings
+    follow_settings()
 
     def ready(addresses: list[tuple[str, int]], stop: Callable[[], None]) -> None:
         host, port = addresses[0]

@@ -1,6 +1,7 @@
 """What all requests share: the settings, the session map, and this run's totals."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -13,8 +14,9 @@ from wireprune.pruning.pruner import Pruner
 from wireprune.settings import Settings
 from wireprune.shifting.adapting import Fitter
 from wireprune.shifting.setup import ShiftSetup
+from wireprune.store.shifts import has_move_to_provider
 from wireprune.store.store import Store
-from wireprune.support.errors import Unreadable
+from wireprune.support.errors import StateError, Unreadable
 from wireprune.support.notices import Notices
 
 if TYPE_CHECKING:
@@ -33,14 +35,27 @@ class Gateway:
         self.store = Store(None if in_memory else settings.state_folder, self.notices)
         self.pruner = Pruner(settings, self.store, self.notices, shortcuts=shortcuts, narration=narration)
         self.fitter = Fitter(self.notices)
+        self.shifts: ShiftSetup | None = None
         self.configure(settings)
 
-    def configure(self, settings: Settings) -> None:
+    def prepare_shifts(self, settings: Settings) -> ShiftSetup | None:
+        """The slow part of `configure`. It changes nothing, so any thread may do it."""
+        if not settings.shift.is_on:
+            return None
+        current = self.shifts
+        return ShiftSetup(settings.shift, RouteTable(settings.hosts), self.notices, current.keys if current else None)
+
+    def configure(self, settings: Settings, prepared: ShiftSetup | None = None) -> None:
         """Raises UserError, and changes nothing, if a shift can't work."""
-        routes = RouteTable(settings.hosts)
-        self.shifts = ShiftSetup(settings.shift, routes, self.notices) if settings.shift.is_on else None
-        self.settings, self.routes = settings, routes
+        self.shifts = prepared or self.prepare_shifts(settings)
+        self.settings, self.routes = settings, self.shifts.routes if self.shifts else RouteTable(settings.hosts)
         self.pruner.configure(settings)
+
+    def notice_moves(self) -> None:
+        """Turns shifting on once `wireprune shift to` has named a PROVIDER/MODEL, which needs no settings."""
+        with suppress(StateError):  # the request itself meets that fault next, and reports it
+            if has_move_to_provider(self.store.map.database):
+                self.shifts = ShiftSetup(self.settings.shift, self.routes, self.notices)
 
     @cached_property
     def translations(self) -> "Translations":

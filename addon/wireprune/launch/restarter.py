@@ -4,6 +4,7 @@ The proxy gets one line of JSON, its order, and answers in lines of JSON objects
 
 - `error`, if it can't start.
 - `variables` and `place`, when it is ready. A restarted proxy's order repeats that `place`.
+- `settings`, whenever they change. A restarted proxy's order repeats them, in case the config file is then broken.
 - Whatever else it has to report, as that changes, since it may be killed at any time.
 - `descendants`, last, once its standard input has closed. If there are any, it runs until they end.
 """
@@ -123,6 +124,8 @@ class ProxyRestarter:
             self.gave_up = True
             return
         self._restart_times.append(now)
+        if settings := self._proxies[-1].report.get("settings"):
+            self._order = {**self._order, "settings": settings}
         try:
             self._proxies.append(_ProxyProcess(self._command, self._order))
         except OSError as error:

@@ -54,7 +54,10 @@ class Trust:
 
     def upstream_bundle(self) -> Path:
         """A bundle for verifying upstream servers, with every CA that the agent might have trusted by itself."""
-        return self._bundle([*_system_bundles(), *self._existing.values()])
+        return self._bundle(self.upstream_files())
+
+    def upstream_files(self) -> list[Path]:
+        return [*_system_bundles(), *self._existing.values()]
 
     def _bundle(self, files: list[Path]) -> Path:
         joined = b""

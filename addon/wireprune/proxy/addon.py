@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 from mitmproxy import contentviews, ctx, exceptions
@@ -14,12 +15,13 @@ from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
 from wireprune.proxy.outbound import check_listeners
 from wireprune.proxy.relay import HttpRelay
+from wireprune.proxy.reloading import ConfigWatcher
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.stream import CallStream
 from wireprune.proxy.upgrades import UpgradeWatch
 from wireprune.proxy.websocket import CallSocketLayer, WholeCharacters
 from wireprune.settings import Settings
-from wireprune.settings.loading import PREFIX, load
+from wireprune.settings.loading import FALLBACK, PREFIX, Assignments
 from wireprune.support.errors import UserError
 from wireprune.support.limits import MAX_BYTES
 from wireprune.support.notices import logger
@@ -39,11 +41,15 @@ class Wireprune:
         self.runtime = Runtime()
         self.addons = live_hooks(self.runtime)
         self._given: set[str] = set()
+        self._flags = Assignments("", {}, [])
+        self._watcher: ConfigWatcher | None = None
+        self._is_running = False
 
     def load(self, loader: Loader) -> None:
         # mitmproxy can't tell an option that was set to its default from one that wasn't set.
         self._given = {name for name in ctx.options.deferred if name.startswith(PREFIX)}
         loader.add_option(f"{PREFIX}config", str, "", "A JSON file of settings. Default: in your config folder.")
+        loader.add_option(PREFIX + FALLBACK, Sequence[str], [], "Targets to fall back on, such as ollama/qwen3.")
         for name, field in Settings.model_fields.items():
             if name == "shift":
                 loader.add_option(PREFIX + name, str, "", field.description or "")
@@ -62,27 +68,48 @@ class Wireprune:
     def configure(self, updated: set[str]) -> None:
         if any(name.startswith(PREFIX) or name in _LISTENING for name in updated):
             try:
-                settings = self._settings()
-                check_listeners(settings, ctx.options.mode if ctx.options.server else (), ctx.options.listen_host)
-                self.runtime.use(settings)
+                flags = self._read_flags()
+                watcher = ConfigWatcher(flags.config_file)
+                self.runtime.use(_checked_settings(flags))
             except UserError as error:
                 if updated != ctx.options.keys():
                     raise exceptions.OptionsError(str(error)) from None
                 _stop_start_up(error)
+            else:
+                self._stop_watching()
+                self._flags, self._watcher = flags, watcher
+                self._watch()
 
-    def _settings(self) -> Settings:
+    def _read_flags(self) -> Assignments:
         if unknown := sorted(name for name in self._given if name not in ctx.options):
             raise UserError(f"{unknown[0]}: no such option")
-        names = (PREFIX + name for name in ("config", *Settings.model_fields))
+        names = (PREFIX + name for name in ("config", FALLBACK, *Settings.model_fields))
         self._given |= set(filter(ctx.options.has_changed, names))
         overrides = {name.removeprefix(PREFIX): getattr(ctx.options, name) for name in self._given}
-        return load(overrides.pop("config", ""), overrides)
+        return Assignments(overrides.pop("config", ""), overrides, [])
+
+    def _watch(self) -> None:
+        if self._watcher and self._is_running:
+            self._watcher.start(self.runtime, partial(_checked_settings, self._flags))
+
+    def _stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.stop()
 
     def running(self) -> None:
         tune_mitmproxy(self.runtime, ctx.options)
+        self._is_running = True
+        self._watch()
 
     def done(self) -> None:
+        self._stop_watching()
         self.runtime.close()
+
+
+def _checked_settings(flags: Assignments) -> Settings:
+    settings = flags.settings()
+    check_listeners(settings, ctx.options.mode if ctx.options.server else (), ctx.options.listen_host)
+    return settings
 
 
 class Layers:

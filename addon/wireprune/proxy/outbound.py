@@ -44,11 +44,11 @@ class _KeyedRequest(http.Request):
 
 
 def check_listeners(settings: Settings, modes: Sequence[str], listen_host: str) -> None:
-    if not settings.shift.is_automatic or not any(target.key_env for target in settings.shift.targets.values()):
+    if not settings.shift.is_automatic or not any(target.has_key for target in settings.shift.all_targets.values()):
         return
     if any(ProxyMode.parse(mode).listen_host(listen_host) not in LOOPBACK for mode in modes):
         raise UserError(
-            "a shift target has key_env, and anyone who reaches the proxy could spend that key: "
+            "a target has a key, and anyone who reaches the proxy could spend that key: "
             "listen on loopback alone, with --listen-host 127.0.0.1"
         )
 
@@ -92,7 +92,7 @@ class HttpCall:
         if to.translates:
             is_home = to.address.origin == (request.scheme, request.host.lower(), request.port)
             changes = dict.fromkeys(given)
-            changes |= other_dialects.headers_for(to.target, given, shares_key=is_home and not to.target.key_env)
+            changes |= other_dialects.headers_for(to.target, given, shares_key=is_home and not to.target.has_key)
         for name, value in changes.items():
             if value is None:
                 del request.headers[name]

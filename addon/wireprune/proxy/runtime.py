@@ -21,6 +21,7 @@ from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.prepared import Prepared
 from wireprune.settings import Settings
 from wireprune.shifting.context import Address
+from wireprune.shifting.setup import ShiftSetup
 from wireprune.support.notices import Notices
 from wireprune.wire.parsing import Incoming
 
@@ -44,14 +45,16 @@ class Runtime:
         self._peers = Peers()
         self._leaving_websocket: TTLCache[tuple[str, ...], None] = TTLCache(_MAX_LEAVING, _LEAVING_FOR_S)
 
-    def use(self, settings: Settings) -> None:
-        self.signer = Signer() if settings.aws_resign else None
+    def use(self, settings: Settings, prepared: ShiftSetup | None = None) -> None:
+        """Raises UserError, and changes nothing, if the settings can't work."""
+        signer = (self.signer or Signer()) if settings.aws_resign else None  # requests under way hold its credentials
         if self.gateway and self.gateway.settings.state_folder == settings.state_folder:
-            self.gateway.configure(settings)
+            self.gateway.configure(settings, prepared)
         else:
             old, self.gateway = self.gateway, Gateway(settings)
             if old:
                 old.close()
+        self.signer = signer
 
     def route(self, flow: http.HTTPFlow, path: str = "") -> Route | None:
         if not self.gateway:
@@ -85,6 +88,8 @@ class Runtime:
         """`age` is None for a live request."""
         assert self.gateway
         self.gateway.served_windows.may_ask = self.has_loop
+        if age is None and not self.gateway.shifts:
+            self.gateway.notice_moves()
         request = flow.request
         incoming = Incoming(route, by_name(request.headers.fields), raw, age=max(0.0, age or 0.0))
         address = Address(request.scheme, request.host, request.port, request.path)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,15 +12,17 @@ from mitmproxy import addons, exceptions, http, options, tls
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 
-from wireprune.catalog.routes import LOOPBACK, parse_host
+from wireprune.catalog.routes import LOOPBACK, RouteTable, parse_host
 from wireprune.launch import discovery, local_servers, network
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import live_hooks, tune_mitmproxy
 from wireprune.proxy.outbound import check_listeners
+from wireprune.proxy.reloading import ConfigWatcher
 from wireprune.proxy.runtime import Runtime
 from wireprune.proxy.saver import FlowSaver
 from wireprune.proxy.upstream import Upstream
 from wireprune.settings import Settings
+from wireprune.settings.loading import Assignments
 from wireprune.support.errors import UserError
 
 _MAX_NOTED = 20
@@ -60,17 +62,29 @@ class _StartupErrors(logging.Handler):
 
 class Server:
     def __init__(
-        self, settings: Settings, mitm_options: list[str], record: Path | None = None, ca_home: Path | None = None
+        self,
+        flags: Assignments,
+        record: Path | None = None,
+        ca_home: Path | None = None,
+        last_good: Settings | None = None,
     ) -> None:
-        """`ca_home` is that of a server that this one replaces, whose CA the clients already trust."""
-        found = [*network.gateways(os.environ), *local_servers.running()]
-        gateways = [host for host in found if not _is_wireprune(host, settings)]
-        self.settings = settings.model_copy(update={"hosts": [*settings.hosts, *gateways]})
+        """`ca_home` and `last_good` are the CA and the settings of a server that this one replaces."""
+        self._flags, self._watcher = flags, ConfigWatcher(flags.config_file)
         self.runtime, self.witness = Runtime(), Witness()
-        self.runtime.use(self.settings)
+        self.on_change: Callable[[], None] = lambda: None  # called when a changed config file has been applied
+        self._found_hosts: list[str] | None = None
+        try:
+            self.settings = self._read_settings()
+            self.runtime.use(self.settings)
+        except UserError as error:
+            if not last_good:
+                raise
+            self.settings = last_good
+            self.runtime.use(last_good)
+            self._watcher.refuse(error)
         assert self.runtime.gateway
         self.totals, self.news = self.runtime.gateway.totals, self.runtime.gateway.notices.reported  # they outlive it
-        self._mitm_options, self._record = mitm_options, record
+        self._record = record
         self.ca_home = ca_home or self.settings.state_folder
         try:
             self.variables, self._trust_options = self._trust(self.ca_home)
@@ -81,6 +95,26 @@ class Server:
             self.runtime.warn(
                 f"can't keep a CA in {self.settings.state_folder} ({error.strerror}), so one was made for now"
             )
+
+    def _read_settings(self) -> Settings:
+        settings = self._flags.settings(allow_mitm_options=True)
+        if self._found_hosts is None:  # once, since later this server's own port would look like a gateway's
+            found = [*network.gateways(os.environ), *local_servers.running()]
+            self._found_hosts = [host for host in found if not _is_wireprune(host, settings)]
+        return settings.model_copy(update={"hosts": [*settings.hosts, *self._found_hosts]})
+
+    def _follow_config(self, chosen: options.Options) -> None:
+        def read() -> Settings:
+            check_listeners(settings := self._read_settings(), chosen.mode, chosen.listen_host)
+            return settings
+
+        def applied(settings: Settings) -> None:
+            if list(chosen.allow_hosts) == _decrypted(self.settings, chosen.mode):  # or else the user has set it
+                chosen.update(allow_hosts=_decrypted(settings, chosen.mode))
+            self.settings = settings
+            self.on_change()
+
+        self._watcher.start(self.runtime, read, applied)
 
     def _trust(self, folder: Path) -> tuple[dict[str, str], dict[str, str | None]]:
         trust = Trust(folder, os.environ)
@@ -109,14 +143,15 @@ class Server:
             )
         logging.getLogger().removeHandler(errors)
         master.addons.add(_Ready(lambda: ready([address[:2] for address in proxy.listen_addrs()], master.shutdown)))
+        self._follow_config(master.options)
         try:
             await master.run()
         finally:
+            self._watcher.stop()
             await asyncio.sleep(0)
             self.runtime.close()
 
     def _assemble(self, master: Master, modes: list[str], host: str, port: int) -> None:
-        assert self.runtime.gateway
         ours: list[object] = live_hooks(self.runtime)
         if self._record:
             saver = FlowSaver(self._record, self.runtime)
@@ -129,13 +164,17 @@ class Server:
                 upstream = f"upstream:{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
         master.addons.add(*addons.default_addons(), *ours, self.witness)
-        # In reverse mode the client has come on purpose, and all of it is read.
-        decrypted = [] if any(m.startswith("reverse:") for m in modes) else self.runtime.gateway.routes.host_patterns()
+        decrypted = _decrypted(self.settings, modes)
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
         master.options.update(onboarding=False, **self._trust_options)
-        master.options.set(*self._mitm_options)
+        master.options.set(*self._flags.others)
         check_listeners(self.settings, master.options.mode, master.options.listen_host)
         tune_mitmproxy(self.runtime, master.options)
+
+
+def _decrypted(settings: Settings, modes: Sequence[str]) -> list[str]:
+    """mitmproxy's `allow_hosts`. In reverse mode the client has come on purpose, and all of it is read."""
+    return [] if any(mode.startswith("reverse:") for mode in modes) else RouteTable(settings.hosts).host_patterns()
 
 
 def _is_wireprune(host: str, settings: Settings) -> bool:

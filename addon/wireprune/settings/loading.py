@@ -1,18 +1,31 @@
-"""Settings from the config file and from `--set`."""
+"""Settings from the config file and from flags."""
 
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from wireprune.settings.schema import Settings
+from wireprune.settings.shift import Fallback, Rule, ShiftSettings, Target
+from wireprune.settings.typed import nearest, read_json
 from wireprune.support import places
 from wireprune.support.errors import UserError
 
 PREFIX = "wireprune_"
 PRICES_FILE = "prices.json"
+FALLBACK = "fallback"  # a flag and an option, but no setting of its own: it replaces the fallback inside `shift`
+_SHIFT_PARTS: dict[object, type[BaseModel]] = {"targets": Target, "rules": Rule, "fallback": Fallback}
+_PLAIN_WORDS = {
+    "missing": "it is missing; add it",
+    "model_type": "it must be an object, in braces",
+    "dict_type": "it must be an object, in braces",
+    "list_type": "it must be a list, in square brackets",
+    "tuple_type": "it must be a list, in square brackets",
+    "too_short": "it is empty; put something in it, or remove it",
+}
 
 
 class Assignments(NamedTuple):
@@ -30,6 +43,8 @@ class Assignments(NamedTuple):
             name, equals, value = assignment.removeprefix(PREFIX).partition("=")
             if name == "config":
                 config = value
+            elif name == FALLBACK:
+                overrides[name] = [*overrides.get(name, []), value.strip()]
             elif not (field := Settings.model_fields.get(name)):
                 others.append(assignment)
             elif isinstance(field.default, list):
@@ -47,7 +62,7 @@ class Assignments(NamedTuple):
         for assignment in self.others:
             if not allow_mitm_options or assignment.startswith(PREFIX):
                 name = assignment.partition("=")[0]
-                raise UserError(f"{name!r}: no such setting (there are {', '.join(Settings.model_fields)})")
+                raise UserError(f"{name!r}: {_no_such_setting(name.removeprefix(PREFIX), Settings)}")
         return load(self.config, self.overrides)
 
 
@@ -55,35 +70,68 @@ def load(config: str, overrides: Mapping[str, Any]) -> Settings:
     """Reads the config file and applies the overrides. Only the default config file may be missing."""
     path = Path(config).expanduser() if config else places.config_file()
     stored = read_object(path, "config file") if config or path.exists() else {}
+    flags = {name: value for name, value in overrides.items() if name != FALLBACK}
     try:
-        return _with_prices(Settings.model_validate({**stored, **overrides}), path.with_name(PRICES_FILE))
+        settings = Settings.model_validate(stored | flags)
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             key = str(problem["loc"][0]) if problem["loc"] else ""
-            where = PREFIX + key if key in overrides else f"{key!r} in {path}" if key else "settings"
-            reason = problem["msg"].removeprefix("Value error, ")
-            if key == "shift":  # no value is quoted, since it might be a key
-                reason = "".join(f"{step}: " for step in problem["loc"][1:]) + reason
-            elif problem["type"] == "extra_forbidden":
-                reason = f"no such setting (there are {', '.join(Settings.model_fields)})"
-            elif problem["type"] != "value_error":
-                reason += f", not {problem['input']!r}"
-            problems.append(f"{where}: {reason}")
+            where = PREFIX + key if key in flags else f"{key!r} in {path}" if key else "settings"
+            problems.append(f"{where}: {_shift_reason(problem) if key == 'shift' else _reason(key, problem)}")
         raise UserError("; ".join(problems)) from None
+    return _with_prices(_with_fallback(settings, overrides.get(FALLBACK, [])), path.with_name(PRICES_FILE))
+
+
+def _reason(key: str, problem: ErrorDetails) -> str:
+    if problem["type"] == "extra_forbidden":
+        if key in ShiftSettings.model_fields:
+            return f'it belongs inside "shift", as in {{"shift": {{"{key}": ...}}}}'
+        return _no_such_setting(key, Settings)
+    if problem["type"] == "value_error":
+        return problem["msg"].removeprefix("Value error, ")
+    return f"{problem['msg']}, not {problem['input']!r}"
+
+
+def _shift_reason(problem: ErrorDetails) -> str:
+    """It quotes no value, since that might be a key."""
+    steps = problem["loc"][1:]
+    place = "".join(f"entry {step + 1}: " if isinstance(step, int) else f"{step}: " for step in steps)
+    if problem["type"] == "extra_forbidden":
+        owner = _SHIFT_PARTS[steps[0]] if len(steps) > 1 else ShiftSettings
+        return place + _no_such_setting(str(steps[-1]), owner)
+    return place + _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+
+
+def _no_such_setting(name: str, owner: type[BaseModel]) -> str:
+    known = [field.alias or name for name, field in owner.model_fields.items()]
+    return f"no such setting.{nearest(name, known)} There are {', '.join(known)}"
+
+
+def _with_fallback(settings: Settings, names: list[str]) -> Settings:
+    if not names:
+        return settings
+    for name in names:
+        if problem := settings.shift.name_problem(name):
+            raise UserError(f"--fallback names {name!r}, {problem}")
+    return _with_shift(settings, fallback=[Fallback(use=names)])
 
 
 def _with_prices(settings: Settings, beside: Path) -> Settings:
     if settings.shift.prices or not settings.shift.is_on or not beside.exists():
         return settings
-    return settings.model_copy(update={"shift": settings.shift.model_copy(update={"prices": str(beside)})})
+    return _with_shift(settings, prices=str(beside))
+
+
+def _with_shift(settings: Settings, **changes: object) -> Settings:
+    return settings.model_copy(update={"shift": settings.shift.model_copy(update=changes)})
 
 
 def read_object(path: Path, what: str) -> dict[str, Any]:
     try:
         if not (raw := path.read_bytes()).strip():
             raise UserError(f"the {what} {path} is empty; it must hold one JSON object, if only {{}}")
-        stored = json.loads(raw, object_pairs_hook=_unique_keys)
+        stored = read_json(raw, json.detect_encoding(raw))
     except OSError as error:
         raise UserError(f"can't read the {what} {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -91,10 +139,3 @@ def read_object(path: Path, what: str) -> dict[str, Any]:
     if not isinstance(stored, dict):
         raise UserError(f"the {what} {path} must hold one JSON object, in braces")
     return stored
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = [key for key, _ in pairs]
-    if repeated := next((key for key in keys if keys.count(key) > 1), None):
-        raise ValueError(f"{repeated!r} is set twice")
-    return dict(pairs)

@@ -1,110 +1,49 @@
 """The `shift` setting: targets, the rules that choose one, and those to fall back on."""
 
-import json
-import re
-import shlex
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from wireprune.catalog.endpoints import ENDPOINTS
-from wireprune.catalog.routes import LOOPBACK
-from wireprune.catalog.shifting import surplus_ending
 from wireprune.model.shifts import OUTAGES, Outage
+from wireprune.settings.targets import SHORT_FORM, Name, Target, split_name
+from wireprune.settings.typed import ANY_CASE, TRIMMED, AsTyped, Command, nearest, read_json
 
-type _Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$")]
-
-
-class _Strict(BaseModel):
-    """Base of the shift settings. Their errors never quote a value, which could be a misplaced API key."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+__all__ = ["Fallback", "Rule", "ShiftSettings", "Target"]
 
 
-class Target(_Strict):
-    model: _Name
-    dialect: str
-    url: str = ""
-    key_env: str = ""
-    key_header: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] = "authorization"
-    max_output: int | None = Field(default=None, gt=0)
-    context_window: int | None = Field(default=None, gt=0)
-    plain: bool | None = None  # None: the catalogue decides, by the model's name
-
-    @field_validator("dialect")
-    @classmethod
-    def _is_known(cls, dialect: str) -> str:
-        known = dict.fromkeys(endpoint.dialect for endpoint in ENDPOINTS)
-        if dialect not in known:
-            raise ValueError(f"it must be one of {', '.join(known)}")
-        return dialect
-
-    @field_validator("url")
-    @classmethod
-    def _is_a_safe_base(cls, url: str) -> str:
-        if not url:
-            return url
-        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w.~%:/-]*)?", url, re.ASCII):
-            raise ValueError("it must be a base URL, such as https://host/path, with no user name, key or query")
-        parts = urlsplit(url)
-        if parts.port == 0:  # urlsplit itself refuses one that is too high
-            raise ValueError("its port can't be 0")
-        if parts.scheme == "http" and parts.hostname not in LOOPBACK:
-            raise ValueError("it must use https, unless its host is localhost")
-        return url.rstrip("/")
-
-    @field_validator("key_env")
-    @classmethod
-    def _names_a_variable(cls, name: str) -> str:
-        if name and not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise ValueError("it must be the name of an environment variable, not the key itself")
-        return name
-
-    @model_validator(mode="after")
-    def _key_has_a_host(self) -> Self:
-        if self.key_env and not self.url:
-            raise ValueError("key_env needs a url, so that the key has one host to go to")
-        return self
-
-    @model_validator(mode="after")
-    def _url_is_a_base(self) -> Self:
-        if ending := surplus_ending(self.dialect, urlsplit(self.url).path):
-            raise ValueError(f"its url must be a base URL, without {ending}, which wireprune adds")
-        return self
-
-
-class Rule(_Strict):
-    name: _Name
+class Rule(AsTyped):
+    name: Name
     when: str
-    use: str
+    use: Annotated[str, TRIMMED]
     revert: bool = False
 
 
-class Fallback(_Strict):
+class Fallback(AsTyped):
     models: list[str] = Field(default=["*"], alias="from", min_length=1)
-    on: list[Outage] = Field(default=list(OUTAGES), min_length=1)
-    use: list[str] = Field(min_length=1)
+    on: list[Annotated[Outage, ANY_CASE]] = Field(default=list(OUTAGES), min_length=1)
+    use: list[Annotated[str, TRIMMED]] = Field(min_length=1)
 
-    @field_validator("models", "on", "use", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _one_is_a_list(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
+    def _may_be_a_name(cls, row: object) -> object:
+        return {"use": row} if isinstance(row, str) else row
 
     def covers(self, model: str, cause: str) -> bool:
         globs = ",".join(self.models).lower().split(",")
         return cause in self.on and any(fnmatchcase(model.lower(), glob.strip()) for glob in globs)
 
 
-class ShiftSettings(_Strict):
-    targets: dict[_Name, Target] = {}
-    rules: list[Rule] = []
-    fallback: list[Fallback] = []
-    agents: list[Literal["main", "sub"]] = ["main"]
+class ShiftSettings(AsTyped):
+    targets: dict[Name, Target] = Field(default={})
+    rules: list[Rule] = Field(default=[])
+    fallback: list[Fallback] = Field(default=[])
+    agents: list[Annotated[Literal["main", "sub"], ANY_CASE]] = Field(default=["main"])
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # seconds until the first content
     dry_run: bool = False
-    notify: list[str] = []
+    notify: Command = ()
     cache_minutes: float | None = Field(default=None, gt=0)
     prices: str = ""
 
@@ -112,28 +51,73 @@ class ShiftSettings(_Strict):
     @classmethod
     def _may_be_text(cls, value: object) -> object:
         """Accepts the settings as JSON text, which is how a flag or a mitmproxy option gives them."""
-        return json.loads(value or "{}") if isinstance(value, str) else value
+        return read_json(value or "{}") if isinstance(value, str) else value
 
-    @field_validator("notify", mode="before")
+    @field_validator("rules", "fallback", mode="before")
     @classmethod
-    def _splits_into_words(cls, command: object) -> object:
-        return shlex.split(command) if isinstance(command, str) else command
+    def _one_row_is_a_list(cls, rows: object) -> object:
+        return [rows] if isinstance(rows, dict) else rows
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _name_may_be_the_model(cls, targets: object) -> object:
+        """So that a target named PROVIDER/MODEL needs only what it adds, such as a key_command."""
+        if not isinstance(targets, dict):
+            return targets
+        return {
+            name: split_name(name) | it if "/" in name and isinstance(it, dict) and "model" not in it else it
+            for name, it in targets.items()
+        }
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
-        uses = [(f"rule {rule.name!r}", rule.use) for rule in self.rules]
-        uses += [(f"the fallback from {','.join(row.models)!r}", name) for row in self.fallback for name in row.use]
-        for user, name in uses:
-            if not self.target_named(name):
-                raise ValueError(f"{user} uses {name!r}, which is not in targets ({', '.join(self.targets) or 'none'})")
+        for user, name in self._uses():
+            if problem := self.name_problem(name):
+                raise ValueError(f"{user} uses {name!r}, {problem}")
         names = [rule.name for rule in self.rules]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two rules are named {repeated!r}")
         return self
 
-    def target_named(self, name: str) -> Target | None:
-        """Every name of a target is resolved here: in a rule, a fallback, a stored shift or a command."""
-        return self.targets.get(name)
+    def _uses(self) -> list[tuple[str, str]]:
+        uses = [("the fallback", name) for row in self.fallback for name in row.use]
+        return uses + [(f"rule {rule.name!r}", rule.use) for rule in self.rules]
+
+    def name_problem(self, name: str) -> str:
+        """A clause that says why this names no target, or nothing if it does."""
+        if name in self.targets:
+            return ""
+        if "/" not in name:
+            known = ", ".join(self.targets) or "none"
+            return f"which is not in targets ({known}).{nearest(name, self.targets)} Use one of those, or {SHORT_FORM}"
+        try:
+            split_name(name)
+        except ValueError as error:
+            return f"but {error}"
+        return ""
+
+    def target_named(self, name: str, dialect: str = "") -> Target | None:
+        """Every name of a target is resolved here: in a rule, a fallback, a stored shift or a command.
+
+        The target comes written out in full, in `dialect` if its provider speaks that.
+        """
+        target = self.targets.get(name) or _short_target(name)
+        return target.speaking(dialect) if target else None
+
+    def forms(self) -> dict[str, list[Target]]:
+        """Every target that the settings name, in each of its dialects. Those of the fallback come first, in order."""
+        names = dict.fromkeys((*self.used_names, *self.targets))
+        targets = {name: self.targets.get(name) or _short_target(name) for name in names}
+        return {name: list(map(target.speaking, target.dialects)) for name, target in targets.items() if target}
+
+    @property
+    def used_names(self) -> list[str]:
+        """Of the targets that a fallback or a rule can shift to."""
+        return [name for _, name in self._uses()]
+
+    @property
+    def all_targets(self) -> dict[str, Target]:
+        return {name: forms[0] for name, forms in self.forms().items()}
 
     @property
     def is_on(self) -> bool:
@@ -142,3 +126,10 @@ class ShiftSettings(_Strict):
     @property
     def is_automatic(self) -> bool:
         return bool(self.rules or self.fallback)
+
+
+@lru_cache(64)
+def _short_target(name: str) -> Target | None:
+    with suppress(ValueError):
+        return Target.model_validate(name)
+    return None

@@ -97,7 +97,8 @@ class Choices:
             destination = self.places.named(name)
             if needs_reach and not self.places.can_reach(destination):
                 raise UnusableTarget("the server holds the history, and the agent is not known to send it again")
-            if destination.target and (problem := self._setup.keys.problem(destination.target)):
+            keys, is_dry_run = self._setup.keys, self._setup.settings.dry_run
+            if destination.target and not is_dry_run and (problem := keys.problem(destination.target)):
                 raise UnusableTarget(problem)
             refusals.check(self._journal.store.map.database, self._journal.conversation, self._context, destination)
             guards.check(self._context, destination, None if self._journal.is_dry else self._peer)

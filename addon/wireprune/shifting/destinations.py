@@ -57,16 +57,18 @@ class Destinations:
         """Raises Unfit."""
         if not name:
             return self.home
-        if not (target := self._settings.target_named(name)):
-            raise UnusableTarget("it is no longer in the settings")
         asked, agent = self._context.asked, self._context.agent
+        # A request that can't go to another host in its own form, as from Vertex, may still go in translation.
+        can_move = move_for(asked.dialect, unquote(self.home.address.path.partition("?")[0]))
+        if not (target := self._settings.target_named(name, asked.dialect if can_move else "")):
+            raise UnusableTarget("it is no longer in the settings")
         if target.dialect != asked.dialect:
             return self._translated(name, target)
         if agent.tells_apart(asked.model, target.model):
             raise UnusableTarget(f"{agent.name} gives {asked.model} and {target.model} different tools")
         address = self._moved(target) if target.url else self._renamed(target.model)
         is_other_host = address.origin != self.home.address.origin
-        crosses = is_other_host or bool(target.key_env)
+        crosses = is_other_host or target.has_key
         route = self._router.route(address.host, address.port, address.path, any_host=True)
         if not route or route.endpoint.dialect != asked.dialect:
             raise UnusableTarget("its model's name can't stand in this request's path")
@@ -154,7 +156,7 @@ class Destinations:
         path, _, query = self.home.address.path.partition("?")
         base = urlsplit(target.url)
         moved = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), "")
-        if moved.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.key_env:
+        if moved.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.has_key:
             return self._renamed(target.model)
         if not (move := move_for(target.dialect, unquote(path))):
             raise UnusableTarget("this form of request can't go to another host")

@@ -31,7 +31,7 @@ def check(context: RequestContext, to: Destination, peer: PeerCheck | None) -> N
             raise UnusableTarget(f"the request is for the provider's own tool {tool}, which the target can't run")
     if to.crosses and accounts.is_from_web_page(context.parsed.incoming.headers):
         raise UnusableTarget("the request comes from a web page (it has a browser's Origin or Sec-Fetch-Site header)")
-    if to.target.key_env:
+    if to.target.has_key:
         if not accounts.credentials(context):
             raise UnusableTarget(
                 "its key is not spent for a request that has no key of its own. "

@@ -1,10 +1,10 @@
 """Tells the user of each shift: in the log, at exit, and through their own command."""
 
-import os
 import subprocess
 import threading
 
 from wireprune.settings.shift import ShiftSettings
+from wireprune.shifting.keys import Keys
 from wireprune.support.notices import Notices
 from wireprune.support.terminal import one_line
 
@@ -12,8 +12,8 @@ _NOTIFY_TIMEOUT_S = 30
 
 
 class Notifier:
-    def __init__(self, settings: ShiftSettings, notices: Notices) -> None:
-        self._settings, self._notices = settings, notices
+    def __init__(self, settings: ShiftSettings, notices: Notices, keys: Keys) -> None:
+        self._settings, self._notices, self._keys = settings, notices, keys
 
     def tell(self, news: str, *, dry: bool) -> None:
         line = one_line(f"wireprune: {'dry run: ' if dry else ''}{news}")
@@ -23,13 +23,11 @@ class Notifier:
 
     def _notify(self, line: str) -> None:
         """The text is one argument, which no shell reads."""
-        command, secret = self._settings.notify, {target.key_env for target in self._settings.targets.values()}
-        environment = {name: value for name, value in os.environ.items() if name not in secret}
-        nowhere = subprocess.DEVNULL
+        command, nowhere = self._settings.notify, subprocess.DEVNULL
         try:
             subprocess.run(
                 [*command, line],
-                env=environment,
+                env=self._keys.environment_without_keys(),
                 stdin=nowhere,
                 stdout=nowhere,
                 stderr=nowhere,

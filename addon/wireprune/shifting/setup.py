@@ -13,11 +13,15 @@ from wireprune.support.notices import Notices
 
 
 class ShiftSetup:
-    def __init__(self, settings: ShiftSettings, routes: RouteTable, notices: Notices) -> None:
-        """Raises UserError for a wrong rule, a missing key or an unreadable prices file."""
+    def __init__(self, settings: ShiftSettings, routes: RouteTable, notices: Notices, keys: Keys | None = None) -> None:
+        """Raises UserError for a wrong rule, a missing key or an unreadable prices file.
+
+        `keys` are those of the settings that these replace.
+        """
         self.settings, self.routes, self.notices = settings, routes, notices
         self.conditions = Conditions(settings.rules)
         self.prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
         # Targets that only `wireprune shift to` can reach may never be used, so their keys don't hold up the start.
-        self.keys = Keys({} if settings.dry_run else settings.targets, os.environ, required=settings.is_automatic)
-        self.notifier = Notifier(settings, notices)
+        targets = {} if settings.dry_run else settings.all_targets
+        self.keys = Keys(targets, os.environ, required=settings.used_names, earlier=keys)
+        self.notifier = Notifier(settings, notices, self.keys)

@@ -106,6 +106,12 @@ def order(database: Database, conversation: int, target: str) -> str:
         return str(database.rows("SELECT name FROM conversations WHERE id = ?", (conversation,))[0][0])
 
 
+def has_move_to_provider(database: Database) -> bool:
+    """Whether a move by hand to a target named PROVIDER/MODEL waits or holds, in any conversation."""
+    holding = "SELECT 1 FROM shifts WHERE cause = 'manual' AND state IN ('pending', 'active') AND instr(name, '/')"
+    return bool(database.rows(f"SELECT 1 FROM orders WHERE instr(target, '/') UNION ALL {holding} LIMIT 1"))
+
+
 def latest_conversation(database: Database) -> int | None:
     """The one with the latest request, as for `wireprune status`."""
     found = database.rows("SELECT conversation FROM requests ORDER BY id DESC LIMIT 1")

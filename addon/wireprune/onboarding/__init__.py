@@ -1,0 +1,1 @@
+"""Setting a fallback up and proving it, for `wireprune init` and `wireprune doctor`."""
