@@ -72,7 +72,7 @@ def test_the_script_loads_in_mitmdump(provider, server, tmp_path):
 def test_doctor_finds_a_new_machine_well_and_creates_nothing(tmp_path):
     done = wireprune(tmp_path, "doctor", "-p", "0")
 
-    assert (done.returncode, done.stdout.count("ok  ")) == (0, 5)
+    assert (done.returncode, done.stdout.count("ok  ")) == (0, 6)
     assert not list(tmp_path.iterdir())
 
 

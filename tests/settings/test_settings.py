@@ -96,7 +96,7 @@ def test_a_value_as_people_type_it(name, typed, meant, tmp_path):
         ('{"hosts": ["a.test=nobody"]}', "'hosts' in .*'nobody' is not one of"),
         ('{"styles": ["gpt*"]}', "'styles' in "),
         ('{"mode": "off", "mode": "drop"}', "'mode' is set twice"),
-        ('{"mode": "off",}', "not valid JSON.*line 1"),
+        ('{"mode": "off"\n"head": 1}', "not valid JSON.*line 2"),
         ("\n", "is empty"),
         ("[]", "must hold one JSON object"),
     ],

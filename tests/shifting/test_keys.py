@@ -120,7 +120,7 @@ def test_ciphertext_and_tokens_in_a_history_stay_on_their_host(wire, provider, c
         ({"url": "https://gateway.test/v1/chat/completions", "dialect": "chat"}, "without /chat/completions"),
         ({"url": ""}, "key_env needs a url"),
         ({"key_env": SPARE_KEY}, "not the key itself"),
-        ({"key": SPARE_KEY}, "targets: spare: key: Extra inputs"),
+        ({"key": SPARE_KEY}, "targets: spare: key: no such setting"),
         ({"key": SPARE_KEY, "dialect": "soap"}, "must be one of anthropic"),
     ],
 )

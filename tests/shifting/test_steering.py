@@ -64,7 +64,7 @@ def test_a_target_with_no_key_stops_neither_the_start_nor_the_conversation(
     ("words", "message"),
     [
         ((), "the form is"),
-        (("nowhere",), "there are mid, small, spare"),
+        (("nowhere",), "not in targets (mid, small, spare)"),
         (("mid",), "no conversation to move yet"),
         (("mid", "abc"), "no conversation 'abc'"),
     ],
