@@ -10,7 +10,7 @@ import pytest
 from tests.simulation import oracle
 from tests.simulation.running import play, shrink
 from tests.simulation.story import story_of
-from wireprune.gateway import call
+from wireprune.gateway import call, options
 from wireprune.model.plans import StoredPins
 from wireprune.pruning import guessing
 from wireprune.pruning.planning import planner
@@ -62,7 +62,7 @@ def edit_bodies(monkeypatch, edit):
 
 
 def never_repairs(monkeypatch):
-    monkeypatch.setattr(call, "candidate_repairs", lambda *_: ())
+    monkeypatch.setattr(options, "candidate_repairs", lambda *_: ())
 
 
 def never_tests_a_guess(monkeypatch):
