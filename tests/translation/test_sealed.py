@@ -10,6 +10,7 @@ import pytest
 
 from tests.golden import release
 from tests.rig import ROOT
+from tests.simulated import Habits
 from tests.translation.shifted import assert_grows, besides
 from wireprune.model.history import Author
 from wireprune.store import upkeep
@@ -146,3 +147,15 @@ def test_a_stored_row_still_opens():
     )
     assert sealing.unseal(minted, box) == sealing.OwnTurn(Author("chat", "host", "model"), parts, [minted])
     assert sealing.unseal("wp" + "1" * 32, box) is None
+
+
+@besides("gemini")
+def test_a_turn_whose_ids_a_gemini_agent_replaced_is_still_foreign_at_home(shifted, other):
+    pair = shifted("gemini", other, Habits(ids="replace"))
+    pair.step()
+    pair.outage.clear()
+    pair.wire.restart(shift={})
+
+    assert pair.step().ok
+    assert pair.provider.refusals == []
+    assert pair.provider.ledger[-1].foreign_calls == []

@@ -2,6 +2,7 @@
 
 from operator import attrgetter
 
+from wireprune.catalog.endpoints import facts_of
 from wireprune.model.commits import NewTurn
 from wireprune.model.history import Part
 from wireprune.model.turns import Origin
@@ -17,6 +18,9 @@ class ReplyAccumulator:
         turns, after = prepared.attribution.turns, prepared.attribution.after
         self._previous = turns[-1].fingerprint if turns else after.fingerprint if after else None
         self._parsed = prepared.parsed
+        # The agent's dialect decides whether it replaces ids, and a translated turn's author has another.
+        incoming = prepared.parsed.incoming
+        self._ids_may_change = bool(incoming.translated_for) and facts_of(incoming.route.endpoint.dialect).ids_optional
         self._said: object = None
         self.turn: NewTurn | None = None
 
@@ -33,6 +37,8 @@ class ReplyAccumulator:
         else:
             prompting = self.turn.prompting if self.turn else self._parsed.prompting()
             self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session)
+            if self._ids_may_change:
+                self.turn = self.turn._replace(fingerprint=self.turn.fingerprint._replace(identified=False))
         return is_news
 
     def add_calls(self, parts: list[Part]) -> None:
@@ -44,7 +50,7 @@ class ReplyAccumulator:
             calls=said.calls + added.fingerprint.calls,
             names=said.names + added.fingerprint.names,
             signed=said.signed or added.fingerprint.signed,
-            identified=said.identified or added.fingerprint.identified,
+            identified=said.identified or (added.fingerprint.identified and not self._ids_may_change),
         )
         # No new hints, since each would digest all the calls so far. The store keeps the turn's earlier keys.
         self.turn = turn._replace(fingerprint=said, keys=added.keys, later_keys=added.later_keys)
