@@ -1,5 +1,6 @@
 """Translating only a history's new end gives byte for byte what translating all of it does."""
 
+import json
 import random
 
 import pytest
@@ -51,6 +52,22 @@ def test_moving_cache_markers_dont_cost_the_prefix(shifted, skipped):
     for _ in range(12):
         pair.step()
     assert all(skipped[6:])
+
+
+def test_white_space_may_follow_a_prefix_that_was_kept_without_any(shifted, skipped):
+    """A repair can give back the agent's own spacing where an earlier view had none."""
+    pair, said = shifted("anthropic", "chat"), b'{"role":"assistant"'
+    pair.provider.script = work_then_answer(steps=9)
+    for _ in range(7):
+        pair.step()
+    url, headers, body = pair.agent.request(pair.home)
+    compact = json.dumps(json.loads(body), separators=(",", ":")).encode()
+
+    for later_turns in range(1, 5):
+        before, *after = compact.rsplit(said, later_turns)
+        for each in (compact, before + b" " + said + said.join(after)):
+            assert pair.wire.send("POST", url, headers, each)[0] == 200
+            assert pair.provider.ledger[-1].dialect == "chat"
 
 
 def test_the_cache_is_bounded(shifted, monkeypatch):

@@ -105,7 +105,9 @@ def _fields(raw: bytes) -> Json:
 
 
 def entries_from(raw: bytes, offset: int) -> list[Slice]:
-    """Of a body that has been read before, so it is known to be valid."""
+    """Of a body that has been read before, so it is known to be valid. White space may precede the first entry."""
+    while raw[offset] in b" \t\r\n":
+        offset += 1
     return _entries(raw, offset)[0]
 
 
