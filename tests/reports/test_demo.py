@@ -3,7 +3,7 @@ import sys
 
 from tests.rig import wireprune
 from wireprune.proxy.offline import OfflineProxy
-from wireprune.reports.demo import walk
+from wireprune.reports.demo import translation, walk
 from wireprune.support import places
 
 
@@ -34,6 +34,16 @@ def test_it_shows_a_budget_rule_and_a_fallback(command):
     assert "1-4 claude-opus-4-5 answered shift from claude-opus-4-5 to claude-sonnet-4-5 (rule budget; pays" in out
     assert "7 claude-sonnet-4-5 529, inside a tool loop shift from claude-sonnet-4-5 to claude-haiku-4-5" in out
     assert "7-10 claude-haiku-4-5 answered" in out
+
+
+def test_it_leaves_for_another_dialect_and_comes_back(command):
+    legs, reasoning_saved = translation.walk_in_translation()
+
+    assert [leg.url.rpartition("/")[2] for leg in legs] == ["messages"] * 4 + ["responses"] * 4 + ["messages"] * 2
+    assert [leg.prefix_held for leg in legs] == [None, True, True, True, None, *[True] * 5]
+    assert [leg.reasoning_sent for leg in legs] == [0] * 5 + [1, 2, 3, 0, 0]
+    assert reasoning_saved == 0
+    assert "8 gpt-5 api.openai.com/v1/responses 3 given back held" in " ".join(command("demo").out.split())
 
 
 def test_without_the_extra_it_skips_the_rule_and_says_so(command, monkeypatch):

@@ -5,12 +5,15 @@ from itertools import groupby
 from wireprune.reports import phrases
 from wireprune.reports.demo.shifts import ASKED, BUDGET, walk_with_shifts
 from wireprune.reports.demo.story import CLAUDE, GPT
+from wireprune.reports.demo.translation import CONDITION, walk_in_translation
 from wireprune.reports.demo.walk import Stop, walk
+from wireprune.shifting.rules import NoLibrary
 from wireprune.support.terminal import Style, Styled, show
 
 _MODEL_STYLES = {CLAUDE: Style.YELLOW, GPT: Style.CYAN}
 _PREFIXES = {None: Styled("first", Style.DIM), True: Styled("held", Style.GREEN), False: Styled("MOVED", Style.RED)}
 _ROW = "{:>4}  {:<36}{:>9}{:>10}{:>7}   "
+_LEG = "{:>4}  {:<19}{:<31}{:<17}"
 _WIDTH = 76
 
 
@@ -40,9 +43,10 @@ def main(args: argparse.Namespace) -> int:
     )
     show("last one, which is what a provider's prompt cache needs.")
     _show_shifts()
+    came_back = _show_translation()
     show()
     show("Now with your own agent:  ", Styled("wireprune run -- claude", Style.BOLD))
-    return 0 if all(checked) else 1
+    return 0 if all(checked) and came_back else 1
 
 
 def _show_shifts() -> None:
@@ -62,6 +66,24 @@ def _show_shifts() -> None:
             Styled("answered", Style.GREEN) if status == 200 else Styled(f"{status}, inside a tool loop", Style.RED)
         )
         show(f"{numbers:>6}  {model:<20}", outcome)
+
+
+def _show_translation() -> bool:
+    """Returns False if a prefix moved, or GPT's reasoning reached the agent."""
+    show()
+    show(Styled("Again, in translation. The agent speaks only Anthropic's dialect.", Style.BOLD))
+    try:
+        trip = walk_in_translation()
+    except NoLibrary:
+        show("This is skipped too, since it uses a rule.")
+        return True
+    show(f"A rule, `{CONDITION}`, gives the second prompt to {GPT}, and then reverts.")
+    show(Styled(_LEG.format("#", "model", "sent to", "GPT's reasoning") + "prefix", Style.DIM))
+    for number, leg in enumerate(trip.legs, 1):
+        reasoning = f"{leg.reasoning_sent} given back" if leg.reasoning_sent else ""
+        show(_LEG.format(number, leg.model, leg.url.removeprefix("https://"), reasoning), _PREFIXES[leg.prefix_held])
+    show(f"The agent's history holds {trip.reasoning_saved} of GPT's reasoning items, which Claude would refuse.")
+    return not trip.reasoning_saved and all(leg.prefix_held is not False for leg in trip.legs)
 
 
 def _show_request(number: int, stop: Stop) -> None:

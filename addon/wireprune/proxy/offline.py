@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from mitmproxy import connection, eventsequence, http
 
-from wireprune.gateway.commands import Send
+from wireprune.gateway.commands import Send, Write
 from wireprune.gateway.gateway import Gateway
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.proxy.fetches import FetchRelay
@@ -49,12 +49,13 @@ class OfflineProxy:
                 if hook := getattr(relay, event.name, None):
                     hook(flow)
 
-    def send(self, flow: http.HTTPFlow, provider: Callable[[http.Request], http.Response]) -> None:
-        """A live exchange, in which `provider` answers each attempt."""
+    def send(self, flow: http.HTTPFlow, provider: Callable[[http.Request], http.Response]) -> bytes:
+        """A live exchange, in which `provider` answers each attempt. Returns the body that the agent gets."""
         flow.live = True
         self._http.requestheaders(flow)
         self._http.request(flow)
         opened, is_sent = OPEN_CALLS.pop(flow), True
+        written = b""
         while is_sent:
             reply, call, is_sent = provider(flow.request), opened.call, False
             call.head(reply.status_code, reply.headers.fields)
@@ -62,6 +63,9 @@ class OfflineProxy:
                 if isinstance(command, Send):
                     opened.apply_attempt(flow, command)
                     is_sent = True
+                elif isinstance(command, Write):
+                    written += command.data
+        return written
 
     def exchange(self, url: str, body: Json, reply: Json | None = None) -> Json:
         """The body as it would be sent to any host. A plain reply, if given, is recorded as its answer."""
