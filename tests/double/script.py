@@ -29,6 +29,7 @@ class Say:
     searches: Sequence[str] = ()  # Server-side web searches, on Anthropic, Responses and Interactions.
     extras: Sequence[dict] = ()  # More output, as Responses items, Gemini parts or Interactions content.
     ids: str = "unique"  # Or "none" (Gemini, Ollama), or "kimi" for `functions.read:0` on every turn.
+    at_limit: bool = False  # The limit on output ended it, on Anthropic, Chat, Responses and Gemini.
     polls: int = 1  # How many GETs find a background reply still in progress.
     delay: float = 0.0  # Seconds between chunks.
     gate: threading.Event | None = None  # Holds back all but the first `gate_after` chunks until set.

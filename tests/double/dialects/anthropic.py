@@ -85,7 +85,7 @@ def reply(exchange, say, usage):
         "role": "assistant",
         "model": exchange.model,
         "content": list(_content(exchange, say)),
-        "stop_reason": "tool_use" if say.calls else "end_turn",
+        "stop_reason": "max_tokens" if say.at_limit else "tool_use" if say.calls else "end_turn",
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input,

@@ -54,7 +54,8 @@ def reply(exchange, say, usage):
     }
     if vendor == "deepseek":
         figures |= {"prompt_cache_hit_tokens": usage.cache_read, "prompt_cache_miss_tokens": usage.input}
-    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "tool_calls" if say.calls else "stop"}
+    reason = "length" if say.at_limit else "tool_calls" if say.calls else "stop"
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
     return {
         "id": mint.id("chatcmpl-"),
         "object": "chat.completion",

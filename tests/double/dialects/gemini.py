@@ -74,7 +74,8 @@ def reply(exchange, say, usage):
     }
     if usage.cache_read:
         figures["cachedContentTokenCount"] = usage.cache_read
-    candidate = {"content": {"role": "model", "parts": thoughts + texts + calls}, "finishReason": "STOP", "index": 0}
+    reason = "MAX_TOKENS" if say.at_limit else "STOP"
+    candidate = {"content": {"role": "model", "parts": thoughts + texts + calls}, "finishReason": reason, "index": 0}
     return _wrapped(
         exchange,
         {

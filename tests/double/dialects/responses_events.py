@@ -14,7 +14,7 @@ def events(exchange, response):
         steps.append(("output_item.added", {"output_index": index, "item": item | emptied}))
         steps += [(name, {"item_id": item["id"], "output_index": index, **fields}) for name, fields in inner]
         steps.append(("output_item.done", {"output_index": index, "item": item}))
-    steps.append(("completed", {"response": response}))
+    steps.append(("incomplete" if response["status"] == "incomplete" else "completed", {"response": response}))
     return [
         {"type": f"response.{name}", "sequence_number": number, **fields} for number, (name, fields) in enumerate(steps)
     ]
