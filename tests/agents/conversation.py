@@ -82,8 +82,7 @@ class Conversation:
         self.model.steps += [self.model.list_lines] * listings
         ledger_start, listings_start = len(self.provider.ledger), len(self.model.listings)
         command = self.agent.arguments(model, f"Do task {self._prompts + 1}.", resuming=self._prompts > 0)
-        self._prompts += 1
-        status, output = self._run([*wrapper, *command], variables)
+        status, output = self.run([*wrapper, *command], variables)
         self.model.steps.clear()
         requests = [entry for entry in self.provider.ledger[ledger_start:] if _asks_for_a_turn(entry, model)]
         answered = status == 0 and self.model.answer is not None and self.model.answer in output
@@ -105,7 +104,8 @@ class Conversation:
             **variables,
         }
 
-    def _run(self, command, variables):
+    def run(self, command, variables, timeout=TIMEOUT_S):
+        self._prompts += 1
         # A file, since a helper process that outlives the agent would hold a pipe open.
         log = self.home.parent / f"output-{self._prompts}.txt"
         with log.open("w") as output:
@@ -119,7 +119,7 @@ class Conversation:
                 start_new_session=True,
             )
         try:
-            process.wait(TIMEOUT_S)
+            process.wait(timeout)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -32,6 +32,7 @@ class Model:
         self._agent = agent
         self.steps = deque()  # Each is a callable from Seen to a Say, or to a failure.
         self.listings = []
+        self.thoughts = []  # Of (host, text).
         self.answer = None
 
     def __call__(self, seen):
@@ -45,8 +46,25 @@ class Model:
 
     def run(self, seen, command):
         text = "" if seen.own_calls else f"Looking into {seen.token()}."
-        return Say(text, f"Weighing {seen.token()}.", [self._agent.shell_call(command)])
+        name, arguments = self._agent.shell_call(command)
+        if isinstance(arguments, str) and seen.dialect != "responses":  # only Responses has freeform tools
+            (parameter,) = _parameters_of(name, seen.body)
+            arguments = {parameter: arguments}
+        return Say(text, self._think(seen), [(name, arguments)])
+
+    def _think(self, seen):
+        self.thoughts.append((seen.host, f"Weighing {seen.token()}."))
+        return self.thoughts[-1][1]
 
     def _finish(self, seen):
         self.answer = f"Finished {seen.token()}."
-        return Say(self.answer, f"Weighing {seen.token()}.")
+        return Say(self.answer, self._think(seen))
+
+
+def _parameters_of(name, body):
+    """As a request in Anthropic's, Chat's or Gemini's dialect declares them."""
+    declared = [
+        each for tool in body["tools"] for each in tool.get("functionDeclarations", [tool.get("function", tool)])
+    ]
+    tool = next(each for each in declared if each["name"] == name)
+    return (tool.get("input_schema") or tool.get("parameters") or tool["parametersJsonSchema"])["properties"]
