@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from tests.bench import arms, maps
+from tests.bench import arms, maps, shifts
 from tests.bench.bench import BARE, CROWDED, OTHER, OURS, Bench
 from tests.bench.loads import LOADS
 from tests.bench.upstream import upstream
@@ -44,6 +44,8 @@ def proxies(args, folder, url):
         print(f"Filling a map with {args.turns:,} turns", file=sys.stderr)
         maps.crowd(folder / CROWDED / "wireprune", args.turns)
         yield arms.mitmdump(CROWDED, folder, url, ROOT / "addon/main.py")
+    if "shifts" in args.loads:
+        yield from shifts.proxies(folder, url)
     if args.peers:
         yield from (arms.litellm(folder, url), arms.headroom(folder, url))
 

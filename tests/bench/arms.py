@@ -17,6 +17,7 @@ from tests.bench.history import WithIds
 from tests.rig import ROOT, SCRIPTS, bare_environment
 
 PEERS = {"LiteLLM": "litellm[proxy]", "headroom": "headroom-ai[proxy]"}
+CHAT_MODEL = "glm-5"
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM won't start with a weak one.
 HEADERS = {"content-type": "application/json", "x-api-key": KEY, "anthropic-version": "2023-06-01"}
 NO_TELEMETRY = {
@@ -111,6 +112,7 @@ class Arm:
         ended = time.perf_counter()
         if response.status != 200:
             raise SystemExit(f"{self.name} answered {response.status}: {content[:500]}")
+        self.last_reply = content
         return Sample(self._cpu_once_idle() - cpu, first_byte - started, ended - started)
 
 
@@ -119,9 +121,9 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-def mitmdump(name, folder, url, script, programs=SCRIPTS):
+def mitmdump(name, folder, url, script, programs=SCRIPTS, *, options=()):
     port = _free_port()
-    command = [programs / "mitmdump", "-q", "--mode", f"reverse:{url}@127.0.0.1:{port}", "-s", script]
+    command = [programs / "mitmdump", "-q", "--mode", f"reverse:{url}@127.0.0.1:{port}", "-s", script, *options]
     return Arm(name, port, command, folder / name, XDG_STATE_HOME=str(folder / name))
 
 
@@ -143,7 +145,10 @@ def install(peer):
 def litellm(folder, url):
     port, config, model = _free_port(), Path(folder, "litellm.yaml"), WithIds.models[1]
     route = {"model": f"anthropic/{model}", "api_base": url, "api_key": "sk-dummy"}
-    config.write_text(json.dumps({"model_list": [{"model_name": model, "litellm_params": route}]}))
+    translated = {"model": f"hosted_vllm/{CHAT_MODEL}", "api_base": f"{url}/v1", "api_key": "sk-dummy"}
+    routes = {model: route, CHAT_MODEL: translated}
+    listed = [{"model_name": name, "litellm_params": params} for name, params in routes.items()]
+    config.write_text(json.dumps({"model_list": listed}))
     command = [_programs("LiteLLM") / "litellm", "--config", config, "--telemetry", "False"]
     return Arm(
         "LiteLLM",

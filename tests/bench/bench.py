@@ -38,6 +38,13 @@ class Bench:
         for arm in self.arms:
             arm.connect()
 
+    def arm(self, name):
+        """None if it is not in this run."""
+        return self._everyone.get(name)
+
+    def shuffled(self, items):
+        return self._rng.sample(items, len(items))
+
     def scaled(self, number):
         return max(1, round(number * self._scale))
 
@@ -47,7 +54,7 @@ class Bench:
 
     def ask(self, request, samples=None, own_calls=None):
         path, body, self.server.reply = request
-        for arm in self._rng.sample(self.arms, len(self.arms)):
+        for arm in self.shuffled(self.arms):
             sample = arm.ask(path, body)
             if samples is not None:
                 samples[arm.name].append(sample)

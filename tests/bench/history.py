@@ -3,7 +3,7 @@
 import json
 import random
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -106,6 +106,21 @@ class WithoutIds:
         return [{"functionCall": {"name": name, "args": arguments}} for _, name, arguments, _ in turn.calls]
 
 
+def chat_reply(turn):
+    """The chunks of a turn, as a Chat target would stream it."""
+    deltas = [{"role": "assistant", "reasoning_content": "The next step is clear."}]
+    deltas += ({"content": piece} for piece in _pieces(turn.text))
+    for index, (id_, name, arguments, _) in enumerate(turn.calls):
+        calls = [{"id": id_, "type": "function", "function": {"name": name, "arguments": ""}}]
+        calls += ({"function": {"arguments": piece}} for piece in _pieces(json.dumps(arguments)))
+        deltas += ({"tool_calls": [{"index": index, **call}]} for call in calls)
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": "tool_calls"}]
+    head = {"id": f"chatcmpl-{turn.signature[:24]}", "object": "chat.completion.chunk", "created": 1, "model": "any"}
+    events = [head | {"choices": [{"index": 0, **choice}]} for choice in choices]
+    events.append(head | {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 9, "total_tokens": 18}})
+    return [*map(_event, events), b"data: [DONE]\n\n"]
+
+
 def _pieces(text):
     return [text[start : start + 12] for start in range(0, len(text), 12)]
 
@@ -123,12 +138,22 @@ class Conversation:
             self._entries += added
             left -= sum(map(len, added))
 
+    @property
+    def size(self):
+        return sum(map(len, self._entries))
+
     def advance(self, model, *, small=False, events=0, calls=0):
         """The next request's path and body, and the chunks of its reply, which then joins the history."""
-        turn = self._turn(small, events, calls)
+        turn = self.last_turn = self._turn(small, events, calls)
         path, body = self.dialect.request(model, self._entries)
         self._entries += map(_dump, self.dialect.entries(turn))
         return path, body, self.dialect.reply(turn)
+
+    def keep_as_translated(self, call_ids):
+        """The last turn becomes what an agent gets from a target of another dialect: no reasoning, and these ids."""
+        calls = [(new, *rest) for new, (_, *rest) in zip(call_ids, self.last_turn.calls, strict=True)]
+        said, heard = self.dialect.entries(replace(self.last_turn, calls=calls))
+        self._entries[-2:] = map(_dump, (said | {"content": said["content"][1:]}, heard))
 
     def _turn(self, small, events=0, calls=0):
         rng = self._rng

@@ -9,6 +9,7 @@ from statistics import median
 from tests.bench.arms import PEERS
 from tests.bench.bench import BARE, CROWDED, OURS, PRUNERS, Samples, ratios
 from tests.bench.history import WithIds, WithoutIds
+from tests.bench.shifts import shifts
 from tests.bench.upstream import TICKING
 
 KB, MB = 10**3, 10**6
@@ -193,5 +194,5 @@ LOADS = {
     "10mb": _sizes("10 MB", 10 * MB, 1, 20, 3),
 } | {
     load.__name__: load
-    for load in (switch, stall, beside, many, arguments, plain, calls, events, paced, crowded, memory)
+    for load in (switch, stall, beside, many, arguments, plain, calls, events, paced, crowded, shifts, memory)
 }
