@@ -25,7 +25,8 @@ import psutil
 from tests.double import Provider, serve
 from tests.rig import Client, wireprune_serve
 from tests.rig.chance import TOOLS, random_model, random_tool, take_user_turn
-from tests.rig.promises import PROMISES, Judge
+from tests.rig.dialect_targets import ELSEWHERE, KEY, KEY_VARIABLE, PAIRS, setting_for
+from tests.rig.promises import PROMISES, TRANSLATION_PROMISES, Judge, Thoughts
 from tests.simulated import TARGETS, Agent, Habits
 
 WORKERS = 4
@@ -35,19 +36,27 @@ CHECKPOINTS, CHECKPOINTS_MB = 256, 40
 # Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
 SHIFTED_EVERY = 5
 ASKED, RULED = (TARGETS["opus"]._replace(model=f"claude-{name}-5-5") for name in ("opus", "sonnet"))
-SPARE_HOST, SPARE_KEY, SPARE_MODEL = "api.z.ai", "sk-dummy-key-for-the-spare-host", "glm-5.1"
+SPARE_HOST, SPARE_MODEL = "api.z.ai", "glm-5.1"
+# As many again leave for another dialect and come back. Each pair has an asked model of its own, for its rule to name.
+HOMES = {TARGETS[name].dialect: TARGETS[name] for name in ("opus", "gpt-chat", "gpt", "gemini")}
+TRANSLATED = [HOMES[home]._replace(model=f"{HOMES[home].model}-to-{away}") for home, away in PAIRS]
 SHIFT = {
     "targets": {
+        **{name: setting_for(target) for name, target in ELSEWHERE.items()},
         "mid": {"model": RULED.model, "dialect": "anthropic"},
         "spare": {
             "model": SPARE_MODEL,
             "dialect": "anthropic",
             "url": f"https://{SPARE_HOST}/api/anthropic",
-            "key_env": "SPARE_KEY",
+            "key_env": KEY_VARIABLE,
         },
     },
     "rules": [
-        {"name": "odd", "when": f"model.endsWith('{ASKED.model}') && turns % 4 > 0", "use": "mid", "revert": True}
+        {"name": "odd", "when": f"model.endsWith('{ASKED.model}') && turns % 4 > 0", "use": "mid", "revert": True},
+        *(
+            {"name": name, "when": f"model.endsWith('-to-{name}') && turns % 2 > 0", "use": name, "revert": True}
+            for name in ELSEWHERE
+        ),
     ],
     "fallback": [{"from": RULED.model, "use": ["spare"]}],
 }
@@ -65,7 +74,8 @@ class Run:
     def __init__(self, args, provider, survivor, victim):
         self.args, self.survivor, self.victim = args, survivor, victim
         self.ledger = provider.ledger = Ledger()
-        self.counts, self.broken, self.dialects = Counter(), Counter(), Counter()
+        self.thoughts = provider.script = Thoughts(provider.script)
+        self.counts, self.broken, self.dialects, self.pairs = Counter(), Counter(), Counter(), Counter()
         self.resident_mb, self.warnings = [], set()
         self._true_turns, self._last_served = {}, {}
         self._victim_is_up = threading.Event()
@@ -119,28 +129,31 @@ class Run:
             outcome = agent.step(cast[0], stream=rng.random() < 0.8)
             entry = self.ledger.pop(tag, None)
             with self._lock:
-                if entry and cast[0] is ASKED:
-                    self._judge_shift(judge, agent, outcome, entry)
+                if entry and cast[0] in (ASKED, *TRANSLATED):
+                    self._judge_shift(judge, agent, cast[0], outcome, entry)
                 elif entry:
                     self.broken.update(judge.broken(agent, cast[0], outcome, entry))
                 self._count(cast[0], outcome, switched)
 
-    def _judge_shift(self, judge, agent, outcome, entry):
+    def _judge_shift(self, judge, agent, asked, outcome, entry):
         """The agent takes every turn for the asked model's, so the judge is shown the true authors."""
-        served = ASKED._replace(host=entry.host, model=entry.model)
-        self.broken.update(["key at another host"] if (SPARE_KEY in entry.keys) != (entry.host == SPARE_HOST) else [])
-        self.broken.update(["key at another host"] if entry.host == SPARE_HOST and len(entry.keys) > 1 else [])
+        served, is_away = asked._replace(**entry.author._asdict()), entry.host != asked.host
+        if (KEY in entry.keys) != is_away or len(entry.keys) > 1:
+            self.broken["key at another host"] += 1
         if entry.outage:
             return  # The proxy died before the next attempt.
         if outcome.ok:
             self._true_turns[id(outcome.turn)] = replace(outcome.turn, author=served), outcome.turn
         seen = copy.copy(agent)
         seen.history = [self._true_turns.get(id(each), (each,))[0] for each in agent.history]
-        sent = outcome.sent if served == ASKED else entry.raw
+        sent = outcome.sent if served == asked else entry.raw
         faults = judge.broken(seen, served, replace(outcome, sent=sent, turn=outcome.turn and seen.history[-1]), entry)
         self.broken.update(faults)
+        if asked in TRANSLATED:
+            self.broken.update(self.thoughts.broken(seen.history, served, outcome, entry, is_away=is_away))
         if outcome.ok:
             self.counts[f"answered by {entry.model}"] += 1
+            self.pairs[asked.dialect, served.dialect] += asked.dialect != served.dialect
             last = self._last_served.get(agent.session_id, served)
             self._last_served[agent.session_id] = served
             self.counts["shifts"] += last != served
@@ -150,6 +163,9 @@ class Run:
         if number % SHIFTED_EVERY == 0:
             agent.habits = replace(agent.habits, session_header="x-session-id")
             return agent, [ASKED]
+        if number % SHIFTED_EVERY == 1:  # An agent that drops its ids gets no turn back; the simulation has those.
+            agent.habits = replace(agent.habits, session_header="x-session-id", ids="keep")
+            return agent, [TRANSLATED[number // SHIFTED_EVERY % len(TRANSLATED)]]
         return agent, rng.sample(list(TARGETS.values()), rng.randint(2, 4))
 
     def _count(self, target, outcome, switched):
@@ -180,7 +196,8 @@ def report(run, state, seconds):
     print(f"Largest request: {counts['largest'] / 1000:.0f} kB")
     by_rule, by_fallback = (counts[f"answered by {model}"] for model in (RULED.model, SPARE_MODEL))
     print(f"{counts['shifts']} shifts; {by_rule} requests answered under a rule, {by_fallback} on a second host")
-    for promise in (*PROMISES, "key at another host"):
+    print(f"{run.pairs.total()} requests answered in translation, in {len(+run.pairs)} pairs of dialects")
+    for promise in (*PROMISES, *TRANSLATION_PROMISES, "key at another host"):
         print(f"{promise}: {run.broken[promise]}")
     print("Warnings:", *sorted(run.warnings) or ["none"])
     print("Map integrity:", integrity)
@@ -188,7 +205,7 @@ def report(run, state, seconds):
     complete = counts["answered"] >= run.args.requests and counts["kills"] == run.args.kills
     kept_mb = min(CHECKPOINTS_MB, CHECKPOINTS * counts["largest"] / 2**20)  # They fill as the histories grow.
     flat = complete and max(memory) <= MAX_GROWTH * memory[len(memory) // 2 - 1] + kept_mb
-    passed = flat and integrity == "ok" and not run.broken and not run.warnings
+    passed = flat and integrity == "ok" and run.pairs.total() > 0 and not run.broken and not run.warnings
     print("Passed" if passed else "FAILED" if complete else "FAILED: it did not finish in time")
     return passed
 
@@ -204,7 +221,7 @@ def main():
     options = ("--host", "ollama.test", "--set", f"shift={json.dumps(SHIFT)}")
     with tempfile.TemporaryDirectory() as home, serve(provider) as server:
         survivor, victim = (
-            wireprune_serve(home, *options, server=server, variables={"SPARE_KEY": SPARE_KEY}) for _ in range(2)
+            wireprune_serve(home, *options, server=server, variables={KEY_VARIABLE: KEY}) for _ in range(2)
         )
         with survivor, victim, ThreadPoolExecutor(WORKERS + 1) as pool:
             run = Run(args, provider, survivor, victim)

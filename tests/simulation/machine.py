@@ -1,6 +1,7 @@
 """The clock, the disk and the log, under the story's control. The product meets them through `time` and `sqlite3`."""
 
 import logging
+import random
 import sqlite3
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -29,6 +30,7 @@ class Machine(logging.Handler):
             stack.enter_context(patch("sqlite3.connect", self._connect))
             stack.enter_context(patch("time.time", lambda: self.now))
             stack.enter_context(patch("time.monotonic", lambda: self.now))
+            stack.enter_context(patch("secrets.token_bytes", random.Random(0).randbytes))  # so that minted ids replay
             stack.enter_context(patch.multiple(logger, handlers=[self], propagate=False))
             try:
                 yield

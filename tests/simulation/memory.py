@@ -13,6 +13,7 @@ from tests.simulation.request import Request, Try, author_of, turns_of
 REPAIR, OFF, LOST = "a repair", "mode off", "the process died with a backlog"
 TEST, BOUND = "the test of a guess", "Claude's thinking that was written under a guess"
 EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
+UNSEALED = "a turn that reached its author in translation, with no sealed row to open"
 
 
 class Answered(NamedTuple):
@@ -33,6 +34,7 @@ class Memory:
         self._clock, self._met, self._lookalikes = 0, {}, Lookalikes()
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
+        self._sent_unsealed = set()  # of the same: it counted as foreign, and a view only grows
         self._moves = defaultdict(list)  # by author
         self._under_way, self._guesses = [], Guesses()
         self._is_behind, self._waiting = False, []
@@ -88,6 +90,15 @@ class Memory:
     def may_stay_real(self, turn, author):
         return (author, id(turn)) in self._may_stay_real
 
+    def why_narrated(self, turn, author):
+        return UNSEALED if (author, id(turn)) in self._sent_unsealed else None
+
+    def opens_its_row(self, turn, request):
+        """A translated turn is sealed under the id of its first call."""
+        answered = self.answers.get(id(turn))
+        is_sealed = answered and answered.request.is_translated(answered.by) and turn.calls
+        return bool(is_sealed) and answered.request.received.calls[0].id.encode() in request.body
+
     def why_tested(self, request, author):
         return TEST if self._guesses.is_due(request, author, self._latest(request, author)) else None
 
@@ -130,7 +141,10 @@ class Memory:
         was_repaired = any(self._unsettled.get((author, id(turn))) == REPAIR for turn in turns_of(request))
         if request.settings["style"] in ("native", "auto") or was_repaired:  # later turns get the style of the repair
             self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
-        if author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
+        if author[0] != request.asked.dialect:
+            closed = (turn for turn in turns_of(request) if turn.calls and not self.opens_its_row(turn, request))
+            self._sent_unsealed.update((author, id(turn)) for turn in closed)
+        elif author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
             for turn in turns_of(request):
                 if self.author(turn) in (author, None) and not request.habits.echo(turn, request.asked).thought:
                     self._unsettled.setdefault((author, id(turn)), FILLED)

@@ -12,6 +12,7 @@ import orjson
 
 from tests.double.ledger import TOKEN
 from tests.rig.cast import history_of, side_of
+from tests.simulation import translated
 from tests.simulation.memory import Memory
 from tests.simulation.request import author_of, turns_of
 
@@ -24,10 +25,12 @@ VIEW_GROWS = "6 a view only grows"
 VALID = "7 valid in, valid out"
 PRIVATE = "8 private"
 NOTHING_LOST = "9 nothing is lost on a guess"
+OWN_TURNS = "a translated target gets its own turns back"
 NO_ERROR = "no internal error"
 
 UNRECORDED = "a turn that was never recorded"
 LEFT = "a shift left a stream at its error, before the end marker"
+RUN_ON = "a translated turn had no sealed row, so its narration runs on from the last user text"
 OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 AGENT_KEY = "dummy-key"
@@ -103,14 +106,21 @@ class Oracle:
 
     def _reply(self, request):
         last, is_cut, asked = request.tries[-1], request.faults & _CUTS, author_of(request.asked)
-        if request.status == 200 and not last.has_failed:
+        if request.is_translated(last) and request.status == 200 and not last.has_failed:
+            faults = translated.faults_in_reply(last, request.received, b"".join(request.chunks), is_cut=is_cut)
+            yield from ((WIRE_ONLY, fault, None) for fault in faults)
+        elif request.status == 200 and not last.has_failed:
             given = _with_opening_joined(last.answer.chunks, len(b"".join(request.chunks[:1])))
             if request.chunks != (given[: len(request.chunks)] if is_cut else given):
                 yield WIRE_ONLY, "the reply's chunks were changed or held back", None
         elif request.status:
             got = request.status, b"".join(request.chunks)
             own = [each for each in request.tries if each.author == asked] or request.tries
-            if got not in [(each.answer.status, each.answer.body) for each in own]:
+            # A target's overflow goes before the asked model's error, since compacting mends it.
+            told = [each for each in request.tries if each in own or each.entry.outage == "context"]
+            if got not in [(each.answer.status, each.answer.body) for each in own] and not any(
+                request.is_translated(each) and translated.tells_the_error(each, got[1]) for each in told
+            ):
                 left = [each for each in own if each is not last or each.entry.host != asked[1]]
                 is_left = got in [(200, _STREAM_END.sub(b"", each.answer.body)) for each in left]
                 yield WIRE_ONLY, "the agent's error is not its model's, to this request", LEFT if is_left else None
@@ -135,9 +145,12 @@ class Oracle:
             yield VALID, f"[{refusal.rule}] {refusal.message}", moved or unrecorded or some
         if first.entry.raw != request.body and not is_shifted:
             if len(own) == len(turns):
-                yield NOTHING_CHANGED, "a history with nothing foreign was changed", some
+                narrated = next(filter(None, (memory.why_narrated(turn, target) for turn in turns)), None)
+                yield NOTHING_CHANGED, "a history with nothing foreign was changed", some or narrated
             yield from self._native(request, first, authors, each)
         for turn, author, excuse in zip(turns, authors, each, strict=True):
+            if author == target and request.is_translated(first):
+                yield from self._given_back(request, first, turn, excuse)
             if author and author != target:
                 yield from self._foreign(request, first, turn, excuse, some)
         test, tries = memory.why_tested(request, target), request.tries_at(target)
@@ -158,6 +171,14 @@ class Oracle:
         is_in_loop = answered.request.turn.calls and b"budget_tokens" in request.body
         return OPEN_LOOP if is_in_loop else self._memory.why_moved(answered, request)
 
+    def _given_back(self, request, first, turn, excuse):
+        if self._memory.opens_its_row(turn, request):
+            answered, narrated = self._memory.answers[id(turn)], self._memory.why_narrated(turn, first.author)
+            self.excused["checked", "translated turns that must go back to their author"] += 1
+            is_echoed = [call.id.encode() in request.body for call in answered.request.received.calls]
+            for mark in translated.missing_from(first, answered.by, is_echoed):
+                yield OWN_TURNS, f"the target did not get back its own {mark}", excuse or narrated
+
     def _native(self, request, first, authors, excuses):
         given = json.loads(request.body)
         if _outside_history(given) != _outside_history(first.entry.body):
@@ -165,11 +186,17 @@ class Oracle:
         sent = Counter(map(orjson.dumps, history_of(first.entry.body)))
         for turn, entries, author, excuse in zip(turns_of(request), _turns_in(given), authors, excuses, strict=True):
             if author == first.author and not all(sent[entry] for entry in entries):
-                yield NOTHING_CHANGED, f"a native turn was changed: {entries}", excuse
+                narrated = self._memory.why_narrated(turn, author)
+                yield NOTHING_CHANGED, f"a native turn was changed: {entries}", excuse or narrated
             elif not author and self._memory.is_new(turn) and not all(sent[entry] for entry in entries):
                 yield AUTHORSHIP, f"an author was guessed for an unrecorded turn: {entries}", excuse
 
     def _foreign(self, request, first, turn, excuse, lesson):
+        answered = self._memory.answers[id(turn)]
+        if answered.request.is_translated(answered.by):
+            for mark in translated.reasoning_of(answered.by):
+                if mark.encode() in first.entry.raw:
+                    yield NO_CALL_AS_TEXT, f"sealed reasoning went to another model: {mark}", None
         if thought := turn.thought:
             is_spoken = request.habits.foreign_thinking == "text" and turn.author != request.asked
             for mark in (thought.signature, None if is_spoken else thought.text):
@@ -196,7 +223,11 @@ class Oracle:
             if now.entry.outage or now.entry.usage.cache_read >= then.entry.usage.prompt:
                 return
             detail = "the cache missed"
-        yield VIEW_GROWS, detail, excuse or self._memory.why_moved(answered, request)
+        turn, memory = answered.request.turn, self._memory
+        left_no_turn = request.is_translated(now) and turn.calls and not memory.opens_its_row(turn, request)
+        if left_no_turn and translated.only_extends_last_text(then, now):
+            excuse = excuse or RUN_ON
+        yield VIEW_GROWS, detail, excuse or memory.why_moved(answered, request)
 
 
 def _with_opening_joined(chunks, size):

@@ -50,10 +50,14 @@ class Request:
     status: int = 0  # with 0 the agent got no reply
     reply_headers: dict = field(default_factory=dict)
     chunks: list[bytes] = field(default_factory=list)  # as the agent got them
+    received: Turn | None = None  # as the agent read it
     turn: Turn | None = None  # as the agent keeps it
 
     def tries_at(self, author):
         return [each for each in self.tries if each.author == author]
+
+    def is_translated(self, attempt):
+        return attempt.entry.dialect != self.asked.dialect
 
     def continues(self, earlier):
         """Whether the agent has only added to that request and its reply, and writes them as it did."""

@@ -4,6 +4,7 @@ Each move has its own seed, so it does much the same when others are taken out. 
 """
 
 import random
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,6 +59,22 @@ SHIFTS = (
     Shift(TARGETS["ollama"], TARGETS["ollama"]._replace(model="gemma4:12b")),
     Shift(TARGETS["interactions"], TARGETS["interactions"]._replace(model="gemini-3.5-pro")),
 )
+_FAR = {
+    TARGETS["sonnet"]: "https://api.anthropic.com",
+    TARGETS["deepseek"]: "https://api.deepseek.com/v1",
+    TARGETS["kimi"]: "https://api.moonshot.ai/v1",
+    TARGETS["mistral"]: "https://api.mistral.ai/v1",
+    TARGETS["gpt-mini"]: "https://api.openai.com/v1",
+    LOOKALIKES["deepseek-responses"]: "https://api.deepseek.com/v1",
+    TARGETS["gemini-flash"]: "https://generativelanguage.googleapis.com",
+}
+TRANSLATED_SHIFTS = tuple(
+    Shift(source, to, url)
+    for source in (TARGETS[name] for name in ("opus", "gpt", "gpt-chat", "gemini"))
+    for to, url in _FAR.items()
+    if to.dialect != source.dialect and to.host != source.host
+)
+TRANSLATED_SEEDS = range(3, sys.maxsize, 8)  # one story in eight
 CONDITIONS = ("turns >= 1", "turns >= 3", "turns % 3 == 1", "idle_min > 3.0", None)  # None leaves only the fallback
 
 
@@ -83,6 +100,9 @@ def story_of(seed):
     rng = random.Random(seed)
     cast = rng.sample(list(EVERYONE.values()), rng.choice([2, 2, 3, 4]))
     shift = rng.choice(SHIFTS) if rng.random() < 0.25 else None
+    if seed in TRANSLATED_SEEDS:
+        shift = rng.choice(TRANSLATED_SHIFTS)
+        cast = cast[: rng.choice([1, 2, 2])]  # so that most of its requests are for the shift's source
     if shift:
         cast[0] = shift.source
     elif rng.random() < 0.15:
@@ -95,6 +115,8 @@ def story_of(seed):
     kinds = rng.choices(list(weights), list(weights.values()), k=MOVES_PER_STORY)
     moves = tuple(Move(kind, rng.getrandbits(32)) for kind in kinds)
     habits, condition, max_entries = Habits.random(rng), rng.choice(CONDITIONS), rng.choice([6, 8, 10, 10, 24])
+    if seed in TRANSLATED_SEEDS:
+        condition = rng.choice(["true", "turns % 2 == 0", "turns % 2 == 1", "turns % 3 != 1", condition])
     return Story(seed, tuple(cast), habits, settings_of(rng), shift, condition, processes, max_entries, moves)
 
 

@@ -1,6 +1,7 @@
 """A slice of `make simulate`, and proof that it can fail: each promise is broken on purpose, and caught."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from tests.simulation import oracle
 from tests.simulation.running import play, shrink
-from tests.simulation.story import story_of
+from tests.simulation.story import TRANSLATED_SEEDS, story_of
 from wireprune.gateway import call, options
 from wireprune.model.plans import StoredPins
 from wireprune.pruning import guessing
@@ -17,6 +18,7 @@ from wireprune.pruning.planning import planner
 from wireprune.pruning.pruner import Pruner
 from wireprune.pruning.rendering import renderer
 from wireprune.store.session_map import SessionMap
+from wireprune.translation import replies, sealing
 
 SEEDS = range(16)
 # Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
@@ -28,6 +30,15 @@ STREAM_ERROR_SEEDS = (201, 248)  # an end marker follows an error inside a strea
 @pytest.mark.parametrize("seed", [*SEEDS, *RARE_SEEDS, *EMPTY_RESULT_SEEDS, *STREAM_ERROR_SEEDS])
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
+
+
+def test_translated_stories_reach_the_checks_for_translation():
+    played = [play(story_of(seed)) for seed in TRANSLATED_SEEDS[2:8]]
+    counts = sum((each.counts for each in played), Counter())
+
+    assert [each.broken for each in played if each.broken] == []
+    assert counts["requests", "answered in translation"] > 30
+    assert counts["checked", "translated turns that must go back to their author"] > 30
 
 
 def test_a_seed_replays_byte_for_byte():
@@ -45,7 +56,7 @@ def test_a_seed_replays_byte_for_byte():
 def test_the_judges_import_nothing_from_the_product():
     here = Path(__file__).parent
     judges = [here / name for name in ("oracle.py", "memory.py", "lookalikes.py", "request.py", "../rig/cast.py")]
-    judges += [*here.glob("../double/**/*.py"), *here.glob("../simulated/**/*.py")]
+    judges += [here / "translated.py", *here.glob("../double/**/*.py"), *here.glob("../simulated/**/*.py")]
     importing = re.compile(r"^\s*(from|import) wireprune", re.MULTILINE)
 
     assert [path for path in judges if importing.search(path.read_text()) and "test_" not in path.name] == []
@@ -146,6 +157,35 @@ def test_a_planted_fault_is_caught(plant, monkeypatch):
     plant(monkeypatch)
 
     assert first_to_break(PLANTED[plant], NEEDS.get(plant, ()))
+
+
+def loses_sealed_turns(monkeypatch):
+    monkeypatch.setattr(sealing, "unseal", lambda *_: None)
+
+
+def gives_away_real_ids(monkeypatch):
+    monkeypatch.setattr(replies, "mint_id", lambda: "call_1")
+
+
+def lets_reasoning_through(monkeypatch):
+    def with_thought(written, translator, chunk):
+        return written + translator.writer.text("Weighing") if b"Weighing" in chunk else written
+
+    wrap(monkeypatch, replies.ReplyTranslator, "feed", with_thought)
+
+
+@pytest.mark.parametrize(
+    ("plant", "words"),
+    [
+        (loses_sealed_turns, oracle.OWN_TURNS),
+        (gives_away_real_ids, "ids that were not minted"),
+        (lets_reasoning_through, "reasoning reached the agent"),
+    ],
+)
+def test_a_planted_fault_in_translation_is_caught(plant, words, monkeypatch):
+    plant(monkeypatch)
+
+    assert any(words in str(play(story_of(seed)).broken) for seed in TRANSLATED_SEEDS[:10])
 
 
 def test_a_failure_shrinks_to_a_few_moves(monkeypatch):

@@ -69,7 +69,10 @@ class World:
             pass
         seat.request = seat.flight = None
         reply = request.status, request.reply_headers, b"".join(request.chunks)
-        request.turn = seat.agent.receive(request.asked, request.body, *reply).turn
+        request.turn = request.received = seat.agent.receive(request.asked, request.body, *reply).turn
+        if request.turn and not (request.turn.text or request.turn.calls):  # agents keep no empty reply
+            request.turn = None
+            seat.agent.rewind()
         if request.turn and edit:
             request.turn = seat.agent.history[-1] = edit(request.turn)
         if not request.turn and request.status in (400, 404, 422) and self.rng.random() < 0.3:
@@ -107,6 +110,7 @@ class World:
             ]
         )
         self.counts["requests", "to providers"] += len(tries)
+        self.counts["requests", "answered in translation"] += bool(request.turn) and request.is_translated(tries[-1])
         self.counts["requests", "rewritten"] += bool(tries) and tries[0].entry.raw != request.body
 
     def _new_seat(self, target):
