@@ -175,6 +175,15 @@ def test_compaction_and_stored_items_stay_on_the_asked_host(shifted, caplog, ite
     assert_stays_home(pair, caplog, cause)
 
 
+def test_ciphertext_that_follows_the_targets_own_turns_stays_on_the_asked_host(shifted, caplog):
+    pair = shifted("responses", "chat")
+    history = json.loads(pair.run()[-1].sent)["input"]
+    pair.provider.ledger.clear()
+    sealed = {"type": "agent_message", "content": [{"type": "encrypted_content", "encrypted_content": "c2VjcmV0"}]}
+    pair.post(input=[*history, sealed])
+    assert_stays_home(pair, caplog, "ciphertext")
+
+
 def test_a_sub_agents_message_goes_as_text_unless_it_is_ciphertext(shifted, caplog):
     pair = shifted("responses", "anthropic")
     pair.step()

@@ -75,6 +75,12 @@ class RequestContext:
             return False  # as is usual, and then the part before a checkpoint stays unread
         return holds_host_bound([entry.node for entry in parse(self.parsed.incoming, body.start).entries])
 
+    @property
+    def may_end_host_bound(self) -> bool:
+        """As `is_host_bound`, but a quick look at only the entries past the checkpoint."""
+        body = self.parsed.body
+        return bool(body.entries and _MAYBE_HOST_BOUND.search(body.raw, body.entries[0].offset, body.end))
+
     def opens_prompt(self, thread: Thread) -> bool:
         if self.cuts_in and thread.asked not in (None, self.asked):
             return True

@@ -79,7 +79,7 @@ class Destinations:
         if author == asked and not crosses:
             return self.home
         if crosses:
-            self._check_crossing()
+            self._check_crossing(is_host_bound=self._context.is_host_bound)
         adaptation = self._pinned.get(author) or adaptation_for(author, target.plain)
         if author == asked and not target.plain:
             adaptation = "current"  # a second key: the agent wrote the request for this very model
@@ -123,15 +123,16 @@ class Destinations:
 
     def _translated(self, name: str, target: Target) -> Destination:
         context, base = self._context, urlsplit(target.url)
-        if context.kind != "warm-up" and (obstacle := other_dialects.obstacle(context, target)):
+        if obstacle := other_dialects.obstacle(context, target):
             raise UnusableTarget(obstacle)
-        self._check_crossing(translates=True)
         path = other_dialects.path_for(target, streams=context.is_streamed)
         address = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), path)
         route = self._router.route(address.host, address.port, path, any_host=True)
         if not route or route.endpoint.dialect != target.dialect:
             raise UnusableTarget("its model's name can't stand in a request's path")
         author = Author(target.dialect, route.provider.name, route.model or target.model)
+        is_known_free = other_dialects.goes_on_with(context, author)
+        self._check_crossing(is_host_bound=not is_known_free and other_dialects.is_host_bound(context))
         target = other_dialects.with_key_header(target)
         return Destination(
             name,
@@ -164,7 +165,7 @@ class Destinations:
         new_path = base.path + move.to.format(model=quote(target.model, "@"))
         return moved._replace(path=f"{new_path}?{kept}" if kept else new_path)
 
-    def _check_crossing(self, *, translates: bool = False) -> None:
+    def _check_crossing(self, *, is_host_bound: bool) -> None:
         context = self._context
         if context.kind == "warm-up":
             raise UnusableTarget("warm-ups and token counts stay on their own host")
@@ -173,7 +174,7 @@ class Destinations:
                 f"a WebSocket can't change host, and {context.agent.name} is not known to go on over HTTP"
             )
         body = context.parsed.body
-        if other_dialects.is_host_bound(context) if translates else context.is_host_bound:
+        if is_host_bound:
             raise UnusableTarget(
                 "the history holds ciphertext or an MCP server's token, which must stay with its own host"
             )

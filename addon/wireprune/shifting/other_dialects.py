@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
 from wireprune.catalog.translation import TRANSLATED
+from wireprune.model.history import Author
 from wireprune.settings.shift import Target
 from wireprune.shifting.context import RequestContext, holds_host_bound
 from wireprune.support.jsonio import Json, child, number, objects, string
@@ -39,6 +40,11 @@ def is_host_bound(context: RequestContext) -> bool:
     return context.is_host_bound and holds_host_bound(
         [node for node in _history(context) if not _is_plain_message(node)]
     )
+
+
+def goes_on_with(context: RequestContext, target: Author) -> bool:
+    """Whether the target wrote the last turn and nothing host-bound is new, so the rest need not be searched again."""
+    return bool(context.last_turn and context.last_turn.author == target) and not context.may_end_host_bound
 
 
 def path_for(target: Target, *, streams: bool) -> str:

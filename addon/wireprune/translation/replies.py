@@ -16,7 +16,7 @@ from wireprune.translation.codecs import codec_for
 from wireprune.translation.codecs.base import AgentError, AgentRequest
 from wireprune.translation.events import Failure, Stop, StreamEvent, TextDelta, WholeCall
 from wireprune.translation.profile import Profile
-from wireprune.translation.prompt import without_reasoning
+from wireprune.translation.prompt import Said, without_reasoning
 from wireprune.translation.requests import Translated
 from wireprune.wire.compression import Decompressor
 from wireprune.wire.errors import UpstreamError, read_error
@@ -53,6 +53,7 @@ class ReplyTranslator:
         self._framing: Framing | None = None
         self._opening, self._last_bytes, self._blank = self.writer.start(), b"", ""
         self._minted: list[str] = []
+        self._sealed_parts: list[Said] = []
         self._is_in_text = self._has_content = self._is_seal_due = False
 
     @property
@@ -111,6 +112,9 @@ class ReplyTranslator:
         if not (is_due and self._minted):
             return None
         parts = self._reader.turn() if self._how.keeps_reasoning else without_reasoning(self._reader.turn())
+        if parts == self._sealed_parts:  # as is usual at the end, which then needs no commit of its own
+            return None
+        self._sealed_parts = parts
         return sealing.seal(sealing.OwnTurn(self._profile.author, parts, self._minted, self._how.unbinds))
 
     def _read(self, data: bytes) -> None:

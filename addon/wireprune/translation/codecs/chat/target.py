@@ -140,7 +140,8 @@ class Reader(ReplyReader):
             self._stop()
 
     def turn(self) -> list[Said]:
-        reasoning = {key: "".join(pieces) for key, pieces in self._thoughts.items()} | self._details
+        reasoning: Json = {key: "".join(pieces) for key, pieces in self._thoughts.items()}
+        reasoning |= {key: list(map(dict, details)) for key, details in self._details.items()}  # they may still grow
         return [Reasoning(reasoning), *super().turn()] if reasoning else super().turn()
 
     def _take_delta(self, delta: Json) -> None:
