@@ -108,6 +108,7 @@ def test_values_under_shift_as_people_type_them(read):
         ('{shift: {targets: {t: {provider: "groq", model: "m", dialect: "gemini"}}}}', "must be one of chat"),
         ('{shift: {targets: {"groq/m": {key_env: "K", key_command: "k"}}}}', "keep one"),
         ('{shift: {targets: {"groq/m": {max_output: true}}}}', "can't be true"),
+        ('{shift: {rules: [{name: "", when: "afk", use: "groq/m"}]}}', "name: it must be one line of 1 to 200"),
         (r'{shift: {prices: "C:\Users\me\prices.json"}}', "Windows path in 'prices'"),
     ],
 )

@@ -69,7 +69,7 @@ class Wireprune:
         if any(name.startswith(PREFIX) or name in _LISTENING for name in updated):
             try:
                 flags = self._read_flags()
-                watcher = ConfigWatcher(flags.config_file)
+                watcher = ConfigWatcher(flags.config_file, self.runtime)
                 self.runtime.use(_checked_settings(flags))
             except UserError as error:
                 if updated != ctx.options.keys():
@@ -90,7 +90,7 @@ class Wireprune:
 
     def _watch(self) -> None:
         if self._watcher and self._is_running:
-            self._watcher.start(self.runtime, partial(_checked_settings, self._flags))
+            self._watcher.start(partial(_checked_settings, self._flags))
 
     def _stop_watching(self) -> None:
         if self._watcher:

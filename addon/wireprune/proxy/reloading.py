@@ -18,6 +18,7 @@ from wireprune.settings.loading import PRICES_FILE
 from wireprune.shifting.setup import ShiftSetup
 from wireprune.support.errors import UserError
 from wireprune.support.notices import logger
+from wireprune.support.terminal import one_line
 
 _LOOK_EVERY_S = 0.25
 
@@ -27,16 +28,14 @@ type _Stamp = tuple[int, int, int] | None
 class ConfigWatcher:
     """Make it before the file is first read, so that no change is missed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, runtime: Runtime) -> None:
+        self.path, self._runtime = path, runtime
         self._loaded = self._stamps()
         self._stopped = threading.Event()
 
-    def start(
-        self, runtime: Runtime, read: Callable[[], Settings], applied: Callable[[Settings], None] = lambda _: None
-    ) -> None:
+    def start(self, read: Callable[[], Settings], applied: Callable[[Settings], None] = lambda _: None) -> None:
         """`read` gives the settings, flags included, or raises UserError. `applied` is called on the event loop."""
-        self._runtime, self._read, self._applied = runtime, read, applied
+        self._read, self._applied = read, applied
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._watch, name="config watcher", daemon=True).start()
 
@@ -83,13 +82,13 @@ class ConfigWatcher:
 
     def refuse(self, error: Exception) -> None:
         is_known = isinstance(error, UserError | OSError)
-        logger.warning(
-            "wireprune: the change to %s was not applied, and the earlier settings stay in force. "
-            "Mend this and save the file again: %s",
-            self.path,
-            error if is_known else f"an internal {type(error).__name__}",
-            exc_info=None if is_known else error,
+        line = one_line(
+            f"wireprune: the change to {self.path} was not applied, and the earlier settings stay in force. "
+            f"Mend this and save the file again: {error if is_known else f'an internal {type(error).__name__}'}"
         )
+        logger.warning("%s", line, exc_info=None if is_known else error)
+        if (gateway := self._runtime.gateway) and gateway.shifts:
+            gateway.shifts.notifier.send(line)  # under `wireprune run` the log is seen only at exit
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -69,8 +69,8 @@ class Server:
         last_good: Settings | None = None,
     ) -> None:
         """`ca_home` and `last_good` are the CA and the settings of a server that this one replaces."""
-        self._flags, self._watcher = flags, ConfigWatcher(flags.config_file)
         self.runtime, self.witness = Runtime(), Witness()
+        self._flags, self._watcher = flags, ConfigWatcher(flags.config_file, self.runtime)
         self.on_change: Callable[[], None] = lambda: None  # called when a changed config file has been applied
         self._found_hosts: list[str] | None = None
         try:
@@ -114,7 +114,7 @@ class Server:
             self.settings = settings
             self.on_change()
 
-        self._watcher.start(self.runtime, read, applied)
+        self._watcher.start(read, applied)
 
     def _trust(self, folder: Path) -> tuple[dict[str, str], dict[str, str | None]]:
         trust = Trust(folder, os.environ)

@@ -24,6 +24,7 @@ _PLAIN_WORDS = {
     "dict_type": "it must be an object, in braces",
     "list_type": "it must be a list, in square brackets",
     "tuple_type": "it must be a list, in square brackets",
+    "string_type": "it must be text, in quotes",
     "too_short": "it is empty; put something in it, or remove it",
 }
 
@@ -100,6 +101,9 @@ def _shift_reason(problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         owner = _SHIFT_PARTS[steps[0]] if len(steps) > 1 else ShiftSettings
         return place + _no_such_setting(str(steps[-1]), owner)
+    if problem["type"] == "string_pattern_mismatch":
+        is_header = steps[-1] == "key_header"
+        return place + f"it must be {'the name of a header' if is_header else 'one line of 1 to 200 characters'}"
     return place + _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
 
 

@@ -18,7 +18,12 @@ class Notifier:
     def tell(self, news: str, *, dry: bool) -> None:
         line = one_line(f"wireprune: {'dry run: ' if dry else ''}{news}")
         self._notices.report(line)
-        if self._settings.notify and not dry:
+        if not dry:
+            self.send(line)
+
+    def send(self, line: str) -> None:
+        """To the user's own command, if there is one."""
+        if self._settings.notify:
             threading.Thread(target=self._notify, args=(line,), daemon=True).start()
 
     def _notify(self, line: str) -> None:
