@@ -9,7 +9,7 @@ import time
 from concurrent.futures import Future
 
 from wireprune.gateway import patience
-from wireprune.gateway.attempts import AskWhole, Attempt, GiveUp, KeepWaiting, Try, next_attempt
+from wireprune.gateway.attempts import AskWhole, GiveUp, KeepWaiting, Try, next_attempt
 from wireprune.gateway.commands import Abort, Cancel, Command, End, Fields, LeaveWebSocket, Send, SetTimer, Timer, Write
 from wireprune.gateway.counting import count
 from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_frame
@@ -17,7 +17,7 @@ from wireprune.gateway.gateway import Gateway
 from wireprune.gateway.options import failed_attempt, options_after
 from wireprune.gateway.outcomes import note_outcome
 from wireprune.gateway.room import Room, with_windows
-from wireprune.gateway.upstream import UpstreamReply
+from wireprune.gateway.upstream import UpstreamReply, failures
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
 from wireprune.shifting.context import Address, context_of
@@ -53,10 +53,10 @@ class Call:
         self._downstream = (
             Downstream(dialect, self.keys) if stream_id is None else FrameDownstream(dialect, self.keys, stream_id)
         )
-        self._attempts: list[Attempt] = []  # those that have failed
-        self._replies: list[UpstreamReply] = []  # theirs, and then the one under way
-        self._waiting: Try | None = None
-        self.is_released = self._keep_alive_started = self.is_over = False
+        self._replies: list[UpstreamReply] = []  # one for each attempt; all but the last have failed
+        self._waiting: Try | None = None  # the next attempt, until the timer "wait" fires
+        self.is_released = False  # a reply's head and held chunks have gone on to the agent
+        self.is_over = self._keep_alive_started = False
         self.may_retry = live
         self._router: Router | None = None
         self._room: Room | None = None
@@ -165,12 +165,12 @@ class Call:
 
     def socket_closed(self) -> list[Command]:
         """The provider has closed the WebSocket. If it did so after an error, only HTTP allows another attempt."""
-        if self.is_released or not self._attempts:
+        if self.is_released or not self._replies[0].failure:
             self._replies[-1].broken = UpstreamError("network", message="the socket closed", may_have_arrived=True)
             return self.hang_up()
         if self._router and self._router.context.agent.leaves_websocket:
             return [LeaveWebSocket(), *self._ask_whole()]
-        return self._relay(0)
+        return self._relay(self._replies[0])
 
     def timer(self, name: Timer) -> list[Command]:
         if self.is_over:
@@ -182,14 +182,14 @@ class Call:
             self._waiting = None
             with self._gateway.fail_open:
                 return self._attempt(step.repair)
-            return self._relay(len(self._attempts) - 1)
+            return self._relay(self._replies[-1])
         if name == "timeout":
             return self._time_out(self._replies[-1])
         held = self._replies[-1]
         if not (held.timeout or self._waiting) and time.monotonic() - held.heard_at > patience.STALL_S:
             return [SetTimer("keep-alive", HOLD_S)]  # nothing will end this silence, so the agent must notice it
-        opened = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
-        return [*self._downstream.keep_alive(opened), SetTimer("keep-alive", HOLD_S)]
+        succeeded = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
+        return [*self._downstream.keep_alive(succeeded), SetTimer("keep-alive", HOLD_S)]
 
     def hang_up(self) -> list[Command]:
         """The agent has gone."""
@@ -221,7 +221,7 @@ class Call:
             return [LeaveWebSocket(), *self._ask_whole()]
         if decision and decision.needs_whole:
             return self._ask_whole()
-        if decision and self._attempts and self.pending_window():
+        if decision and self._replies and self.pending_window():
             self._waiting = Try(decision.destination, repair)
             return [SetTimer("wait", _POLL_S)]
         incoming = decision.incoming if decision else self._incoming
@@ -248,14 +248,13 @@ class Call:
     def _judge(self) -> list[Command]:
         """Releases the held reply, goes on after its error, or waits for more of it."""
         reply = self._replies[-1]
-        with self._gateway.fail_open:
+        with self._gateway.fail_open:  # after a fault of wireprune's own, the agent gets the reply as it stands
             if not reply.is_answer:
                 error = reply.error()
                 return self._after(reply, error) if error else []
             if reply.exchange:
                 reply.exchange.save()
-        has_failed = len(self._attempts) == len(self._replies)  # and then wireprune did too
-        return self._relay(len(self._attempts) - 1) if has_failed else self._release(reply)
+        return self._relay(reply)
 
     def _time_out(self, reply: UpstreamReply) -> list[Command]:
         if self._waiting or not reply.timeout:
@@ -264,7 +263,7 @@ class Call:
             return [SetTimer("timeout", HOLD_S)]
         with self._gateway.fail_open:
             return self._after(reply, reply.error() or reply.timeout)
-        return self._relay(len(self._attempts) - 1) if len(self._attempts) == len(self._replies) else []
+        return self._relay(reply) if reply.failure else []
 
     def _release(self, reply: UpstreamReply) -> list[Command]:
         if not reply.status:  # there is no reply, and wireprune has failed too
@@ -276,26 +275,26 @@ class Call:
         return [*commands, *self._finish(End())] if reply.has_ended else commands
 
     def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
-        sent, attempts, may_retry = reply.sent, self._attempts, self.may_retry
+        sent, may_retry = reply.sent, self.may_retry
         repairer = self._gateway.pruner if may_retry and not self._is_untouchable else None
-        attempts.append(failed_attempt(reply, error, repairer))
+        reply.failure = failed_attempt(reply, error, repairer)
+        attempts = failures(self._replies)
         options = options_after(
-            attempts, self._replies, repairer, self._router, may_retry=may_retry, over_websocket=self._over_websocket
+            self._replies, repairer, self._router, may_retry=may_retry, over_websocket=self._over_websocket
         )
         step = next_attempt(attempts, options)
         if error.is_timeout and not isinstance(step, KeepWaiting):
             reply.broken = error
         match step:
             case KeepWaiting():
-                self._attempts.pop()
-                reply.timeout = None
+                reply.failure = reply.timeout = None
                 return []
             case AskWhole():
                 return [Cancel(), *self._ask_whole()]
             case GiveUp(attempt):
-                if self._router and self._router.give_up([(each.target, each.error) for each in self._attempts]):
+                if self._router and self._router.give_up([(each.target, each.error) for each in attempts]):
                     self._gateway.totals["all_failed"] += 1
-                return self._relay(attempt)
+                return self._relay(self._replies[attempt])
             case Try(wait=wait) if wait:
                 self._waiting = step
                 return [Cancel(), SetTimer("wait", wait)]
@@ -307,12 +306,14 @@ class Call:
             return [*([LeaveWebSocket()] if step.target.crosses else []), *self._ask_whole()]
         return [Cancel(), *self._attempt(step.repair)]
 
-    def _relay(self, attempt: int) -> list[Command]:
-        reply, error = self._replies[attempt], self._attempts[attempt].error
-        if (reply is self._replies[-1] and self._downstream.passes_as_it_came(reply)) or not self.is_live:
+    def _relay(self, reply: UpstreamReply) -> list[Command]:
+        """Gives the agent this attempt's reply, be it an answer or a failure."""
+        if not (reply.failure and self.is_live):
+            return self._release(reply)
+        if reply is self._replies[-1] and self._downstream.passes_as_it_came(reply):
             return self._release(reply)
         self._close(reply, interrupted=not reply.has_ended)
-        return [Cancel(), *self._downstream.relay(reply, error)]
+        return [Cancel(), *self._downstream.relay(reply, reply.failure.error)]
 
     def _ask_whole(self) -> list[Command]:
         """The agent answers this error with its whole history."""
@@ -326,7 +327,7 @@ class Call:
 
     def _close(self, reply: UpstreamReply, *, interrupted: bool) -> None:
         """`reply` is the one that the agent got."""
-        router, is_judged = self._router, len(self._attempts) == len(self._replies)
+        router, replies = self._router, self._replies
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
         self._room = None
@@ -334,4 +335,4 @@ class Call:
         count(self._gateway, reply, interrupted=interrupted)
         if router and self.is_live:
             with self._gateway.fail_open:
-                note_outcome(router, self._gateway.strikes, self._attempts, None if is_judged else reply)
+                note_outcome(router, self._gateway.strikes, replies)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from wireprune.catalog.shifting import CROSS_HOST
 from wireprune.gateway.attempts import Attempt, Options
-from wireprune.gateway.upstream import UpstreamReply
+from wireprune.gateway.upstream import UpstreamReply, failures
 from wireprune.pruning.pruner import Pruner
 from wireprune.pruning.repairing import Refused, candidate_repairs, has_suspect_flaw
 from wireprune.shifting.router import Router
@@ -23,7 +23,6 @@ def failed_attempt(reply: UpstreamReply, error: UpstreamError, repairer: Pruner 
 
 
 def options_after(
-    attempts: Sequence[Attempt],
     replies: Sequence[UpstreamReply],
     repairer: Pruner | None,
     router: Router | None,
@@ -31,6 +30,7 @@ def options_after(
     may_retry: bool,
     over_websocket: bool,
 ) -> Options:
+    attempts = failures(replies)
     last, sent = attempts[-1], replies[-1].sent
     parsed, repairs = sent.prepared.parsed, None
     if last.rules_out_view and repairer:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wireprune.catalog.failures import stop_kind
+from wireprune.gateway.attempts import Attempt
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.support.errors import Unreadable
@@ -39,7 +40,8 @@ class UpstreamReply:
         self.held: list[bytes] = []  # chunks or frames, as they came
         self.error_body = b""  # decompressed
         self.has_ended = False
-        self.broken: UpstreamError | None = None
+        self.broken: UpstreamError | None = None  # the connection failed, or wireprune stopped waiting
+        self.failure: Attempt | None = None  # what `next_attempt()` was told of it
         self.timeout: UpstreamError | None = None  # what it means if the running timer fires
         self.silent_since = time.monotonic()  # when it was sent, or its last chunk went on to the agent
         self.heard_at = self.silent_since  # when its last byte came, while it is held
@@ -150,3 +152,7 @@ class UpstreamReply:
             return UpstreamError("empty")
         kind = None if self._may_be_empty else stop_kind(self.exchange.reply.stop, is_empty=True)
         return UpstreamError(kind) if kind and kind != "policy" else None
+
+
+def failures(replies: Sequence[UpstreamReply]) -> list[Attempt]:
+    return [reply.failure for reply in replies if reply.failure]
