@@ -18,10 +18,11 @@ class FlawKind(StrEnum):
     REUSED_ID = "reused id"  # from an earlier turn
     NO_RESULT = "no result"
     NO_CALL = "no call"
-    MISPLACED_RESULT = "misplaced result"  # after the user's words
+    MISPLACED_RESULT = "misplaced result"  # after the user's words, or after another assistant message
     EMPTY_TURN = "empty turn"
     ONLY_REASONING = "only reasoning"
     BLANK_TEXT = "blank text"
+    BLANK_INPUT = "blank input"  # in a user's message or in a result
     EMPTY_CALL_LIST = "empty call list"
     MISLABELLED_IMAGE = "mislabelled image"
     BAD_IMAGE = "bad image"  # the only kind whose repair loses something
@@ -40,6 +41,7 @@ _OFTEN_ACCEPTED = (
     FlawKind.ODD_ID,
     FlawKind.REUSED_ID,
     FlawKind.MISPLACED_RESULT,
+    FlawKind.BLANK_INPUT,
     FlawKind.EMPTY_CALL_LIST,
     FlawKind.MISLABELLED_IMAGE,
 )

@@ -1,6 +1,8 @@
 """Where each dialect keeps a call's id, name and arguments, so that one can change while all else stays."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,13 +31,19 @@ class CallFields(NamedTuple):
         """As it stands on the wire. A dialect may read a call that has none under its type."""
         return jsonio.string(_inner(call.node, self.holders), "name")
 
+    def arguments_of(self, call: Part) -> Any:
+        """As they stand on the wire."""
+        return _inner(call.node, self.holders).get(self.arguments)
+
     def has_sound_arguments(self, call: Part) -> bool:
         if "custom" in call.node.get("type", ""):  # its input is free text
             return True
-        given = _inner(call.node, self.holders).get(self.arguments)
+        given = self.arguments_of(call)
         if given is None:
             return not self.needs_arguments
-        return isinstance(call.arguments, dict) and isinstance(given, str) == self.arguments_are_text
+        if isinstance(given, str):
+            return self.arguments_are_text and isinstance(call.arguments, dict) and not has_bare_constant(given)
+        return not self.arguments_are_text and isinstance(call.arguments, dict)
 
     def with_arguments(self, call: Part, arguments: Json) -> Part:
         value = jsonio.dumps(arguments).decode() if self.arguments_are_text else arguments
@@ -47,6 +55,17 @@ class CallFields(NamedTuple):
     def with_id(self, call: Part, id_: str) -> Part:
         return replace(call, id=id_, node=_with(call.node, self.holders if self.id_is_inner else (), self.id, id_))
 
+    def without_blanks(self, result: Part, filler: str) -> Part:
+        """The same result, unless it has a blank block, or lacks the content that it must have."""
+        content = _inner(result.node, self.result_holders).get("content", ...)
+        if isinstance(content, list) and any(map(_is_blank_block, content)):
+            content = [block for block in content if not _is_blank_block(block)] or [{**content[0], "text": filler}]
+        elif content is None or (result.failed and content == ""):
+            content = filler
+        else:
+            return result
+        return replace(result, node=_with(result.node, self.result_holders, "content", content))
+
     def following(self, result: Part, old: Part, new: Part) -> Part:
         """A result whose call has changed from `old` to `new`."""
         node = result.node
@@ -56,6 +75,19 @@ class CallFields(NamedTuple):
             if key in _inner(node, self.result_holders):
                 node = _with(node, self.result_holders, key, new.name)
         return result if node is result.node else replace(result, node=node)
+
+
+def has_bare_constant(arguments: str) -> bool:
+    """Whether JSON text holds NaN or Infinity. Python's parser takes those, and a provider's may not."""
+    found: list[str] = []
+    with suppress(ValueError, RecursionError):
+        if "NaN" in arguments or "Infinity" in arguments:
+            json.loads(arguments, parse_constant=found.append)
+    return bool(found)
+
+
+def _is_blank_block(block: Any) -> bool:
+    return isinstance(block, dict) and isinstance(text := block.get("text"), str) and not text.strip()
 
 
 def _inner(node: Json, holders: tuple[str, ...]) -> Json:

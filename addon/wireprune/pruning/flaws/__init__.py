@@ -1,7 +1,7 @@
 """Finds and repairs the flaws of a rendered view. One walk does both, so whatever is found can be repaired.
 
-A view is walked from boundary to boundary, and each piece depends on itself and the plan's keys alone. So a repaired
-view only grows, and a checkpoint can stand for its start.
+A view is walked in pieces, split at the boundaries where a checkpoint may be made. A piece's repair depends only on that
+piece and on the flaw keys in the plan. So a repaired view only grows, and a checkpoint can stand for its start.
 """
 
 from itertools import pairwise
@@ -9,10 +9,11 @@ from itertools import pairwise
 from wireprune.model.flaws import Flaw
 from wireprune.model.history import Entry, Role, assemble
 from wireprune.model.plans import View
+from wireprune.pruning.flaws.blanks import repair_blank_input, repair_text
 from wireprune.pruning.flaws.calls import CallRepairer
-from wireprune.pruning.flaws.content import repair_images, repair_text
+from wireprune.pruning.flaws.images import repair_images
 from wireprune.pruning.flaws.inspection import Inspection
-from wireprune.pruning.flaws.results import ResultRepairer, split_at_unanswered
+from wireprune.pruning.flaws.results import ResultRepairer, split_by_message
 from wireprune.pruning.planning.policy import Policy
 from wireprune.support import jsonio
 
@@ -32,6 +33,7 @@ def find_flaws(view: View, policy: Policy, answered: int) -> list[Flaw]:
 def _walk(view: View, inspection: Inspection, skipped: int) -> View:
     given, dialect = inspection.policy.parsed.entries, inspection.dialect
     indexes = {entry: index for index, entry in enumerate(given)}
+    # Where each piece starts: in the view, and in the agent's history.
     edges = [(0, 0), *((each.position, indexes[each.round.said[0]]) for each in view.boundaries)]
     read = [_read_again(entry, inspection) for entry in view.entries]
     inspection.begin(read)
@@ -41,11 +43,9 @@ def _walk(view: View, inspection: Inspection, skipped: int) -> View:
     for (start, first), (end, last) in pairwise([*edges, (len(read), len(given))]):
         starts.append(len(entries))
         inspection.enter(skipped + first, skipped + last)
-        piece = [
-            entry if entry.role is Role.ASSISTANT else repair_images(entry, inspection) for entry in read[start:end]
-        ]
+        piece = [_repair_input(entry, inspection) for entry in read[start:end]]
         for whole in assemble(piece).rounds:
-            for round_ in split_at_unanswered(whole, inspection):
+            for round_ in split_by_message(whole, inspection):
                 changed = calls.repair(round_)
                 entries += repair_text(round_, changed, inspection)
                 entries += results.repair(round_, changed)
@@ -55,6 +55,12 @@ def _walk(view: View, inspection: Inspection, skipped: int) -> View:
             entry.raw = jsonio.dumps(entry.node)
     boundaries = [each._replace(position=start) for each, start in zip(view.boundaries, starts[1:], strict=True)]
     return view._replace(entries=entries, boundaries=boundaries)
+
+
+def _repair_input(entry: Entry, inspection: Inspection) -> Entry:
+    if entry.role is Role.ASSISTANT:
+        return entry
+    return repair_blank_input(repair_images(entry, inspection), inspection)
 
 
 def _read_again(entry: Entry, inspection: Inspection) -> Entry:

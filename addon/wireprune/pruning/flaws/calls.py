@@ -10,6 +10,7 @@ from wireprune.model.history import Entry, Kind, Part, Round
 from wireprune.pruning.flaws.inspection import Inspection
 from wireprune.pruning.rendering.formats import call_rewriter_for
 from wireprune.support.jsonio import Json
+from wireprune.wire.call_fields import has_bare_constant
 from wireprune.wire.dialects.base import parse_arguments
 
 _NO_NAME = "unnamed_tool"
@@ -41,9 +42,10 @@ class CallRepairer:
 
     def _repaired(self, call: Part, entry: Entry, ids: set[str]) -> Part:
         inspection, fields = self._inspection, self._fields
-        self._place = inspection.start, self._place[1] + 1 if self._place[0] == inspection.start else 0
+        start, number = self._place
+        self._place = (start, number + 1) if start == inspection.start else (inspection.start, 0)
         if not fields.has_sound_arguments(call) and inspection.repairs(FlawKind.ARGUMENTS, entry):
-            call = fields.with_arguments(call, _as_object(call.arguments))
+            call = fields.with_arguments(call, _as_object(call.arguments, fields.arguments_of(call)))
         name = fields.name_of(call)
         if (kind := self._flaw_of_name(name)) and inspection.repairs(kind, entry):
             call = fields.with_name(call, _ODD_IN_NAME.sub("_", name)[: CALLS.longest_name] or _NO_NAME)
@@ -69,9 +71,16 @@ class CallRepairer:
             return True
         if call.id in ids and inspection.repairs(FlawKind.REPEATED_ID, entry):
             return True
-        # A checkpoint may hide an id's first use. So one key names the id, and another the use that keeps it.
-        reused = FlawKind.REUSED_ID
-        if (first := self._first_uses.setdefault(call.id, self._place)) != self._place and call.id not in ids:
+        return self._repairs_reuse(call, entry, ids)
+
+    def _repairs_reuse(self, call: Part, entry: Entry, ids: set[str]) -> bool:
+        """For an id that an earlier turn has used. Its first use keeps it.
+
+        A checkpoint may hide that use, so the repair has two keys: one for the id, and one for the place that keeps it.
+        """
+        inspection, reused = self._inspection, FlawKind.REUSED_ID
+        first = self._first_uses.setdefault(call.id, self._place)
+        if first != self._place and call.id not in ids:
             inspection.note(reused, entry, reused.key(call.id), reused.key(call.id, *first))
         return reused.key(call.id) in inspection.keys and reused.key(call.id, *self._place) not in inspection.keys
 
@@ -81,8 +90,10 @@ def is_ordinary(call: Part, entry: Entry, inspection: Inspection) -> bool:
     return inspection.fields.covers(call) and call.node is not (entry.node or {}).get("function_call")
 
 
-def _as_object(arguments: Any) -> Json:
+def _as_object(arguments: Any, on_wire: Any) -> Json:
     """The model still sees what it wrote."""
+    if isinstance(on_wire, str) and has_bare_constant(on_wire):
+        return {"invalid_arguments": on_wire}
     if isinstance(parsed := parse_arguments(arguments), dict):
         return parsed
     return {} if arguments in (None, "") else {"invalid_arguments": arguments}

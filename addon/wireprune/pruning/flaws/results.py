@@ -16,16 +16,24 @@ from wireprune.support import jsonio
 _NO_RESULT = "[no result was recorded for this call, so it may or may not have run]"
 
 
-def split_at_unanswered(round_: Round, inspection: Inspection) -> list[Round]:
-    """Where a message holds a whole turn, one whose calls have no results ends its round: they must follow it."""
+def split_by_message(round_: Round, inspection: Inspection) -> list[Round]:
+    """Splits a round whose assistant messages stand side by side, so that results can follow their own message.
+
+    That is only for dialects in which a message holds a whole turn.
+    """
     if len(round_.said) < 2 or not inspection.dialect.merges_neighbours:
         return [round_]
     first, *rest = round_.said
     own = [pair for pair in round_.call_results if pair.call in first.parts]
-    if not own or any(pair.result for pair in own):
+    if not own:
         return [round_]
+    results = {pair.result for pair in own if pair.result}
+    moved = [entry for entry in round_.heard if entry.role is Role.TOOL and results.issuperset(entry.parts)]
+    if results and not (moved and inspection.repairs(FlawKind.MISPLACED_RESULT, first)):
+        return [round_]
+    heard = [entry for entry in round_.heard if entry not in moved]
     others = [pair for pair in round_.call_results if pair not in own]
-    return [Round([first], [], own), *split_at_unanswered(Round(rest, round_.heard, others), inspection)]
+    return [Round([first], moved, own), *split_by_message(Round(rest, heard, others), inspection)]
 
 
 class ResultRepairer:
@@ -54,12 +62,13 @@ class ResultRepairer:
         orphans = {part for part, entry in heard if part not in paired and self._needs_call(part, entry)}
         after_words = dropwhile(lambda each: each[0].kind is Kind.RESULT, heard)
         misplaced = [entry for part, entry in after_words if part in paired]
-        if (misplaced and inspection.repairs(FlawKind.MISPLACED_RESULT, misplaced[0])) or added or orphans:
-            leading = {part: entry for part, entry in heard if part in paired}
-            ordered = (added.get(call) or results.get(call) for call in calls)
-            first = [part for part in ordered if part and (part in leading or part in added.values())]
+        moves_results = misplaced and inspection.repairs(FlawKind.MISPLACED_RESULT, misplaced[0])
+        if moves_results or added or orphans:
+            on_users_side = {*parts_of(round_.heard), *added.values()}  # a server tool's result is on the assistant's
+            in_call_order = (added.get(call) or results.get(call) for call in calls)
+            first = [part for part in in_call_order if part and part in on_users_side]
             return self._rebuilt(round_.heard, first, orphans, changed)
-        return [_with_parts(entry, [changed.get(part, part) for part in entry.parts]) for entry in round_.heard]
+        return [with_parts(entry, [changed.get(part, part) for part in entry.parts]) for entry in round_.heard]
 
     def _needs_result(self, call: Part, round_: Round, entry: Entry) -> bool:
         inspection, fields = self._inspection, self._inspection.policy.parsed.fields
@@ -91,7 +100,7 @@ class ResultRepairer:
                 if is_orphan:
                     self._narrate(list(run), joiner)
                 else:
-                    joiner.add(_with_parts(entry, [changed.get(part, part) for part in run]))
+                    joiner.add(with_parts(entry, [changed.get(part, part) for part in run]))
         joiner.order_markers(heard)
         inspection.reasoning_fields |= joiner.stripped
         return joiner.entries
@@ -108,7 +117,7 @@ class ResultRepairer:
             joiner.entries.append(Entry(Role.SYSTEM, [], survivor, jsonio.dumps(survivor)))
 
 
-def _with_parts(entry: Entry, parts: list[Part]) -> Entry:
+def with_parts(entry: Entry, parts: list[Part]) -> Entry:
     if parts == entry.parts:
         return entry
     if entry.role is Role.TOOL:  # the result is the whole entry

@@ -1,24 +1,23 @@
-"""Flaws in what is said: turns that say nothing, blank text, and images that can't be taken."""
+"""Flaws of emptiness: turns that say nothing, and blank text, on the assistant's side and on the user's."""
 
 from collections.abc import Mapping
-from functools import partial
 
-from wireprune.catalog.flaws import IMAGES
-from wireprune.model.fingerprints import digest
 from wireprune.model.flaws import FlawKind
 from wireprune.model.history import AUTHOR_BOUND, Entry, Kind, Part, Role, Round, parts_of
 from wireprune.pruning.flaws.inspection import Inspection
+from wireprune.pruning.flaws.results import with_parts
 from wireprune.pruning.rendering.formats import narrator_for
 from wireprune.pruning.rendering.joiner import EntryJoiner
 from wireprune.support import jsonio
-from wireprune.wire.images import Image, contents_of, edit_images
+
+_NO_MESSAGE, _NO_OUTPUT = "(empty message)", "(no output)"
 
 
 def repair_text(round_: Round, changed: Mapping[Part, Part], inspection: Inspection) -> list[Entry]:
     """The assistant's side of a round, with its `changed` calls."""
     said = round_.said
     if said and all(map(_says_nothing, parts_of(said))) and not inspection.is_last(said[-1]):
-        reasons = any(part.kind is Kind.REASONING for part in parts_of(said))
+        reasons = any(map(_is_reasoning, parts_of(said)))
         kind = FlawKind.ONLY_REASONING if reasons else FlawKind.EMPTY_TURN
         return _filled(said, inspection) if inspection.repairs(kind, said[-1]) else said
     repaired = (_without_blanks(entry, changed, inspection) for entry in said)
@@ -26,7 +25,13 @@ def repair_text(round_: Round, changed: Mapping[Part, Part], inspection: Inspect
 
 
 def _is_blank(part: Part) -> bool:
-    return part.kind is Kind.TEXT and not part.text.strip() and not part.signatures
+    is_blank_text = part.kind is Kind.TEXT and not part.text.strip() and not part.signatures
+    return is_blank_text or part.node == {}
+
+
+def _is_reasoning(part: Part) -> bool:
+    """Gemini's dialect reads a part with nothing in it as reasoning."""
+    return part.kind is Kind.REASONING and not _is_blank(part)
 
 
 def _says_nothing(part: Part) -> bool:
@@ -37,7 +42,7 @@ def _filled(said: list[Entry], inspection: Inspection) -> list[Entry]:
     """A filler keeps the turn's reasoning valid, and the user's messages apart."""
     dialect, last = inspection.dialect, said[-1]
     filler = Part(Kind.TEXT, text=narrator_for(inspection.format, dialect).bridge)
-    reasoning = [entry for entry in said if any(part.kind is Kind.REASONING for part in entry.parts)]
+    reasoning = [entry for entry in said if any(map(_is_reasoning, entry.parts))]
     if last in reasoning and not dialect.merges_neighbours:  # reasoning is an entry of its own
         return [*reasoning, dialect.fit(Entry(Role.ASSISTANT, [filler]))]
     filled = Entry(Role.ASSISTANT, [*(part for part in last.parts if not _is_blank(part)), filler], last.node)
@@ -61,48 +66,17 @@ def _without_blanks(entry: Entry, changed: Mapping[Part, Part], inspection: Insp
     return entry if parts == entry.parts else Entry(entry.role, parts, node)
 
 
-def repair_images(entry: Entry, inspection: Inspection) -> Entry:
-    if not any(part.kind is Kind.IMAGE or part.media for part in entry.parts):
+def repair_blank_input(entry: Entry, inspection: Inspection) -> Entry:
+    """A user's message or a result that is empty, or that holds a blank block."""
+    if entry.role not in (Role.USER, Role.TOOL):
         return entry
-    node = edit_images(entry.node or {}, partial(_verdict if inspection.keys else _inspect, entry, inspection))
-    if node == entry.node:
+    parts = [
+        inspection.fields.without_blanks(part, _NO_OUTPUT) if part.kind is Kind.RESULT else part
+        for part in entry.parts
+        if not _is_blank(part)
+    ]
+    if not parts and entry.role is Role.USER:
+        parts = [Part(Kind.TEXT, text=_NO_MESSAGE)]
+    if parts == entry.parts or not inspection.repairs(FlawKind.BLANK_INPUT, entry):
         return entry
-    repaired = inspection.dialect.read(node)
-    repaired.raw = jsonio.dumps(node)
-    return repaired
-
-
-def _verdict(entry: Entry, inspection: Inspection, image: Image) -> str | None:
-    """Each image has a key of its own, so only those that were refused ever change."""
-    which = digest(image.data)
-    if FlawKind.BAD_IMAGE.key(which) in inspection.keys:
-        return None
-    return contents_of(image).format if FlawKind.MISLABELLED_IMAGE.key(which) in inspection.keys else image.label
-
-
-def _inspect(entry: Entry, inspection: Inspection, image: Image) -> str:
-    target, (format_, side), which = inspection.policy.target, contents_of(image), digest(image.data)
-    formats = (*IMAGES.formats, *IMAGES.more_formats.get(target.dialect, ()))
-    longest = IMAGES.longest_side_among_many if inspection.images > IMAGES.many else IMAGES.longest_side
-    is_too_large = side > longest or len(image.data) > IMAGES.most_characters
-    if format_ not in formats or is_too_large:
-        is_in_another_format = (format_ or image.label) not in ("", *formats)
-        is_certain = is_in_another_format or (is_too_large and IMAGES.limits_hold_for.search(str(target)))
-        is_spared = not is_certain and image in _users_own(entry)
-        inspection.note(FlawKind.BAD_IMAGE, entry, FlawKind.BAD_IMAGE.key(which), must_be_named=is_spared)
-    elif image.label not in ("", format_):
-        inspection.note(FlawKind.MISLABELLED_IMAGE, entry, FlawKind.MISLABELLED_IMAGE.key(which))
-    return image.label
-
-
-def _users_own(entry: Entry) -> list[Image]:
-    """The entry's images that are not in a result."""
-    found: list[Image] = []
-
-    def collect(image: Image) -> str:
-        found.append(image)
-        return image.label
-
-    nodes = [part.node for part in entry.parts if part.kind is Kind.IMAGE]
-    edit_images({"content": nodes, "images": nodes}, collect)
-    return found
+    return with_parts(entry, parts)
