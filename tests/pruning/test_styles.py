@@ -86,3 +86,42 @@ def test_a_call_that_is_only_mentioned_beside_a_real_one_is_no_imitation(wire, p
     agent = handed_over(wire)
     provider.say(Say('I will use read(path="b").', calls=[("read", {"path": "b"})]))
     assert not gets_real_calls(provider, agent, CHAT)
+
+
+@pytest.mark.parametrize(
+    "says",
+    [
+        '[TOOL_CALLS]read[ARGS]{"path": "b"}',
+        "<function=read>\n<parameter=path>b</parameter>\n</function>",
+        "<|tool_calls_section_begin|>functions.read:0",
+        'commentary to=functions.read {"path": "b"}',
+        'Action: read\nAction Input: {"path": "b"}',
+        "<read>\n<path>b</path>\n</read>",
+        "{'tool': 'read', 'path': 'b'}",
+        'Next:\n```json\n{\n  "name": "read",\n  "arguments": {"path": "b"}\n}\n```',
+        '```tool_code\nprint(default_api.read(path="b"))\n```',
+        f"```\n{FRAME}\n```",
+    ],
+)
+def test_each_form_of_imitation(wire, provider, says):
+    agent = handed_over(wire)
+    assert not gets_real_calls(provider, agent, CHAT, says)
+    assert gets_real_calls(provider, agent, CHAT)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "says"),
+    [
+        ("Go on.", "The block under [result of read] shows the limit."),
+        ("Go on.", f"I was given this:\n```\n{FRAME}\n```\nSo the tests pass."),
+        ("Go on.", 'Use `read("b")` there.'),
+        ("Write the loader.", 'Here:\n```python\ndef load():\n    return read("b")\n```'),
+        ("Quote the last thing that you were given.", FRAME),
+        ("What does a tool call look like?", f"```\n{AS_TEXT}\n```"),
+    ],
+)
+def test_a_quotation_right_after_the_switch_is_no_imitation(wire, provider, prompt, says):
+    agent = handed_over(wire)
+    provider.say(says)
+    assert agent.run(CHAT, prompt)[-1].ok
+    assert not gets_real_calls(provider, agent, CHAT)

@@ -14,7 +14,8 @@ from wireprune.model.turns import Origin
 from wireprune.pruning import log_lines
 from wireprune.pruning.accumulator import ReplyAccumulator
 from wireprune.pruning.checkpoints import CheckpointCache
-from wireprune.pruning.handoffs import HandoffMonitor, imitates
+from wireprune.pruning.handoffs import HandoffMonitor
+from wireprune.pruning.imitating import imitates
 from wireprune.pruning.learning import Ending, ReplySoFar, answered_view, learn
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.segmenting import checkpoint_of
@@ -173,7 +174,7 @@ class Exchange:
         reply, handoff_counts, is_imitation = self.reply, None, False
         if so_far and reply.finished and not (reply.error or self._is_unreadable):
             handoff_counts = self._handoff.handoff_counts(self.prepared, so_far.parts) if self._handoff else None
-            is_imitation = imitates(self.prepared, so_far.parts, handoff_counts)
+            is_imitation = imitates(self.prepared, so_far.parts, self._handoff)
         status = 0 if reply.error and not so_far else self._status  # 0: refused within the stream
         usage = reply.usage() if reply.raw_usage else None
         if self._target_usage:  # not every dialect has a place for all its figures

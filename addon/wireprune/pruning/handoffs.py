@@ -4,7 +4,6 @@ After a checkpoint the foreign turns may no longer be read, so a watch is handed
 request that follows it. A new process has no checkpoints, and finds the watch in the history.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from cachetools import FIFOCache
 
 from wireprune.model.decisions import Unsigned, Verbatim
 from wireprune.model.fingerprints import fingerprint_of
-from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, HandoffCounts, Imitation, ReplyKind
+from wireprune.model.handoffs import UNTOUCHED, WATCHED_REPLIES, HandoffCounts, ReplyKind
 from wireprune.model.history import Author, Kind, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.turns import Turn
@@ -24,7 +23,6 @@ from wireprune.pruning.rendering.imitation import holds_call
 
 _MAX_WATCHES = 256
 _TOOL_DEPTH = 5  # of a tool's name among the tools, in the dialect that nests it most
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 
 class Handoff(NamedTuple):
@@ -36,7 +34,7 @@ class Handoff(NamedTuple):
     def handoff_counts(self, prepared: Prepared, reply: list[Part]) -> HandoffCounts:
         text = "\n".join(part.text for part in reply if part.kind is Kind.TEXT)
         calls = fingerprint_of(reply, "").calls
-        tools = self.tools.union(_names(prepared.parsed.fields.preamble, _TOOL_DEPTH))
+        tools = self.tools | tool_names(prepared)
         did = {
             ReplyKind.REAL_CALL: bool(calls),
             ReplyKind.FRAME: holds_frame(text),
@@ -62,34 +60,19 @@ class HandoffMonitor:
         if seen and last:
             self._after[last.id, prepared.target] = seen  # a retry may start from a checkpoint
         watch = seen or handed_on
-        return watch if watch and _is_work(prepared) else None
+        return watch if watch and is_work(prepared) else None
 
     def hand_on(self, watch: Handoff, reply: int, target: Author) -> None:
         if watch.place < WATCHED_REPLIES:
             self._after[reply, target] = watch._replace(place=watch.place + 1)
 
 
-def imitates(prepared: Prepared, reply: list[Part], counts: HandoffCounts | None) -> bool:
-    """Whether the reply shows that narration misleads its model. `counts` is given for the first few after a switch.
-
-    Text in Markdown code is a quotation, unless it stands in place of a call right after the switch.
-    """
-    policy = prepared.policy._replace(overrides=prepared.plan.overrides)
-    if not prepared.view.counts.calls_removed or policy.imitation is Imitation.HERE or not policy.learns_style:
-        return False
-    if not _is_work(prepared) or (counts and counts.style == "native"):
-        return False
-    prose = _CODE.sub("", "\n".join(part.text for part in reply if part.kind is Kind.TEXT))
-    if holds_frame(prose):
-        return True
-    if any(part.kind is Kind.CALL for part in reply):
-        return False
-    if counts:
-        return not counts.kinds.isdisjoint((ReplyKind.FRAME, ReplyKind.CALL_AS_TEXT))
-    return holds_call(prose, _names(prepared.parsed.fields.preamble, _TOOL_DEPTH))
+def tool_names(prepared: Prepared) -> frozenset[str]:
+    """Of the tools that the request declares."""
+    return frozenset(_names(prepared.parsed.fields.preamble, _TOOL_DEPTH))
 
 
-def _is_work(prepared: Prepared) -> bool:
+def is_work(prepared: Prepared) -> bool:
     """A request for a summary isn't counted: its reply is rightly text, and may quote narration."""
     return not (prepared.parsed.fields.warms_up or prepared.parsed.declares_compaction or prepared.policy.compacts)
 
