@@ -63,3 +63,8 @@ def test_a_small_model(model):
 )
 def test_any_other(model):
     assert not is_small(model)
+
+
+@pytest.mark.parametrize("model", ["phi3:mini", "granite4:tiny-h", "mistral:v0.3", "command-r7b", "llava", "phi"])
+def test_a_tag_that_is_no_size_leaves_the_family_small(model):
+    assert is_small(model)

@@ -66,3 +66,19 @@ def test_only_what_fits_a_known_window_comes_back(wire, provider, caplog):
     assert oldest not in json.dumps(wire.sent)
     assert f"middle of {agent.history[2].calls[0].args['path']}" in json.dumps(wire.sent)
     assert "its summary will lack some" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_summary"),
+    [
+        ("Write a handoff summary for the next model.", True),
+        ("Condense this conversation.", True),
+        ("Give a summary of this session.", True),
+        ("Summarise everything so far.", True),
+        ("Summarize the session module.", False),
+    ],
+)
+def test_other_words_for_a_summary(wire, provider, prompt, is_summary):
+    agent, fact = switched(wire, provider, CHAT)
+    agent.run(CHAT, prompt, max_steps=1)
+    assert (fact in json.dumps(wire.sent)) == is_summary
