@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.rig import wireprune
 from wireprune.catalog.local import BY_PORT
 from wireprune.catalog.routes import RouteTable
 from wireprune.launch import local_servers, network
@@ -56,3 +57,38 @@ def test_only_model_requests_to_a_servers_own_port_are_read():
     assert not routes.route("localhost", 3000, "/api/chat")
     assert not routes.route("localhost", 8000, "/api/chat")
     assert RouteTable(["localhost:8000"]).route("localhost", 8000, "/v1/chat/completions").is_local
+
+
+def test_an_installed_server_is_expected_before_it_starts(monkeypatch, listener, tmp_path):
+    port = usual_port(monkeypatch, listener)
+    listener.close()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert local_servers.expected() == []
+    (tmp_path / "ollama").touch(0o700)
+    assert local_servers.expected() == [f"localhost:{port}"]
+
+
+OTHER_TRAFFIC = r"""
+import socket, threading, urllib.request
+server, stopped = socket.create_server(("127.0.0.1", 0)), socket.socket()
+stopped.bind(("127.0.0.1", 0))
+
+def stream():
+    global connection  # the reply never ends
+    connection, _ = server.accept()
+    connection.recv(9999)
+    connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: 1\n")
+
+threading.Thread(target=stream).start()
+for each in (server, stopped):
+    try:
+        print(urllib.request.urlopen(f"http://127.0.0.1:{each.getsockname()[1]}/mcp").readline().decode().strip())
+    except OSError as error:
+        print(type(error).__name__)
+"""
+
+
+def test_other_loopback_traffic_streams_and_a_stopped_server_gets_no_page(listener, tmp_path):
+    host = f"localhost:{listener.getsockname()[1]}"
+    done = wireprune(tmp_path, "run", "--host", host, "--", sys.executable, "-c", OTHER_TRAFFIC)
+    assert done.stdout.splitlines() == ["data: 1", "RemoteDisconnected"]

@@ -6,6 +6,7 @@ from wireprune.catalog.tables import AnyCase, Row, rows
 class LocalServer(Row):
     name: str
     port: int
+    command: str = ""
     process: AnyCase | None = None
     page: str
     listing: str = ""

@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         raise UserError(f"can't keep a CA in {trust.folder}: {error.strerror}") from None
     served, wanted = (
         discovery.gateways_at(settings.state_folder, args.port),
-        [*settings.hosts, *network.gateways(os.environ), *local_servers.running()],
+        [*settings.hosts, *network.gateways(os.environ), *local_servers.expected()],
     )
     for warning in _mismatches(served, wanted, args.port):
         print(printable(f"wireprune: warning: {warning}"), file=sys.stderr)

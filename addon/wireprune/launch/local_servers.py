@@ -1,10 +1,11 @@
-"""Finds the local model servers that are running, and contacts none of them.
+"""Finds the local model servers that are running or installed, and contacts none of them.
 
 Proxy variables can't send one port of loopback through a proxy and leave the others out. So loopback is proxied only
 when there is a server to see.
 """
 
 import errno
+import shutil
 import socket
 import sys
 
@@ -18,6 +19,12 @@ _PROGRAM_WORDS = 3  # of a command line, as in `python -m vllm...`; later ones a
 def running() -> list[str]:
     """Each as HOST:PORT."""
     return [f"localhost:{server.port}" for server in SERVERS if _is_taken(server.port) and _has_process(server)]
+
+
+def expected() -> list[str]:
+    """Those that are running, and those that may be started later: an agent's variables can't be changed by then."""
+    installed = (f"localhost:{server.port}" for server in SERVERS if server.command and shutil.which(server.command))
+    return list(dict.fromkeys((*running(), *installed)))
 
 
 def _is_taken(port: int) -> bool:

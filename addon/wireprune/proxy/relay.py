@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
-from wireprune.catalog.routes import Route
+from wireprune.catalog.routes import LOOPBACK, Route
 from wireprune.gateway.call import Call
 from wireprune.gateway.commands import Command, Respond, Send, Write, by_name
 from wireprune.gateway.served_windows import LOAD_S
@@ -65,7 +65,10 @@ class HttpRelay:
         self._close(flow, is_whole=True)
 
     def error(self, flow: http.HTTPFlow) -> None:
+        is_bystander = flow.request.stream and flow not in OPEN_CALLS and flow.request.host in LOOPBACK
         self._close(flow, is_whole=False)
+        if is_bystander and flow.killable:
+            flow.kill()  # mitmproxy's own 502 page would tell a script that its stopped dev server is up
 
     def _start(self, flow: http.HTTPFlow, route: Route, may_wait: bool) -> Pending:
         request = flow.request

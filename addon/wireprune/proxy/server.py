@@ -99,7 +99,7 @@ class Server:
     def _read_settings(self) -> Settings:
         settings = self._flags.settings(allow_mitm_options=True)
         if self._found_hosts is None:  # once, since later this server's own port would look like a gateway's
-            found = [*network.gateways(os.environ), *local_servers.running()]
+            found = [*network.gateways(os.environ), *local_servers.expected()]
             self._found_hosts = [host for host in found if not _is_wireprune(host, settings)]
         return settings.model_copy(update={"hosts": [*settings.hosts, *self._found_hosts]})
 
