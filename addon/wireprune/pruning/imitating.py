@@ -22,7 +22,7 @@ _ASKS_TO_SEE = re.compile(
 
 
 def imitates(prepared: Prepared, reply: list[Part], handoff: Handoff | None) -> bool:
-    """Whether the reply shows that narration misleads its model. `handoff` is given for the first few after a switch."""
+    """Whether the reply shows that narration misleads its model. `handoff` is set for the first few after a switch."""
     policy = prepared.policy._replace(overrides=prepared.plan.overrides)
     if not prepared.view.counts.calls_removed or policy.imitation is Imitation.HERE or not policy.learns_style:
         return False

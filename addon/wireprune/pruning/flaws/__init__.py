@@ -1,7 +1,7 @@
 """Finds and repairs the flaws of a rendered view. One walk does both, so whatever is found can be repaired.
 
-A view is walked in pieces, split at the boundaries where a checkpoint may be made. A piece's repair depends only on that
-piece and on the flaw keys in the plan. So a repaired view only grows, and a checkpoint can stand for its start.
+A view is walked in pieces, split at the boundaries where a checkpoint may be made. A piece's repair depends only on
+that piece and on the flaw keys in the plan. So a repaired view only grows, and a checkpoint can stand for its start.
 """
 
 from itertools import pairwise

@@ -14,7 +14,8 @@ from wireprune.wire.images import Image, contents_of, edit_images
 def repair_images(entry: Entry, inspection: Inspection) -> Entry:
     if not any(part.kind is Kind.IMAGE or part.media for part in entry.parts):
         return entry
-    node = edit_images(entry.node or {}, partial(_repaired_label if inspection.keys else _note_flaws, entry, inspection))
+    visit = _repaired_label if inspection.keys else _note_flaws
+    node = edit_images(entry.node or {}, partial(visit, entry, inspection))
     if node == entry.node:
         return entry
     repaired = inspection.dialect.read(node)
