@@ -54,6 +54,20 @@ def test_no_refused_history_passes_for_a_failure():
         ("invalid", 400, "Invalid Responses API request", {"code": "invalid_prompt"}),
         ("invalid", 400, "The number of images exceeds the limit of 20", {}),
         ("invalid", 404, "No endpoints available matching your guardrail restrictions and data policy.", {}),
+        ("invalid", 400, "messages.0.content.0.image.source.base64: image exceeds 5 MB maximum", {}),
+        ("invalid", 400, "Invalid 'input[3].content': array too long. Expected an array with maximum length 1.", {}),
+        ("invalid", 400, "Invalid 'input[3].call_id': string too long.", {}),
+        ("invalid", 400, "Input image size exceeds the limit of 10 MB", {}),
+        ("invalid", 400, "max_tokens exceeds the model limit of 8192", {}),
+        ("invalid", 400, "Unknown parameter: 'safety_identifier'.", {}),
+        ("invalid", 400, "Unsupported tool type.", {"type": "server_error"}),
+        ("quota", 429, "month allocated quota exceeded.", {"code": "insufficient_quota"}),
+        ("quota", 429, "hour allocated quota exceeded.", {"code": "throttling"}),
+        ("rate", 429, "concurrency allocated quota exceeded.", {"code": "throttling"}),
+        ("context", 400, "Provider returned error", {"metadata": {"error_type": "context_length_exceeded"}}),
+        ("policy", 400, "", {"inner_error": {"code": "ResponsibleAIPolicyViolation"}}),
+        ("authentication", 401, "Invalid API key. Check your plan and billing details.", {}),
+        ("authentication", 403, "The API requires a quota project, which is not set by default.", {}),
         ("authentication", 403, "Forbidden", {}),
         ("server", 502, "<html>Bad Gateway</html>", {}),
         ("server", 0, "Something went wrong.", {}),
@@ -77,7 +91,17 @@ def test_signs_that_could_mislead(kind, status, message, more):
         ),
         json.dumps({"anthropic-ratelimit-unified-reset": str(NOW + 90), **SPENT}),
         f"Your limit will reset at {RESET.astimezone(timezone(timedelta(hours=8))):%F %T}",
+        json.dumps(
+            {
+                "anthropic-ratelimit-unified-reset": str(NOW + 90),
+                "anthropic-ratelimit-unified-overage-reset": str(NOW + 900_000),
+                "anthropic-ratelimit-unified-overage-status": "rejected",
+            }
+        ),
+        json.dumps({"resetsAt": NOW + 90}),
         f"Your limit will reset at {RESET:%F %T}",
+        f"Limit resets at: {RESET:%F %T} UTC",
+        f"Rate limited until {RESET.isoformat()}",
         f"You will regain access on {RESET:%F at %T} UTC.",
     ],
 )
@@ -91,6 +115,11 @@ def test_each_form_of_wait_is_read(sample, monkeypatch):
     assert read(429, headers={name.lower(): str(value) for name, value in named.items()}).wait == 90
 
 
+@pytest.mark.parametrize("error", [{"retryDelay": {"seconds": 90}}, {"message": "请在90秒后重试"}])
+def test_a_wait_in_a_duration_object_or_in_escapes_is_read(error):
+    assert read_error(429, json.dumps({"error": error}).encode(), b"{}", {}, {}).wait == 90
+
+
 @pytest.mark.parametrize(
     ("status", "message", "headers"),
     [
@@ -98,6 +127,7 @@ def test_each_form_of_wait_is_read(sample, monkeypatch):
         (429, "Try again in 3 steps, or retry at 2026-13-45 99:00:00.", {}),
         (429, "", {"x-ratelimit-reset-tokens": "1s", "x-ratelimit-remaining-tokens": "5"}),
         (500, "", {"x-ratelimit-reset": "9000"}),
+        (429, "Your limit resets at 08:00:00.", {"ratelimit": "api;r=7;t=90"}),
     ],
 )
 def test_what_is_no_wait(status, message, headers):

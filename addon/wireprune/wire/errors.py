@@ -12,10 +12,21 @@ from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, objects, string
 from wireprune.wire.waits import stated_wait
 
-_CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "status_code", "__type"))
+_CODE_KEYS = frozenset(("code", "type", "status", "reason", "error_code", "error_type", "status_code", "__type"))
 _MESSAGE_KEYS = frozenset(
     (
-        *("error", "errors", "innererror", "response", "metadata", "raw", "detail", "details", "violations"),
+        *(
+            "error",
+            "errors",
+            "innererror",
+            "inner_error",
+            "response",
+            "metadata",
+            "raw",
+            "detail",
+            "details",
+            "violations",
+        ),
         *("message", "Message", "msg", "description", "param", "loc", "quotaId", "quota_limit"),
         *("base_resp", "status_msg", "choices"),
     )
@@ -69,23 +80,27 @@ def read_error(status: int, error: Any, request: bytes, fields: Json, headers: M
     """`error` is a body, or an event of a stream. `fields` are the request's, outside its history."""
     said = [(key, _ECHO.sub("", text[:_MAX_MESSAGE])) for key, text in _strings("message", error, _MAX_DEPTH)]
     codes = _codes(said, headers)
-    meant = status or min((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), default=0)
+    # An error inside a 200 often gives its status as a code.
+    implied_status = status or min((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), default=0)
     message = " ".join(text for _, text in said)[:_MAX_MESSAGE]
 
     is_echo = partial(_is_echo, request)
-    body = error if isinstance(error, bytes) else jsonio.dumps(error)
-    signs = Signs(meant, codes, headers, message, stated_wait(body, headers, is_limit=False))
-    kind = failure_kind(signs, is_echo if meant in (0, *INVALID) else lambda _: False)  # only a refusal quotes
+    read_wait = partial(stated_wait, error if isinstance(error, bytes) else jsonio.dumps(error), message, headers)
+    signs = Signs(implied_status, codes, headers, message, read_wait(is_limit=False))
+    may_quote_request = implied_status in (0, *INVALID)
+    kind = failure_kind(signs, is_echo if may_quote_request else lambda _: False)
     if kind == "policy":
         return UpstreamError(kind, status, message)
     rule = known_refusal(status, message, is_echo)
-    # A user may have pasted the very error. It then picks no repair, but still admits its status.
+    # If the user has pasted a known refusal, its words pick no repair, but a 500 with them is still a refusal.
     rule_ignoring_echo = known_refusal(status, message, lambda _: False) if status not in INVALID else None
-    is_invalid = meant in INVALID or (not meant and says_invalid(codes))
+    is_invalid = implied_status in INVALID or (not implied_status and says_invalid(codes))
     if not (rule or rule_ignoring_echo or (is_invalid and not kind)):
-        wait = stated_wait(body, headers, is_limit=kind in ("rate", "quota"))
-        is_quota = kind == "rate" and wait is not None and wait >= _LONG_WAIT_S
-        return UpstreamError("quota" if is_quota else kind or _unworded(meant), meant, message, wait=wait)
+        wait = read_wait(is_limit=kind in ("rate", "quota"))
+        if kind == "rate" and (wait or 0) >= _LONG_WAIT_S:
+            kind = "quota"
+        by_status: ErrorKind = "other" if 0 < implied_status < 500 else "server"
+        return UpstreamError(kind or by_status, implied_status, message, wait=wait)
 
     place = HISTORY.item.search(message)
     ids = frozenset(id_ for id_ in _ID.findall(message)[:8] if re.search(r"\d", id_) and f'"{id_}"'.encode() in request)
@@ -108,10 +123,6 @@ def _codes(said: list[tuple[str, str]], headers: Mapping[str, str]) -> frozenset
     codes |= {found[1] or found[2] for _, text in said if (found := _CODE_IN_MESSAGE.search(text))}
     codes.add(headers.get("x-amzn-errortype", "").partition(":")[0])
     return frozenset(form.lower() for code in codes for form in (code, code.partition(".")[0]) if form)
-
-
-def _unworded(status: int) -> ErrorKind:
-    return "server" if not status or status >= 500 else "other"
 
 
 def _named_parameter(said: list[tuple[str, str]], fields: Json) -> str:
