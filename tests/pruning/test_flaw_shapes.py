@@ -41,6 +41,11 @@ def gemini(role, *parts):
     return {"role": role, "parts": [{"text": part} if part else {} for part in parts]}
 
 
+REPLIES = {
+    CHAT: {"choices": [{"message": said("Done."), "finish_reason": "stop"}]},
+    ANTHROPIC: said(texts("Done.")) | {"type": "message", "stop_reason": "end_turn"},
+    GEMINI: {"candidates": [{"content": gemini("model", "Done."), "finishReason": "STOP"}]},
+}
 NOT_A_NUMBER = '{"a":NaN}'
 CASES = {
     "NaN": (
@@ -77,7 +82,7 @@ def test_only_the_broken_part_changes(wire, url, broken, repaired, status):
 
     def takes_only_the_repair(_method, _url, _headers, body):
         if json.loads(body)[key] == [prompt, *repaired, prompt]:
-            return Answer(200, {}, [b"{}"])
+            return Answer(200, {}, [json.dumps(REPLIES[url]).encode()])
         return Answer(status, {}, [b'{"error": {"message": "Something went wrong."}}'])
 
     body = json.dumps({"model": "some-model", key: [prompt, *broken, prompt]}).encode()
