@@ -21,5 +21,5 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
         return subprocess.check_output(command, env=environment, cwd=tmp_path, text=True, timeout=120)
 
     assert run("script").startswith(str(tmp_path / "site"))
-    assert "The prefix held 8 times of 8" in run("demo")
+    assert "The cache was kept 8 times of 8" in run("demo")
     assert run("run", "--", "echo", "hello") == "hello\n"

@@ -106,7 +106,7 @@ def test_refused_narration_gives_way_to_real_calls_for_later_turns_too(target, w
 
     assert agent.run(target)[-1].ok
     assert provider.ledger[0].raw == provider.ledger[1].raw
-    assert "changed between narrating foreign calls and keeping them" in caplog.text
+    assert "changed the style in which it sends other models' calls" in caplog.text
     for restarts in (False, True):
         agent.run(EARLIER, "Back.")
         provider.ledger.clear()

@@ -112,7 +112,7 @@ def test_an_internal_error_drops_no_request(wire, provider, monkeypatch, caplog)
         broken.setattr("wireprune.pruning.rendering.formats.v2.NarratorV2.result", lambda *_: 1 / 0)
         assert all(outcome.ok for outcome in agent.run(OPUS, "While it fails."))
 
-    assert "internal ZeroDivisionError" in caplog.text
+    assert "internal error" in caplog.text and "ZeroDivisionError" in caplog.text
     assert all(outcome.ok for outcome in agent.run(OPUS, "Once it is mended."))
 
 

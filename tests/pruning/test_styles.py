@@ -60,11 +60,11 @@ def test_a_model_that_imitates_gets_real_calls_for_good(wire, provider, caplog, 
     assert gets_real_calls(provider, agent, target, imitation)
     assert not gets_real_calls(provider, other, target), "a conversation that goes well keeps its prefix"
     wire.restart()
-    moves = caplog.text.count("moved the prefix")
+    moves = caplog.text.count("broke the prompt cache")
     assert gets_real_calls(provider, agent, target)
     assert gets_real_calls(provider, handed_over(wire), target)
-    assert caplog.text.count("moved the prefix") == moves
-    assert caplog.text.count("copied narration") == 1
+    assert caplog.text.count("broke the prompt cache") == moves
+    assert caplog.text.count("imitated wireprune's notes") == 1
 
 
 def test_imitation_counts_long_after_the_switch_but_a_quotation_does_not(wire, provider):
@@ -79,7 +79,7 @@ def test_a_style_that_the_user_set_stands(wire, provider, caplog):
     agent = handed_over(wire)
     assert not gets_real_calls(provider, agent, CHAT, FRAME)
     assert not gets_real_calls(provider, agent, CHAT)
-    assert "copied narration" not in caplog.text
+    assert "imitated wireprune's notes" not in caplog.text
 
 
 def test_a_call_that_is_only_mentioned_beside_a_real_one_is_no_imitation(wire, provider):

@@ -65,7 +65,7 @@ def test_only_what_fits_a_known_window_comes_back(wire, provider, caplog):
     agent.run(small, ASK, max_steps=1)
     assert oldest not in json.dumps(wire.sent)
     assert f"middle of {agent.history[2].calls[0].args['path']}" in json.dumps(wire.sent)
-    assert "its summary will lack some" in caplog.text
+    assert "its summary is made from trimmed ones" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_only_a_rewritten_flow_is_marked_and_commented():
     assert [(flow.marked, flow.comment) for flow in flows[:3]] == [("", "")] * 3
     for flow in flows[3:]:
         assert emoji[flow.marked].startswith("✂")
-        assert re.fullmatch(r"wireprune: 3 foreign turns, 2 calls removed; .* to [\d,]+ bytes", flow.comment)
+        assert re.fullmatch(r"wireprune: 3 turns by other models, 2 calls removed; .* to [\d,]+ bytes", flow.comment)
 
 
 @pytest.mark.parametrize("name", ["opus", "gpt-mini", "deepseek", "gemini", "converse", "ollama"])

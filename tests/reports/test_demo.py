@@ -23,7 +23,7 @@ def test_it_fits_a_terminal_ignores_the_config_and_leaves_nothing(command, home)
 
     assert (status, err) == (0, "")
     assert re.search(r"\[elided \d+ chars", out)
-    assert "held 8 times of 8" in out
+    assert "kept 8 times of 8" in out
     assert max(map(len, out.splitlines())) <= 80
     assert set(home.rglob("*")) == before
 
@@ -31,7 +31,7 @@ def test_it_fits_a_terminal_ignores_the_config_and_leaves_nothing(command, home)
 def test_it_shows_a_budget_rule_and_a_fallback(command):
     out = " ".join(command("demo").out.split())
 
-    assert "1-4 claude-opus-4-5 answered shift from claude-opus-4-5 to claude-sonnet-4-5 (rule budget; pays" in out
+    assert "1-4 claude-opus-4-5 answered shift from claude-opus-4-5 to claude-sonnet-4-5 (rule budget; saves" in out
     assert "7 claude-sonnet-4-5 529, inside a tool loop shift from claude-sonnet-4-5 to claude-haiku-4-5" in out
     assert "7-10 claude-haiku-4-5 answered" in out
 
@@ -43,7 +43,7 @@ def test_it_leaves_for_another_dialect_and_comes_back(command):
     assert [leg.prefix_held for leg in legs] == [None, True, True, True, None, *[True] * 5]
     assert [leg.reasoning_sent for leg in legs] == [0] * 5 + [1, 2, 3, 0, 0]
     assert reasoning_saved == 0
-    assert "8 gpt-5 api.openai.com/v1/responses 3 given back held" in " ".join(command("demo").out.split())
+    assert "8 gpt-5 api.openai.com/v1/responses 3 given back kept" in " ".join(command("demo").out.split())
 
 
 def test_without_the_extra_it_skips_the_rule_and_says_so(command, monkeypatch):
@@ -65,7 +65,7 @@ def test_its_prefix_check_can_fail(command, monkeypatch):
     status, out, _ = command("demo")
 
     assert status == 1
-    assert out.count("MOVED") == 8
+    assert out.count("BROKEN") == 8
 
 
 def test_the_installed_command_runs_in_an_ascii_terminal(home):

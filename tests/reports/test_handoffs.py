@@ -148,7 +148,7 @@ def test_frames_bring_one_notice_and_no_text_is_kept(agent, wire, provider, stat
         converse(agent, GPT)
     out = stats("--html", tmp_path / "page.html")
 
-    assert caplog.text.count("gpt-5 copied narration") == 1
+    assert caplog.text.count("gpt-5 imitated wireprune's notes") == 1
     assert "--set" not in caplog.text + out + (tmp_path / "page.html").read_text()
     lines = [line.split() for line in out.splitlines()]
     assert ["gpt-5", "(openai)", "inline", *"1100100"] in lines

@@ -64,7 +64,7 @@ def test_what_a_cache_skips_is_no_move_whatever_the_usage(edit, wire, provider, 
     converse(new_agent(editing(send_to_a_cold_cache, edit)), CLAUDE, CLAUDE)
 
     assert moves() == []
-    assert "moved the prefix" not in caplog.text
+    assert "broke the prompt cache" not in caplog.text
 
 
 def test_tools_of_any_shape_can_be_traced(wire, caplog):
@@ -84,7 +84,7 @@ def test_a_real_move_is_logged_with_the_providers_figures(wire, provider, moves,
     usage = provider.ledger[3].usage
     assert moves() == [(4, "agent", 0)]
     assert f"entry 0; {usage.cache_read:,} of {usage.prompt:,} tokens came from the cache" in caplog.text
-    assert command("replay", save_flows(tmp_path / "flows", wire.flows)).out.count("moved the prefix") == 1
+    assert command("replay", save_flows(tmp_path / "flows", wire.flows)).out.count("broke the prompt cache") == 1
 
 
 def test_a_prompt_typed_again_is_no_move_if_the_cache_held(wire, moves, caplog, command, tmp_path):
@@ -97,7 +97,7 @@ def test_a_prompt_typed_again_is_no_move_if_the_cache_held(wire, moves, caplog, 
 
     assert wire.rows("SELECT count(moved_by) FROM requests") == [(1,)]
     assert moves() == []
-    assert "moved the prefix" not in caplog.text
+    assert "broke the prompt cache" not in caplog.text
 
 
 def test_an_older_trace_is_compared_by_its_entries_alone(wire, provider, moves):

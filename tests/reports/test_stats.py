@@ -67,7 +67,7 @@ def test_it_says_where_a_prefix_moved_and_who_moved_it(wire, stats, figures):
 
     moves = [(m["request"], m["by"], m["entry"]) for m in figures()["conversations"][0]["prefix_moves"]]
     assert moves == [(7, "agent", 1), (10, "agent", None), (13, "wireprune", 2)]
-    assert "Request 13, to gpt-4.1: wireprune moved the prefix at history entry 2." in stats().out
+    assert "Request 13, to gpt-4.1: wireprune broke the prompt cache by changing history entry 2." in stats().out
 
 
 def test_the_estimated_saving_is_near_what_an_unpruned_twin_is_charged(wire, figures):

@@ -98,7 +98,7 @@ def test_a_value_as_people_type_it(name, typed, meant, tmp_path):
         ('{"mode": "off", "mode": "drop"}', "'mode' is set twice"),
         ('{"mode": "off"\n"head": 1}', "not valid JSON.*line 2"),
         ("\n", "is empty"),
-        ("[]", "must hold one JSON object"),
+        ("[]", "must contain one JSON object"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(text, message, tmp_path):

@@ -123,7 +123,7 @@ def test_a_released_maps_cooldown_is_reported_and_runs_out(provider, command, tm
             "INSERT INTO cooldowns VALUES (?, ?, 'quota')", (f"anthropic anthropic {A}", time.time() + 600)
         )
 
-    assert f"{A} cools down until" in command("shift", "status")
+    assert f"{A} is avoided until" in command("shift", "status")
     with closing(Wire(provider, state)) as wire:
         agent = shifting(wire, fallback=TO_MID)
         assert served(provider, agent) == [B] * 3

@@ -108,7 +108,7 @@ def test_a_delta_stays_where_the_agent_is_not_known_to_resend(wire, provider, ca
     wire.teach(url, body | {"input": "More.", "previous_response_id": "resp_1"}, {"output": []}, headers)
 
     assert wire.sent["model"] == "gpt-5.5"
-    assert "the server holds the history" in caplog.text
+    assert "the history is stored at the provider" in caplog.text
 
 
 def test_a_prompt_in_the_middle_of_a_tool_loop_reaches_a_model_with_a_strict_order(wire, provider):

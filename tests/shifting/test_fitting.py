@@ -314,7 +314,7 @@ def test_what_an_error_names_is_fitted_once_and_kept(wire, caplog, dialect, give
 
     assert host.ask(**given) == 200
     assert host.seen == [sent_for(dialect, fitted)]
-    assert caplog.text.count("to fit haiku") == 1
+    assert caplog.text.count("so that haiku") == 1
 
 
 def test_what_was_learnt_outlasts_a_restart(wire, tmp_path):

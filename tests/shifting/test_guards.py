@@ -104,7 +104,7 @@ def test_a_system_that_lists_no_sockets_still_falls_back_with_a_warning(wire, pr
     monkeypatch.setattr(peers, "_sockets", lambda ports: looks.append(ports) or ())
     assert falls_back(wire, provider, OPUS, MID) and looks == []
     assert falls_back(wire, provider, OPUS, SPARE) and len(looks) == 1
-    assert "doesn't say whose a connection is" in caplog.text
+    assert "doesn't say who made a connection" in caplog.text
 
 
 @pytest.mark.parametrize(

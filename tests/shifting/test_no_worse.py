@@ -108,7 +108,7 @@ def test_a_history_that_only_another_host_holds_stays_there(wire, provider, capl
         status, _, reply = wire.send("POST", f"https://{GPT.host}/v1/responses", {}, json.dumps(body).encode())
         assert (status, provider.ledger[-1].host) == (200, "gateway.test")
         body["previous_response_id"] = json.loads(reply)["id"]
-    assert "only its host holds the history" in caplog.text
+    assert "only its host has the history" in caplog.text
 
 
 def test_a_background_request_stays_on_the_host_that_will_be_polled(wire, provider, caplog):

@@ -30,7 +30,7 @@ def shifted(wire, provider, tmp_path):
 
 
 def test_every_report_gives_the_cause_and_when_it_pays(shifted, command, tmp_path):
-    told = f"(rule {HOSTILE}; pays after "
+    told = f"(rule {HOSTILE}; saves money after "
     assert f"{shifted.session_id}: shift from {A} to {B} {told}" in command("shift", "status")
     assert f"{B}, shifted from {A} {told}" in command("status", shifted.session_id)
     assert f"shift from {A} to {B} {told}" in command("stats", "--html", tmp_path / "page.html")
@@ -43,7 +43,7 @@ def test_every_report_gives_the_cause_and_when_it_pays(shifted, command, tmp_pat
     assert json.loads(command("shift", "status", "--json"))["shifts"] == [shift | {"conversation": shifted.session_id}]
 
     assert "Ended 1 shift." in command("shift", "reset", shifted.session_id[:8])
-    assert command("shift", "status") == "No shift holds.\n"
+    assert command("shift", "status") == "No shift is active.\n"
     assert "It ended: you reset it" in command("stats")
 
 
@@ -72,7 +72,7 @@ def test_a_released_map_is_read_as_it_is_and_then_migrated(provider, command, tm
         database.execute("PRAGMA user_version = 1")
     released = (state / "sessions.db").read_bytes()
 
-    assert command("shift", "status") == "No shift holds.\n"
+    assert command("shift", "status") == "No shift is active.\n"
     assert (state / "sessions.db").read_bytes() == released
     command("shift", "away")
     with closing(Wire(provider, state)) as wire:

@@ -139,4 +139,4 @@ def test_a_summary_after_a_cut_gets_back_only_what_fits(wire, provider, caplog):
     assert history_of(sent.body)[: len(before)] == before
     assert b"in full, for the summary" in sent.raw
     assert len(sent.raw) < 8000 * 3.5
-    assert "its summary will lack some" in caplog.text
+    assert "its summary is made from trimmed ones" in caplog.text

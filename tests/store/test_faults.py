@@ -75,7 +75,7 @@ def test_a_spoilt_file(spoil, message, wire, agent, provider, caplog):
     assert not provider.ledger[-1].foreign_calls
     assert f"{path} {message}" in caplog.text
     assert path.read_bytes() == spoilt
-    assert "the session map never took the last" in caplog.text
+    assert "replies could not be saved in the session map" in caplog.text
 
 
 @pytest.mark.parametrize("spoil", [make_corrupt, damage_its_pages, make_newer, make_foreign])

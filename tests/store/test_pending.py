@@ -208,7 +208,7 @@ def test_past_the_bound_the_longest_idle_conversations_go_whole(wire, monkeypatc
         busy.run(GEMINI)
         waiting = wire.runtime.gateway.store._pending
         monkeypatch.setattr(pending, "MAX_BYTES", bound := 4 * waiting.memory_map.size())
-        while "lose their waiting turns" not in caplog.text:
+        while "idle longest are dropped" not in caplog.text:
             for _ in range(8):
                 Talk(wire).run(GEMINI)
                 assert waiting.size() <= bound
@@ -251,7 +251,7 @@ def test_a_commit_that_can_never_be_written_holds_up_no_other(wire, monkeypatch,
     monkeypatch.setattr(writing, "write", write_all_but_one)
     talk.run(OPUS)
 
-    assert "after an internal OverflowError" in caplog.text
+    assert "after an internal error" in caplog.text and "OverflowError" in caplog.text
     assert len(ledger.read(wire.state, None)) == 1
 
 

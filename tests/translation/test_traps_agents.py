@@ -164,7 +164,7 @@ def test_each_item_gets_all_its_events_and_the_response_ends_whole(shifted):
     [
         ({"type": "compaction_trigger"}, "encrypted summary"),
         ({"type": "compaction", "encrypted_content": "c2VjcmV0"}, "ciphertext"),
-        ({"type": "item_reference", "id": "msg_1"}, "only its own host holds"),
+        ({"type": "item_reference", "id": "msg_1"}, "only its own host stores"),
     ],
 )
 def test_compaction_and_stored_items_stay_on_the_asked_host(shifted, caplog, item, cause):

@@ -11,7 +11,7 @@ ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
 def test_a_wrong_shape_is_a_plain_warning(wire, caplog):
     wire.teach(ANTHROPIC, ASK, {"content": [7]})
 
-    assert "went on unread: `content` is not a list of objects" in caplog.text
+    assert "was not recorded: `content` is not a list of objects" in caplog.text
 
 
 @pytest.mark.internal_error

@@ -10,7 +10,7 @@ from wireprune.support.terminal import printable
 
 _COMMANDS = {
     "run": ("run", "run an agent behind the proxy: wireprune run -- claude"),
-    "serve": ("serve", "run the proxy for good"),
+    "serve": ("serve", "run the proxy by itself, until you stop it"),
     "env": ("env", "print the variables that point a shell at `wireprune serve`"),
     "init": ("init", "write a config file from the keys and local servers that are found"),
     "doctor": ("doctor", "check the set-up, list where conversations may go, and with --probe try each target"),
@@ -20,7 +20,7 @@ _COMMANDS = {
     "status": ("status", "print one line about the current conversation, for a status bar"),
     "shift": ("shift", "move a conversation to another model, show or reset shifts, or say that you are away"),
     "replay": ("replay", "show what wireprune would do to a flow file or a HAR"),
-    "forget": ("forget", "remove one conversation, or all, from the session map"),
+    "forget": ("forget", "delete wireprune's records of one conversation, or of all"),
     "eval": ("evaluate", "find the best narration style for a model"),
 }
 

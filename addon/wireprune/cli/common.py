@@ -14,7 +14,7 @@ def add_settings(parser: argparse.ArgumentParser, *, traffic: bool = False) -> N
     group.add_argument("--config", default="", metavar="FILE", help="a JSON file of settings")
     group.add_argument("--set", action="append", metavar="NAME=VALUE", help="one setting, such as mode=drop", **assigns)
     group.add_argument(
-        "--state", action="append", type="state={}".format, metavar="FOLDER", help="of the session map", **assigns
+        "--state", action="append", type="state={}".format, metavar="FOLDER", help="for wireprune's records", **assigns
     )
     group.add_argument(
         "--fallback",
@@ -30,11 +30,15 @@ def add_settings(parser: argparse.ArgumentParser, *, traffic: bool = False) -> N
             action="append",
             type="hosts={}".format,
             metavar="HOST[:PORT]",
-            help="a gateway or local server",
+            help="a gateway or local server whose requests are handled too",
             **assigns,
         )
         group.add_argument(
-            "--adopt", action="append_const", const="adopt=true", help="unrecorded history is foreign", **assigns
+            "--adopt",
+            action="append_const",
+            const="adopt=true",
+            help="treat turns from before wireprune ran as another model's",
+            **assigns,
         )
 
 

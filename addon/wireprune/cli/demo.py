@@ -11,7 +11,7 @@ from wireprune.shifting.rules import NoLibrary
 from wireprune.support.terminal import Style, Styled, show
 
 _MODEL_STYLES = {CLAUDE: Style.YELLOW, GPT: Style.CYAN}
-_PREFIXES = {None: Styled("first", Style.DIM), True: Styled("held", Style.GREEN), False: Styled("MOVED", Style.RED)}
+_PREFIXES = {None: Styled("new", Style.DIM), True: Styled("kept", Style.GREEN), False: Styled("BROKEN", Style.RED)}
 _ROW = "{:>4}  {:<36}{:>9}{:>10}{:>7}   "
 _LEG = "{:>4}  {:<19}{:<31}{:<17}"
 _WIDTH = 76
@@ -26,7 +26,7 @@ def main(args: argparse.Namespace) -> int:
     show(Styled("One conversation, from Claude to GPT and back, through wireprune.", Style.BOLD))
     show("The replies are scripted, and the addon is the real one. Nothing is sent.")
     show()
-    show(Styled(_ROW.format("#", "what wireprune did", "before", "after", "size") + "prefix", Style.DIM))
+    show(Styled(_ROW.format("#", "what wireprune did", "before", "after", "size") + "cache", Style.DIM))
     for number, stop in enumerate(stops, 1):
         _show_request(number, stop)
     _show_narration(next(stop for stop in stops if stop.counts.results_trimmed))
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         " Each model kept its own calls whole.",
     )
     show(
-        Styled(f"The prefix held {sum(checked)} times of {len(checked)}:", Style.BOLD),
+        Styled(f"The cache was kept {sum(checked)} times of {len(checked)}:", Style.BOLD),
         " the request began with all of that model's",
     )
     show("last one, which is what a provider's prompt cache needs.")
@@ -56,7 +56,7 @@ def _show_shifts() -> None:
     if has_rule:
         show(f"There is a budget rule, `{BUDGET}`, and a fallback for an overload.")
     else:
-        show("The budget rule is skipped: rules need the extra, `pip install '.[shift]'`.")
+        show("The budget rule is skipped: it needs `pip install 'wireprune[shift]'`.")
     for (model, status), run in groupby(attempts, lambda attempt: (attempt.model, attempt.status)):
         same = list(run)
         for news in (news for attempt in same for news in attempt.news):
@@ -71,18 +71,18 @@ def _show_shifts() -> None:
 def _show_translation() -> bool:
     """Returns False if a prefix moved, or GPT's reasoning reached the agent."""
     show()
-    show(Styled("Again, in translation. The agent speaks only Anthropic's dialect.", Style.BOLD))
+    show(Styled("Again, in translation. The agent speaks only Anthropic's API.", Style.BOLD))
     try:
         trip = walk_in_translation()
     except NoLibrary:
         show("This is skipped too, since it uses a rule.")
         return True
     show(f"A rule, `{CONDITION}`, gives the second prompt to {GPT}, and then reverts.")
-    show(Styled(_LEG.format("#", "model", "sent to", "GPT's reasoning") + "prefix", Style.DIM))
+    show(Styled(_LEG.format("#", "model", "sent to", "GPT's reasoning") + "cache", Style.DIM))
     for number, leg in enumerate(trip.legs, 1):
         reasoning = f"{leg.reasoning_sent} given back" if leg.reasoning_sent else ""
         show(_LEG.format(number, leg.model, leg.url.removeprefix("https://"), reasoning), _PREFIXES[leg.prefix_held])
-    show(f"The agent's history holds {trip.reasoning_saved} of GPT's reasoning items, which Claude would refuse.")
+    show(f"The agent's history has {trip.reasoning_saved} of GPT's reasoning items, which Claude would refuse.")
     return not trip.reasoning_saved and all(leg.prefix_held is not False for leg in trip.legs)
 
 
@@ -91,7 +91,7 @@ def _show_request(number: int, stop: Stop) -> None:
     if beat.prompt:
         show(Styled(beat.model, _MODEL_STYLES[beat.model]), Styled(f'  "{beat.prompt}"', Style.DIM))
     change = f"{stop.after / stop.before - 1:+.0%}" if stop.after != stop.before else ""
-    done = phrases.changes(stop.counts) or "nothing foreign, nothing changed"
+    done = phrases.changes(stop.counts) or "nothing to change"
     show(
         _ROW.format(number, done, phrases.size(stop.before), phrases.size(stop.after), change),
         _PREFIXES[stop.prefix_held],

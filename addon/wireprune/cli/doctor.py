@@ -94,7 +94,7 @@ def _state(settings: Settings) -> str:
     folder = settings.state_folder
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise UserError(f"{nearest} is not a folder that you can write to. Mend that, or choose another with --state")
+        raise UserError(f"{nearest} is not a folder that you can write to. Change that, or choose another with --state")
     if nearest != folder:
         return f"{folder} will be made on first use"
     if _others_can_read(folder):

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--base-url", required=True, metavar="URL", help="of a Chat Completions API, such as http://127.0.0.1:8080/v1")
     add("--model", required=True, metavar="NAME", help="the model that takes over")
-    add("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key; default: send none")
+    add("--api-key-env", metavar="VARIABLE", help="the environment variable with the key; default: send none")
     add("--half", choices=("tune", "report"), help="one half of the suite; default: both")
     add("--arm", action="append", choices=ARMS, help="repeat it for several; default: all")
     add(

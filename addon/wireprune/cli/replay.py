@@ -52,9 +52,7 @@ def main(args: argparse.Namespace) -> int:
     finally:
         progress.clear()
     if not replay.requests:
-        empty = (
-            f"{args.capture} holds no model request that can be read, in {phrases.count(replay.other_flows, 'flow')}"
-        )
+        empty = f"{args.capture} has no model request that can be read, in {phrases.count(replay.other_flows, 'flow')}"
         raise UserError("; ".join((capture.fault or empty, *replay.notes)))
     if args.html:
         page.save(args.html, page.of_replay(replay))  # saved before printing, which `| head` can cut short

@@ -14,7 +14,7 @@ from wireprune.support.errors import UserError
 from wireprune.support.terminal import one_line, show
 
 _ACTIONS = {
-    "status": "list the shifts that hold, and the models that are cooling down",
+    "status": "list the active shifts, and the models that are avoided after a failure",
     "to": "move a conversation to a target now: `shift to TARGET [ID]`, where TARGET may be PROVIDER/MODEL",
     "away": "make `afk` true in every rule",
     "back": "make `afk` false",

@@ -86,7 +86,7 @@ def _show_events(conversation: Conversation, *, in_full: bool) -> None:
         show(table([head, *switches[shown]]))
     for shift in tables.shifts(conversation)[shown]:
         show(shift)
-    for move in moves[shown] or ["No prefix moved."]:
+    for move in moves[shown] or ["Nothing broke the prompt cache."]:
         show(move)
     if not in_full and max(len(switches), len(moves), len(conversation.shifts)) > _LATEST_EVENTS:
         show(Styled("These are the latest. Give the conversation's id to see them all.", Style.DIM))

@@ -40,7 +40,7 @@ class Journal:
         reply = self._replies.get(request.digest)
         if reply is None and (request.trial.handoff.name, request.trial.arm, request.step) in self._places:
             raise UserError(
-                f"{self.path} holds a reply to a different request for {request.trial.label}: "
+                f"{self.path} has a reply to a different request for {request.trial.label}: "
                 f"the options, the suite or the rewrite have changed; {_ADVICE}"
             )
         return reply
@@ -78,7 +78,7 @@ class Journal:
         except ValueError:
             raise self._not_results() from None
         if line.model != self._model:
-            raise UserError(f"{self.path} holds results for the model {line.model!r}; {_ADVICE}")
+            raise UserError(f"{self.path} has results for the model {line.model!r}; {_ADVICE}")
         return line
 
     def _not_results(self) -> UserError:

@@ -12,7 +12,7 @@ from wireprune.support.terminal import table
 
 _KEY = (
     f"A task may take {MAX_STEPS} steps to finish. The other figures are of first replies; tokens are their mean.\n"
-    "In brackets: Wilson 95% intervals. Native calls are counted where a call is needed, facts where an answer is.\n"
+    "In brackets: Wilson 95% intervals. Real calls are counted where a call is needed, facts where an answer is.\n"
     f"p: McNemar's exact test. Above {SIGNIFICANCE}, the run does not tell the two arms apart."
 )
 

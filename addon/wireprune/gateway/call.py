@@ -211,7 +211,7 @@ class Call:
         except Unreadable:
             return None
         except Exception as error:
-            gateway.notices.warn(f"a request went on unshifted after an internal {type(error).__name__}", error=error)
+            gateway.notices.warn("a request went to the agent's own model after an internal error", error=error)
             return None
         return decision
 

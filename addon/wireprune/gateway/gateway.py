@@ -79,7 +79,7 @@ class FailOpen:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         if isinstance(error, Unreadable):
             self._totals["unread"] += 1
-            self._notices.warn(f"a request went on untouched: {error}")
+            self._notices.warn(f"a request was passed on unchanged, since it can't be read: {error}")
         elif isinstance(error, Exception):
-            self._notices.warn(f"traffic went on untouched after an internal {type(error).__name__}", error=error)
+            self._notices.warn("traffic was passed on unchanged after an internal error", error=error)
         return isinstance(error, Exception)

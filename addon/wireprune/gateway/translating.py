@@ -50,7 +50,7 @@ class Translations:
         for what in sorted(sent.left_out):
             self._notices.warn(f"{model} speaks {to.author.dialect}, so its requests go without {what}")
         if given.fields.get("safeguards"):
-            self._notices.warn(f"{model} gives no verdict on a call's safety, so auto mode can't approve its calls")
+            self._notices.warn(f"auto mode can't approve the tool calls of {model}, so approve them yourself")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
         sealing = Sealing(keeps_reasoning=not is_apart, unbinds=_UNBIND in repair.known and not repair.is_guess)
         translator = ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden)
@@ -135,7 +135,7 @@ class TranslatedReply(UpstreamReply):
             if self.exchange:
                 self.exchange.note_translated(translator.take_sealed(), translator.usage)
         except Exception as error:  # the target's own bytes would mean nothing to the agent, so they can't go on
-            cause = f"its reply could not be translated after an internal {type(error).__name__}"
+            cause = "its reply could not be translated after an internal error"
             self._notices.warn(f"a target failed: {cause}", error=error)
             written = translator.fail(UpstreamError("other", message=cause))
         self._was_heard |= bool(written)

@@ -60,11 +60,11 @@ def _proxy_url(environment: Mapping[str, str], name: str, own_port: int) -> Spli
         url = urlsplit(value if "://" in value else f"http://{value}")
         is_self = url.port == own_port and url.hostname in LOOPBACK  # as in a shell set up by `wireprune env`
     except ValueError:
-        raise UserError(f"{name} is not a URL") from None
+        raise UserError(f"{name} is not a URL. Set it to one like http://proxy:8080, or unset it") from None
     if url.scheme not in ("http", "https") or not url.hostname:
         if name == "HTTP_PROXY" and not _either_case(environment, name):
             return None
-        raise UserError(f"{name} or ALL_PROXY names a {url.scheme} proxy; wireprune can only go on through an HTTP one")
+        raise UserError(f"{name} or ALL_PROXY names a {url.scheme} proxy; wireprune can use only an HTTP one")
     return None if is_self else url
 
 

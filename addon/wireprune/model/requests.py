@@ -42,7 +42,7 @@ class Counts(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.foreign_turns} foreign turns, {self.calls_removed} calls removed; results: "
+            f"{self.foreign_turns} turns by other models, {self.calls_removed} calls removed; results: "
             f"{self.results_whole} whole, {self.results_trimmed} trimmed, {self.results_dropped} dropped"
         )
 
@@ -55,7 +55,7 @@ class PrefixMove(NamedTuple):
 
     def __str__(self) -> str:
         where = "the tools or instructions" if self.at < 0 else f"history entry {self.at}"
-        return f"{'the agent' if self.by == 'agent' else 'wireprune'} moved the prefix at {where}"
+        return f"{'the agent' if self.by == 'agent' else 'wireprune'} broke the prompt cache by changing {where}"
 
 
 class Trace(NamedTuple):

@@ -49,7 +49,9 @@ class Prober:
             try:
                 self._tls.load_verify_locations(file, os.environ.get("SSL_CERT_DIR") or None)
             except OSError:
-                raise UserError(f"{file} holds no certificates. Mend it, or unset the variable that names it") from None
+                raise UserError(
+                    f"{file} has no certificates. Correct it, or unset the variable that names it"
+                ) from None
 
     def problem(self, target: Target, keys: Keys) -> str:
         """The cause and what to do about it, or nothing if the target answered with a tool call."""

@@ -18,7 +18,7 @@ class NarrationView(contentviews.Contentview):
             raise ValueError("this is not a model request")
         entries = transcript.of_body(DIALECTS[route.endpoint.dialect], data)
         if not entries:
-            raise ValueError("this request holds no history")
+            raise ValueError("this request has no history")
         return printable("\n\n".join(entries).replace("\r\n", "\n"))
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:

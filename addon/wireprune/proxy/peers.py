@@ -54,7 +54,7 @@ def _objection(caller: _End, proxy: _End) -> str | None:
         return "the caller is another user of this machine"
     if caller[0].is_loopback and not any(each.local[1] == proxy[1] for each in sockets):
         return None  # not even the proxy's own end is listed
-    return "no program of yours on this machine holds the connection"
+    return "the connection comes from no program of yours on this machine"
 
 
 def _sockets(ports: set[int]) -> Iterator[Socket]:

@@ -84,7 +84,11 @@ class ConfigWatcher:
         is_known = isinstance(error, UserError | OSError)
         line = one_line(
             f"wireprune: the change to {self.path} was not applied, and the earlier settings stay in force. "
-            f"Mend this and save the file again: {error if is_known else f'an internal {type(error).__name__}'}"
+            + (
+                f"Correct this and save the file again: {error}"
+                if is_known
+                else "The cause is an internal error: please report it"
+            )
         )
         logger.warning("%s", line, exc_info=None if is_known else error)
         if (gateway := self._runtime.gateway) and gateway.shifts:

@@ -101,7 +101,7 @@ class Runtime:
     def check_peer(self, client: connection.Client) -> str:
         """Why the caller is not the user, or "" if it is or this system doesn't tell."""
         if (objection := self._peers.objection(client)) is None:
-            self.warn("this system doesn't say whose a connection is, so any of its users could spend your keys")
+            self.warn("this system doesn't say who made a connection, so any of its users could spend your keys")
         return objection or ""
 
     def note(self, flow: http.HTTPFlow, send: Send) -> None:

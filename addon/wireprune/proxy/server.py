@@ -139,7 +139,7 @@ class Server:
         assert isinstance(proxy, Proxyserver)
         if not await proxy.setup_servers() or errors.messages:
             raise UserError(
-                f"the proxy can't start: {'; '.join(errors.messages)}. `wireprune doctor` says how to mend it"
+                f"the proxy can't start: {'; '.join(errors.messages)}. `wireprune doctor` says how to fix it"
             )
         logging.getLogger().removeHandler(errors)
         master.addons.add(_Ready(lambda: ready([address[:2] for address in proxy.listen_addrs()], master.shutdown)))

@@ -24,7 +24,10 @@ from wireprune.proxy.outbound import HttpCall, forget_key
 
 OPEN_CALLS: WeakKeyDictionary[http.HTTPFlow, HttpCall] = WeakKeyDictionary()
 _UPSTREAM_IDS = count(1 << 40, 2)  # above any that a client's stream has
-_ON_INTERNAL_ERROR: list[Command] = [Cancel(), Abort("wireprune met an internal error")]
+_ON_INTERNAL_ERROR: list[Command] = [
+    Cancel(),
+    Abort("wireprune met an internal error. Try again, and please report it"),
+]
 
 
 class _Nobody:

@@ -143,7 +143,7 @@ class Exchange:
         if commit.request:
             self._tell(commit.request)
         if commit.imitates and self.prepared.policy.imitation is Imitation.NEVER:
-            did = "copied narration or wrote a call as text"
+            did = "imitated wireprune's notes or wrote a tool call as text"
             self._notices.warn(f"{commit.target.model} {did}, so from now on it gets other models' calls as real calls")
 
     def _tell(self, request: LoggedRequest) -> None:
@@ -196,8 +196,8 @@ class Exchange:
     def _give_up(self, error: Exception) -> None:
         """The turn is still recorded, by its place. Only a bug is logged with its traceback."""
         self._is_unreadable, self._reader = True, None
-        unread = f"a reply from {self.prepared.target.model} went on unread"
+        unread = f"a reply from {self.prepared.target.model} reached the agent, but was not recorded"
         if isinstance(error, _MALFORMED):
             self._notices.warn(f"{unread}: {error if isinstance(error, Unreadable) else 'it is nested too deep'}")
         else:
-            self._notices.warn(f"{unread} after an internal {type(error).__name__}", error=error)
+            self._notices.warn(f"{unread} after an internal error", error=error)

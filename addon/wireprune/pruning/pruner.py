@@ -109,7 +109,7 @@ class Pruner:
             return self._prepare(incoming, settings, repair, shortcuts=False)
         except Exception as error:
             # Mode `off` runs little of the rewrite, yet records the reply and can repair thinking that no longer fits.
-            self._notices.warn(f"a request went on unpruned after an internal {type(error).__name__}", error=error)
+            self._notices.warn("a request went on unpruned after an internal error", error=error)
             return self._prepare(incoming, self._with(mode="off"), repair, shortcuts=False)._replace(pins=False)
 
     def _prepare(

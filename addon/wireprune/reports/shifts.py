@@ -27,7 +27,7 @@ def as_json(shift: Shift) -> Json:
 
 
 def as_sentence(shift: Shift) -> str:
-    ending = "It holds" if shift.holds else f"It ended: {phrases.ENDINGS[shift.state]}"
+    ending = "It is still active" if shift.holds else f"It ended: {phrases.ENDINGS[shift.state]}"
     return f"{_moment(shift.time).astimezone():%Y-%m-%d %H:%M}: shift from {phrases.described(shift)}. {ending}."
 
 
@@ -83,15 +83,18 @@ def overview_lines(overview: Overview) -> list[str]:
         for name, shift in _holding(overview)
     ]
     holding += (f"{name}: {ordered(target)}" for name, target in overview.orders.items())
-    paused = (f"{name}: rules rest since you chose a model" for name in sorted(overview.paused))
+    paused = (
+        f"{name}: rules are paused since you chose a model. `wireprune shift reset` resumes them"
+        for name in sorted(overview.paused)
+    )
     accounts = Counter(author for author, _ in overview.cooldowns)
     cooling = (
-        f"{author.model} cools down until {_clock(end)} ({phrases.CAUSES[cause]})"
+        f"{author.model} is avoided until {_clock(end)} ({phrases.CAUSES[cause]})"
         + (f", for account {account[:6]}" if accounts[author] > 1 and account else "")
         for (author, account), (end, cause) in overview.cooldowns.items()
     )
     away = ["You are away."] if overview.away else []
-    return [*failed, *(holding or ["No shift holds."]), *paused, *cooling, *away]
+    return [*failed, *(holding or ["No shift is active."]), *paused, *cooling, *away]
 
 
 def overview_json(overview: Overview) -> Json:

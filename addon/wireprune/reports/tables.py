@@ -11,7 +11,7 @@ _ID_LENGTHS = (13, 18, 23)  # where the groups of a UUID end; any unique start n
 _KIND_HEADS = {
     ReplyKind.REAL_CALL: "call",
     ReplyKind.TEXT_ANSWER: "text",
-    ReplyKind.FRAME: "frame",
+    ReplyKind.FRAME: "imitated",
     ReplyKind.CALL_AS_TEXT: "call as text",
     ReplyKind.REPEATED_CALL: "repeat",
 }
@@ -59,7 +59,7 @@ def conversations(summary: Summary) -> Rows:
         for totals in [conversation.totals]
     ]
     last = "est. cost" if shows_cost else "tokens removed"
-    return [["conversation", "last used", "requests", "switches", "trimmed", "moves", last], *rows]
+    return [["conversation", "last used", "requests", "switches", "trimmed", "cache breaks", last], *rows]
 
 
 def switches(conversation: Conversation) -> Rows:

@@ -29,7 +29,7 @@ def verdict(number: int, turn: PlannedTurn, dialect: Dialect) -> Verdict:
 def _done(turn: PlannedTurn, dialect: Dialect) -> str:
     match turn.decision:
         case Verbatim():
-            return "kept: the server holds part of it" if turn.out_of_reach else "kept"
+            return "kept: the provider stores part of it" if turn.out_of_reach else "kept"
         case Unsigned():
             return "reasoning removed"
         case Narrated() as decision:

@@ -134,12 +134,12 @@ def _with_shift(settings: Settings, **changes: object) -> Settings:
 def read_object(path: Path, what: str) -> dict[str, Any]:
     try:
         if not (raw := path.read_bytes()).strip():
-            raise UserError(f"the {what} {path} is empty; it must hold one JSON object, if only {{}}")
+            raise UserError(f"the {what} {path} is empty; it must contain one JSON object, if only {{}}")
         stored = read_json(raw, json.detect_encoding(raw))
     except OSError as error:
         raise UserError(f"can't read the {what} {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"the {what} {path} is not valid JSON: {error}") from None
     if not isinstance(stored, dict):
-        raise UserError(f"the {what} {path} must hold one JSON object, in braces")
+        raise UserError(f"the {what} {path} must contain one JSON object, in braces")
     return stored

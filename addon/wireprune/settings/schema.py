@@ -26,16 +26,17 @@ INSTRUCTION_TOOLS = (
 
 class Settings(AsTyped):
     mode: Literal["elide", "keep", "drop", "off"] = Field(
-        default="elide", description="What becomes of foreign results."
+        default="elide", description="What becomes of other models' tool results."
     )
-    threshold: int = Field(default=6000, ge=0, description="Trim foreign results longer than this many characters.")
+    threshold: int = Field(
+        default=6000, ge=0, description="Trim other models' results that are longer than this many characters."
+    )
     head: int = Field(default=1500, ge=0, description="Characters kept from the start of a trimmed result.")
     tail: int = Field(default=500, ge=0, description="Characters kept from the end of a trimmed result.")
-    keep_whole: int = Field(
-        default=2, ge=0, description="How many results at the end of each stretch are never trimmed."
-    )
+    keep_whole: int = Field(default=2, ge=0, description="How many results before each switch are never trimmed.")
     style: StyleSetting = Field(
-        default="auto", description="Narrate foreign calls (inline, record) or keep them (native). auto: by the model."
+        default="auto",
+        description="Send other models' calls as text (inline, record) or as calls (native). auto: by the model.",
     )
     styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE), TIDY_RULE]] = Field(
         default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
@@ -54,7 +55,7 @@ class Settings(AsTyped):
     hosts: list[Annotated[str, TIDY_RULE]] = Field(
         default=[], description="Gateways and local servers: HOST[:PORT][=PROVIDER whose rules apply]."
     )
-    adopt: bool = Field(default=False, description="Treat history that was never recorded as foreign.")
+    adopt: bool = Field(default=False, description="Treat turns that were never recorded as another model's.")
     recall: bool = Field(
         default=False, description="Save trimmed results in the state folder, for the model to read back."
     )
@@ -67,7 +68,7 @@ class Settings(AsTyped):
     expire_days: int = Field(
         default=90, ge=0, le=36500, description="Forget conversations unused this long. 0 keeps them."
     )
-    state: str = Field(default="", description="Folder of the session map. Default: your state folder.")
+    state: str = Field(default="", description="Folder for wireprune's records. Default: your state folder.")
     debug: bool = Field(default=False, description="Log a line of counts for each rewritten request.")
 
     @field_validator("hosts")

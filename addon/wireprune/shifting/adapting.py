@@ -117,7 +117,7 @@ def _steps(to: Destination) -> Steps:
 
 
 def _say(notices: Notices, to: Destination, change: str) -> None:
-    notices.warn(f"to fit {to.author.model}, its requests go {change}")
+    notices.warn(f"so that {to.author.model} accepts them, its requests go {change}")
 
 
 def _anonymous(fields: Json, to: Destination) -> Json:

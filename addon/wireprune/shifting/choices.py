@@ -96,7 +96,9 @@ class Choices:
         try:
             destination = self.places.named(name)
             if needs_reach and not self.places.can_reach(destination):
-                raise UnusableTarget("the server holds the history, and the agent is not known to send it again")
+                raise UnusableTarget(
+                    "the history is stored at the provider, and the agent is not known to send it again"
+                )
             keys, is_dry_run = self._setup.keys, self._setup.settings.dry_run
             if destination.target and not is_dry_run and (problem := keys.problem(destination.target)):
                 raise UnusableTarget(problem)
@@ -142,7 +144,7 @@ class Choices:
     def _fit(self, destination: Destination) -> Fit:
         if destination.is_asked or not (window := self.window(destination)):
             return Fit.WHOLE
-        if self._context.parsed.fields.is_delta:  # the server holds the history, so only its count is known
+        if self._context.parsed.fields.is_delta:  # the history is stored at the provider, so only its count is known
             return Fit.CUT if self.variables.tokens > window else Fit.WHOLE
         return self._sizer.fit(destination)
 

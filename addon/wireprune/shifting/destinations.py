@@ -71,7 +71,7 @@ class Destinations:
         crosses = is_other_host or target.has_key
         route = self._router.route(address.host, address.port, address.path, any_host=True)
         if not route or route.endpoint.dialect != asked.dialect:
-            raise UnusableTarget("its model's name can't stand in this request's path")
+            raise UnusableTarget("its model's name can't be put in this request's URL")
         if not target.url:
             route = route._replace(provider=self.home.route.provider)  # in transparent mode the host is an address
         dialect = self._context.parsed.incoming.dialect
@@ -129,7 +129,7 @@ class Destinations:
         address = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), path)
         route = self._router.route(address.host, address.port, path, any_host=True)
         if not route or route.endpoint.dialect != target.dialect:
-            raise UnusableTarget("its model's name can't stand in a request's path")
+            raise UnusableTarget("its model's name can't be put in a URL")
         author = Author(target.dialect, route.provider.name, route.model or target.model)
         is_known_free = other_dialects.goes_on_with(context, author)
         self._check_crossing(is_host_bound=not is_known_free and other_dialects.is_host_bound(context))
@@ -176,7 +176,7 @@ class Destinations:
         body = context.parsed.body
         if is_host_bound:
             raise UnusableTarget(
-                "the history holds ciphertext or an MCP server's token, which must stay with its own host"
+                "the history has encrypted content or an MCP server's token, which must stay with its own host"
             )
         if field := next(filter(body.fields.get, CROSS_HOST.host_bound_fields), None):
             raise UnusableTarget(f"the request sets `{field}`, so the agent will look for the reply on its own host")

@@ -85,7 +85,7 @@ class Keys:
                 "Set it and start wireprune again, or give the target a key_command in the config file"
             )
         if not re.fullmatch(r"[ -~]+", key):
-            raise UserError(f"{variable} holds a character that no key has. Set it to the key alone")
+            raise UserError(f"{variable} contains a character that no key has. Set it to the key alone")
         return key
 
     def _run(self, command: tuple[str, ...]) -> str:
@@ -101,7 +101,7 @@ class Keys:
                 timeout=COMMAND_TIMEOUT_S,
             )
         except (OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "it holds a null character"
+            reason = error.strerror if isinstance(error, OSError) else "it contains a null character"
             raise UserError(
                 f"its key_command can't be started ({reason}). "
                 "Give the program and its arguments; no shell reads them, so ~, $ and | are plain text"

@@ -29,9 +29,9 @@ def obstacle(context: RequestContext, target: Target) -> str:
     if field := next(filter(fields.get, row.bound_fields), None):
         return f"the request sets `{field}`, which has no form in {target.dialect}"
     if number(fields, "n") > 1 or number(child(fields, "generationConfig"), "candidateCount") > 1:
-        return "the request asks for several answers, and a translated reply holds one"
+        return "the request asks for several answers, and a translated reply has one"
     if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _holds(context, kind) for kind in row.bound_items):
-        return "the history refers to items that only its own host holds"
+        return "the history refers to items that only its own host stores"
     return ""
 
 

@@ -41,10 +41,10 @@ def cause(shift: Shift) -> str:
 
 def payback(shift: Shift) -> str:
     if shift.pays_after is None:
-        return "no price to tell when it pays"
+        return "no price known"
     if shift.pays_after == NEVER:
         return "it saves no money"
-    return f"pays after {shift.pays_after:,} request{'' if shift.pays_after == 1 else 's'}"
+    return f"saves money after {shift.pays_after:,} request{'' if shift.pays_after == 1 else 's'}"
 
 
 def target(shift: Shift) -> str:
@@ -95,15 +95,15 @@ def all_failed(targets: Iterable[TargetFailure], thread: str = MAIN) -> str:
 
 
 def unwarmed(name: str, status: int) -> str:
-    return f"shift target {name!r} refused a token count or warm-up (status {status}), so it went to the asked model"
+    return f"shift target {name!r} refused a token count or warm-up (status {status}), so the agent's own model got it"
 
 
 def held(name: str) -> str:
-    return f"a conversation stays with shift target {name!r} whatever happens, since only its host holds the history"
+    return f"a conversation stays with shift target {name!r} whatever happens, since only its host has the history"
 
 
 def paused(chosen: Author) -> str:
-    return f"you chose {chosen.model}, so shift rules rest in this conversation until `wireprune shift reset`"
+    return f"you chose {chosen.model}, so shift rules are paused in this conversation until `wireprune shift reset`"
 
 
 def unfit(asked: Author, name: str, reason: str) -> str:

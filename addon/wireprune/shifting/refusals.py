@@ -28,7 +28,7 @@ def check(database: Database, conversation: int | None, context: RequestContext,
     hosts = refusals.hosts(database, conversation, context.last_turn.conversation if context.last_turn else None)
     if hosts and _host(to.address) not in hosts:
         raise UnusableTarget(
-            "the conversation was refused on policy, so it goes to no other host until `wireprune shift reset`"
+            "a content policy refused the conversation, so it goes to no other host until `wireprune shift reset`"
         )
 
 

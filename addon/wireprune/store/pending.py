@@ -83,7 +83,7 @@ class PendingCommits:
         except StateError:
             raise
         except Exception as error:  # a retry would fail too, so skip this commit and write the rest
-            self._notices.warn(f"a turn went unrecorded after an internal {type(error).__name__}", error=error)
+            self._notices.warn("a reply was not recorded after an internal error", error=error)
             return None
 
     def _make_room(self) -> None:
@@ -98,8 +98,8 @@ class PendingCommits:
             upkeep.remove(self.memory_map, [conversation])
             self._commit_bytes -= sum(self._waiting.pop(ticket).size for ticket in tickets)
             self._notices.warn(
-                f"{MAX_BYTES >> 20} MB wait to be written to the session map, so the conversations that have been "
-                "idle longest lose their waiting turns"
+                f"{MAX_BYTES >> 20} MB of records can't be saved in the session map, so those of the conversations "
+                "that have been idle longest are dropped. Run `wireprune doctor` to see why"
             )
 
 

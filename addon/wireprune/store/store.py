@@ -112,7 +112,9 @@ class Store:
         if self._pending:
             self._return_to_file(self._pending, WAIT_S)
         if self._pending:
-            self._notices.warn(f"the session map never took the last {len(self._pending):,} of this run's exchanges")
+            self._notices.warn(
+                f"the last {len(self._pending):,} replies could not be saved in the session map. Run `wireprune doctor`"
+            )
         if self._pending is not None and self._pending.memory_map.file:
             self._pending.memory_map.file.close()
         self.map.database.close()
@@ -132,8 +134,8 @@ class Store:
         if self._inode and (database.is_new or database.identity.main != self._inode):
             self._file_number += 1
             logger.warning(
-                "wireprune: the session map %s was deleted or replaced, so turns that only the old one knew "
-                "count as unrecorded",
+                "wireprune: the session map %s was deleted or replaced, so wireprune no longer knows which model "
+                "wrote the earlier turns. To have them pruned all the same, start it with --adopt",
                 database.path,
             )
         self._inode = database.identity.main if self._folder else None
@@ -192,9 +194,9 @@ class Store:
         pending.memory_map.database.close()
         self._pending, self._causes, self._is_corrupt = None, Notices(), False
         self._use_file(database)
-        logger.info("wireprune: the session map %s works again, and holds what waited for it", database.path)
+        logger.info("wireprune: the session map %s works again, and the waiting records are saved", database.path)
 
     def _report(self, error: StateError) -> None:
         self._is_corrupt |= isinstance(error, CorruptState)
         self._patient_from = time.monotonic() + _IMPATIENT_S
-        self._causes.warn(f"{error}. Traffic goes on, and what is learnt waits in memory until that is mended")
+        self._causes.warn(f"{error}. Your agent keeps working, and new records wait in memory until that is fixed")

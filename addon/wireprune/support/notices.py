@@ -25,11 +25,11 @@ class Notices:
     def warn(self, message: str, *, error: BaseException | None = None) -> None:
         """Logs each message once. Errors that were raised by different code count as different, whatever their type."""
         lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__ if error else None)]
-        key = message, frozenset(lines)  # not the error's text, which can differ with every request
+        key = message, type(error), frozenset(lines)  # not the error's text, which can differ with every request
         if key in self._warned:
             return
         self._warned[key] = None
         if lines:  # `wireprune run` shows no traceback, so the message itself must tell two bugs apart
             file, line = lines[-1]
-            message += f" ({Path(file).name}:{line})"
+            message += f". Please report it, with this place: {Path(file).name}:{line}"
         logger.warning("wireprune: %s", message, exc_info=error)

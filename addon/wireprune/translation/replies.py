@@ -149,7 +149,7 @@ class ReplyTranslator:
                 self._blank, self._is_in_text, self._has_content, self._is_seal_due = "", False, True, True
                 return self.writer.call(self.sent.toolbox.for_agent(call, self._minted[-1]))
             case Stop("end") if self.writer.needs_content and not self._has_content:
-                return self.fail(UpstreamError("empty", message="its reply holds neither text nor a call"))
+                return self.fail(UpstreamError("empty", message="its reply has neither text nor a call"))
             case Stop():
                 self.is_over = self._is_seal_due = True
                 return self.writer.stop(event)

@@ -135,7 +135,7 @@ def _most_values(raw: bytes, bound: int) -> int:
         if bound > MAX_VALUES:
             bound = count(raw)
     if bound > MAX_VALUES:
-        raise Unreadable(f"it holds more than {MAX_VALUES:,} values")
+        raise Unreadable(f"it has more than {MAX_VALUES:,} values")
     return bound
 
 

@@ -32,7 +32,7 @@ def envelope_of(incoming: Incoming) -> Envelope | None:
             value = value[key]
         raw = base64.b64decode(value)
     except (ValueError, LookupError, TypeError):
-        raise Unreadable(f"it holds no request in {'.'.join(encoded.at)}") from None
+        raise Unreadable(f"it has no request in {'.'.join(encoded.at)}") from None
     endpoint = endpoint.model_copy(update={"dialect": encoded.dialect, "only_with": encoded.only_with, "encoded": None})
     return Envelope(Incoming(incoming.route._replace(endpoint=endpoint), incoming.headers, raw), outer, encoded.at)
 

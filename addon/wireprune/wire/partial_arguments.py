@@ -56,4 +56,4 @@ def _put(holder: Any, steps: list[str | int], value: Any) -> None:
                 holder.append(node)
             holder = holder[step]
         else:
-            raise Unreadable("a streamed argument doesn't fit the earlier ones")
+            raise Unreadable("a streamed argument contradicts the earlier ones")

@@ -218,10 +218,10 @@ def test_who_moved_a_prefix_is_reported(wire, provider, caplog):
     agent = Agent(wire.send, Habits(cache_markers=True))
     agent.run(GEMINI, "Start.")
     agent.run(GPT, "Go on.")
-    assert "moved the prefix" not in caplog.text
+    assert "broke the prompt cache" not in caplog.text
     agent.system = "Other instructions."
     agent.run(GPT, "And on.")
-    assert "the agent moved the prefix at the tools or instructions" in caplog.text
+    assert "the agent broke the prompt cache by changing the tools or instructions" in caplog.text
     wire.configure(mode="off")
     agent.run(GPT, "And off.")
-    assert "wireprune moved the prefix at history entry 1" in caplog.text
+    assert "wireprune broke the prompt cache by changing history entry 1" in caplog.text

@@ -182,32 +182,32 @@ def _repair_flaws(plan: Plan, case: Case, *, bad_images: bool) -> Plan:
     return plan._replace(flaws=plan.flaws.union(*chosen))
 
 
-_ADOPTED = "treated history that it had not recorded as foreign, so its reasoning is lost to this model"
+_ADOPTED = "treated the turns that it had not recorded as another model's, so this model loses their reasoning"
 _NO_MEDIA = "left out the images and documents in other models' results, so this model can't see them"
 _NO_CIPHERTEXT = "put a note in place of encrypted messages, so their content is lost"
 _NO_COMPACTION = (
-    "replaced a compaction item that the provider can't read, so the context before it is lost to this model"
+    "replaced an encrypted summary that the provider can't read, so the context before it is lost to this model"
 )
 STEPS: dict[StepName, RepairStep] = {
     "order_strictly": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=False, strict_order=True),
-        "kept the user's side apart from tool results",
+        "sent user messages and tool results separately",
     ),
     "fill_reasoning": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=True, reasoning_field="filler"),
-        "gave foreign turns a filler for their reasoning",
+        "gave other models' turns a placeholder for their reasoning",
     ),
     "clear_reasoning": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=False, reasoning_field="absent"),
-        "removed the reasoning field from foreign turns",
+        "removed the reasoning field from other models' turns",
     ),
-    "other_style": RepairStep(_other_style, "changed between narrating foreign calls and keeping them"),
+    "other_style": RepairStep(_other_style, "changed the style in which it sends other models' calls"),
     "unanswered_as_sent": RepairStep(_unanswered_as_sent, "sent the newest turns unpruned"),
     "all_as_sent": RepairStep(_all_as_sent, "sent the whole history unpruned, as the agent had it"),
     "narrate_unrecorded": RepairStep(_narrate_unrecorded, _ADOPTED),
     "narrate_adopted": RepairStep(_narrate_adopted, _ADOPTED),
-    "narrate_unsigned": RepairStep(_narrate_unsigned, "narrated a tool loop that had lost its thinking"),
-    "narrate_server_calls": RepairStep(_narrate_server_calls, "narrated the model's own server-side calls"),
+    "narrate_unsigned": RepairStep(_narrate_unsigned, "sent as text the tool calls that had lost their thinking"),
+    "narrate_server_calls": RepairStep(_narrate_server_calls, "sent the model's own server-side tool calls as text"),
     "drop_new_media": RepairStep(
         _reformat(
             lambda turn: _is_new(turn) and _has_media(turn), overrides_later=False, needs_newest=True, media=False
@@ -215,7 +215,7 @@ STEPS: dict[StepName, RepairStep] = {
         _NO_MEDIA,
     ),
     "drop_media": RepairStep(_reformat(_has_media, overrides_later=False, needs_newest=True, media=False), _NO_MEDIA),
-    "unbind_thinking": RepairStep(_unsign_blamed, "removed thinking that was bound to another prefix"),
+    "unbind_thinking": RepairStep(_unsign_blamed, "removed thinking that was signed for a different history"),
     "remove_reasoning": RepairStep(_remove_reasoning, "removed the model's own earlier reasoning and item ids"),
     "note_ciphertext": RepairStep(_note_ciphertext, _NO_CIPHERTEXT),
     "lose_compaction": RepairStep(_lose_compaction, _NO_COMPACTION),

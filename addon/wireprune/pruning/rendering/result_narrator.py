@@ -18,7 +18,7 @@ _CONTEXT_LOST = (
     "earlier context is lost; switch back to keep it"
 )
 
-_NO_ROOM = "its window has no known room for all that was trimmed from old results, so its summary will lack some"
+_NO_ROOM = "old tool results may be too long for its context window, so its summary is made from trimmed ones"
 
 
 class ResultNarrator:
