@@ -62,6 +62,8 @@ def connect(wire):
     [
         (OWN | {"origin": "https://page.example"}, "comes from a web page"),
         (OWN | {"origin": "null"}, "comes from a web page"),
+        (OWN | {"origin": "https://tauri.localhost.page.example"}, "comes from a web page"),
+        (OWN | {"origin": "chrome-extension://abcdefgh"}, "comes from a web page"),
         (OWN | {"sec-fetch-site": "same-origin"}, "comes from a web page"),
         ({}, "has no key of its own"),
         ({"authorization": "Bearer ", "x-api-key": "", "proxy-authorization": "Basic YQ=="}, "has no key of its own"),
@@ -73,6 +75,13 @@ def test_no_key_is_spent_for_a_stranger(wire, provider, caplog, target, headers,
     assert reason in caplog.text and not provider.hosts_that_saw(SPARE_KEY)
     assert falls_back(wire, provider, target, elsewhere(target))
     assert not falls_back(wire, provider, target, elsewhere(target), headers)
+
+
+@pytest.mark.parametrize("origin", ["tauri://localhost", "http://tauri.localhost", "vscode-file://vscode-app"])
+def test_a_desktop_app_is_no_web_page(wire, provider, origin):
+    window = {"origin": origin, "sec-fetch-site": "cross-site"}
+    assert not falls_back(wire, provider, OPUS, SPARE, window)
+    assert falls_back(wire, provider, OPUS, SPARE, OWN | window)
 
 
 def test_a_local_server_with_no_key_falls_back_on_a_target_with_none(wire, provider):
@@ -149,6 +158,9 @@ HOST_ONLY = {
     ),
     "verdict by stop": (OPUS, {"tools": None, "stop_sequences": ["</block>"]}),
     "codex verdict": (Target("responses", GPT.host, "codex-auto-review"), {}),
+    "codex verdict by header": (GPT, {"headers": OWN | {"x-openai-subagent": "guardian"}}),
+    "codex verdict by metadata": (GPT, {"client_metadata": {"x-openai-subagent": "guardian"}}),
+    "verdict on a command": (OPUS, {"tools": None, "system": "Your task is to process Bash commands."}),
 }
 
 

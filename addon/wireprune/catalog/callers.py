@@ -2,6 +2,8 @@
 
 import re
 
+from pydantic import Field
+
 from wireprune.catalog.tables import AnyCase, Row, rows
 
 
@@ -10,6 +12,7 @@ class Credentials(Row):
     parameters: tuple[str, ...]
     signed: re.Pattern[str]
     browser: dict[str, re.Pattern[str]]
+    app_origin: re.Pattern[str]
 
 
 class AccountId(Row):
@@ -24,6 +27,7 @@ class AccountId(Row):
 class Verdict(Row):
     system: re.Pattern[str] | None = None
     stop: str = ""
+    marks: dict[str, str] = Field(default_factory=dict)
     model: AnyCase | None = None
 
 

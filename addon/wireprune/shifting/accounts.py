@@ -17,6 +17,8 @@ _SCHEMES = ("bearer", "basic")
 
 
 def is_from_web_page(headers: Mapping[str, str]) -> bool:
+    if CREDENTIALS.app_origin.fullmatch(headers.get("origin", "")):
+        return False
     return any(name in headers and value.fullmatch(headers[name]) for name, value in CREDENTIALS.browser.items())
 
 

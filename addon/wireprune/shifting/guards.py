@@ -46,10 +46,12 @@ def _asks_for_verdict(context: RequestContext) -> bool:
     system, stops = fields.get("system"), fields.get("stop_sequences")
     blocks = [jsonio.string(block, "text") for block in jsonio.objects(fields, "system")]
     texts = [system] if isinstance(system, str) else blocks
+    marks = {**jsonio.child(fields, "client_metadata"), **context.parsed.incoming.headers}
     return any(
         (row.system and any(row.system.match(text.lstrip()) for text in texts))
         or (row.stop and isinstance(stops, list) and row.stop in stops)
         or (row.model and row.model.search(context.asked.model))
+        or any(marks.get(name) == value for name, value in row.marks.items())
         for row in VERDICTS
     )
 
