@@ -16,6 +16,7 @@ from wireprune.proxy.stream import OPEN_CALLS
 
 CHAT, MESSAGES = "https://gateway.test/v1/chat/completions", "https://api.anthropic.com/v1/messages"
 GEMINI = "https://generativelanguage.googleapis.com/v1beta/models/m:generateContent"
+GEMINI_STREAM = GEMINI.replace(":generateContent", ":streamGenerateContent?alt=sse")
 HELLO = [{"role": "user", "content": "Hello."}]
 AFTER_RESULT = [
     *HELLO,
@@ -113,6 +114,10 @@ def test_keep_alives_never_hide_a_dead_stream_that_has_no_fallback(wire, monkeyp
     assert written == [True, False]
 
 
+def thinking(**config):
+    return {"contents": [{"parts": [{"text": "Hello."}]}], "generationConfig": {"thinkingConfig": config}}
+
+
 def timeout_of(wire, url, fields):
     """The seconds that an attempt is given, and the agent then hangs up."""
     seen = []
@@ -134,7 +139,16 @@ def timeout_of(wire, url, fields):
         (MESSAGES, {"stream": True}, 120),
         (MESSAGES, {}, None),
         (MESSAGES + "/count_tokens", {"stream": True}, None),
+        (MESSAGES, {"stream": True, "output_config": {"effort": "max"}}, 120),
+        (MESSAGES, {"stream": True, "compaction": {"type": "summarize"}}, 600),
         (CHAT, {"stream": True, "reasoning_effort": "high"}, 600),
+        (CHAT, {"stream": True, "reasoning_effort": "medium"}, 120),
+        (CHAT, {"stream": True, "reasoning_effort": "high", "model": "deepseek-v4-pro"}, 120),
+        (GEMINI_STREAM, thinking(thinkingLevel="HIGH"), 600),
+        (GEMINI_STREAM, thinking(thinkingBudget=-1), 600),
+        (GEMINI_STREAM, thinking(thinkingLevel="HIGH", includeThoughts=True), 120),
+        (GEMINI_STREAM, thinking(thinkingLevel="LOW"), 120),
+        (GEMINI_STREAM, thinking(thinkingBudget=1024), 120),
         ("http://192.168.1.9/v1/chat/completions", {"stream": True}, None),
     ],
 )
@@ -142,6 +156,15 @@ def test_the_default_timeout(wire, url, fields, seconds):
     wire.settings["hosts"] = ["gateway.test", "192.168.1.9"]
     shifting(wire, fallback=[{"use": "mid"}])
     assert timeout_of(wire, url, fields) == seconds
+
+
+@pytest.mark.parametrize(("effort", "seconds"), [("high", 600), ("low", 120)])
+def test_a_translated_request_is_timed_by_what_its_target_gets(wire, effort, seconds):
+    other = {"model": "gpt-5.4", "dialect": "chat", "url": "https://gateway.test/v1"}
+    shifting(wire, rule("true", use="other"), targets={"other": other})
+    fields = {"stream": True, "max_tokens": 9000, "tools": [{"name": "read", "input_schema": {"type": "object"}}]}
+    fields |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    assert timeout_of(wire, MESSAGES, fields) == seconds
 
 
 @pytest.mark.parametrize(
@@ -193,3 +216,11 @@ def test_a_key_in_another_hosts_late_error_never_reaches_the_agent(wire, coding)
         chunks, headers = compress(chunks, coding), {"content-encoding": coding}
     got = wire.exchange(*agent.request(OPUS), lambda *_: Answer(200, headers, chunks)).content
     assert (b"was revoked" in got, SPARE_KEY.encode() in got) == (True, False)
+
+
+def test_the_log_says_that_a_plain_target_gets_no_effort(wire, provider, caplog):
+    shifting(wire, fallback=[{"use": "spare"}])
+    provider.outage("overload", model=A)
+    request = {"model": A, "max_tokens": 99, "messages": HELLO, "output_config": {"effort": "high"}}
+    assert wire.post(MESSAGES, request, {"x-api-key": "own", "anthropic-version": "2023-06-01"}) == 200
+    assert f"to fit {D}, its requests go without `output_config.effort`" in caplog.text

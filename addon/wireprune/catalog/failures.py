@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from wireprune.catalog.errors import ErrorKind, IsEcho, Worded
-from wireprune.catalog.tables import Row, rows
+from wireprune.catalog.tables import AnyCase, Row, rows
 
 
 class KindRule(Worded):
@@ -26,6 +26,13 @@ class StopRule(Row):
     only_if_empty: bool = False
 
 
+class _Silence(Row):
+    long_efforts: tuple[str, ...]
+    long_budget: int
+    streams_thoughts: AnyCase
+    may_end_empty: AnyCase
+
+
 class Signs(NamedTuple):
     """What an error shows."""
 
@@ -38,6 +45,7 @@ class Signs(NamedTuple):
 
 FAILURES = rows("failures.toml", "failure", KindRule)
 STOPS = rows("failures.toml", "stop", StopRule)
+(SILENCE,) = rows("failures.toml", "silence", _Silence)
 
 
 def failure_kind(signs: Signs, is_echo: IsEcho) -> ErrorKind | None:

@@ -89,7 +89,7 @@ class Call:
         reply.timeout = None
         if not (self._router and shifts):
             return []
-        if not (seconds := patience.stall_s(shifts.settings.timeout, self._router.context, reply.sent.to)):
+        if not (seconds := patience.stall_s(shifts.settings.timeout, self._router.context, reply.sent)):
             return []
         reply.timeout = UpstreamError("stall", message="no content in time", may_have_arrived=True, is_timeout=True)
         return [SetTimer("timeout", seconds)]
@@ -241,8 +241,8 @@ class Call:
             return [self._replies[-1].sent]
         body = self._gateway.fitter.finish(prepared.parsed, prepared.sent, to) if to.name else prepared.body
         send = Send(to, body, prepared, pruner.follow(prepared))
-        is_excused = not self._router or patience.may_be_empty(self._router.context, to)
-        self._replies.append(UpstreamReply(send, may_be_empty=is_excused))
+        may_be_empty = not self._router or patience.may_be_empty(self._router.context, to)
+        self._replies.append(UpstreamReply(send, may_be_empty=may_be_empty))
         return [send]
 
     def _judge(self) -> list[Command]:
@@ -301,7 +301,7 @@ class Call:
         if self._router and step.target.name != sent.to.name:
             self._decision = self._router.fall_back(sent.to, error, step.target)
         elif self._router and step.target.fits != sent.to.fits:
-            self._decision = self._router.refit(step.target)
+            self._decision = self._router.decide(step.target)
         if self._over_websocket and error.is_timeout:  # the next attempt would wait behind the stalled one
             return [*([LeaveWebSocket()] if step.target.crosses else []), *self._ask_whole()]
         return [Cancel(), *self._attempt(step.repair)]

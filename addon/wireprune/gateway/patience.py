@@ -1,30 +1,30 @@
 """What an attempt is allowed before it counts as failed: time to connect, time to show content, or no content."""
 
-import re
 from ipaddress import ip_address
 
+from wireprune.catalog.agents import COMPACTION_ITEMS
+from wireprune.catalog.failures import SILENCE
+from wireprune.gateway.commands import Send
+from wireprune.model.history import parts_of
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.support.jsonio import Json, child, string
+from wireprune.wire.parsing import Parsed
 
 CONNECT_S = 10
 STALL_S, SILENT_WORK_S = 120, 600
 _LOCAL_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
-# After a tool's result, Claude may find nothing to add: platform.claude.com/docs/en/api/handling-stop-reasons.
-_ENDS_IN_SILENCE = re.compile("claude|opus|sonnet|haiku|fable", re.IGNORECASE)
-_LONG_EFFORTS = ("high", "xhigh", "max")
 
 
-def stall_s(setting: float | None, context: RequestContext, to: Destination) -> float | None:
-    """None for no limit. A plain reply shows nothing until it is whole, and a local model may take minutes to load."""
+def stall_s(setting: float | None, context: RequestContext, sent: Send) -> float | None:
+    """None for no limit. An unstreamed reply shows nothing until it is whole, and a local model is slow to load."""
     if context.kind == "warm-up" or context.parsed.body.fields.get("background"):
         return None
     if setting:
         return setting
-    if not context.is_streamed or _is_local(to.address.host):
+    if not context.is_streamed or _is_local(sent.to.address.host):
         return None
-    may_hide_thoughts = to.translates and to.author.dialect == "chat"
-    return SILENT_WORK_S if may_hide_thoughts or _works_in_silence(context) else STALL_S
+    return SILENT_WORK_S if _hides_long_thought(sent) or _server_compacts(context.parsed) else STALL_S
 
 
 def may_be_empty(context: RequestContext, to: Destination) -> bool:
@@ -33,7 +33,7 @@ def may_be_empty(context: RequestContext, to: Destination) -> bool:
     if context.kind == "warm-up" or fields.get("stop") or _generation(fields).get("stopSequences"):
         return True
     is_prefilled = not context.parsed.history.rounds[-1].heard and not context.parsed.fields.prompt
-    return is_prefilled or (context.in_loop and _ENDS_IN_SILENCE.search(to.author.model) is not None)
+    return is_prefilled or (context.in_loop and SILENCE.may_end_empty.search(to.author.model) is not None)
 
 
 def _generation(fields: Json) -> Json:
@@ -47,9 +47,22 @@ def _is_local(host: str) -> bool:
         return "." not in host or host.lower().endswith(_LOCAL_DOMAINS)
 
 
-def _works_in_silence(context: RequestContext) -> bool:
-    """Chat Completions and Gemini may send no event while the model thinks. Nor may a server that compacts."""
-    fields = context.parsed.body.fields
+def _hides_long_thought(sent: Send) -> bool:
+    """Other dialects send an event when thinking starts. Chat Completions and Gemini may send none till it ends."""
+    author, fields = sent.to.author, sent.prepared.parsed.body.fields
+    if author.dialect == "chat" and not SILENCE.streams_thoughts.search(author.model):
+        if sent.to.translates:  # `fields` are in the agent's dialect
+            return any(f'"reasoning_effort":"{level}"'.encode() in (sent.body or b"") for level in SILENCE.long_efforts)
+        return string(fields, "reasoning_effort") in SILENCE.long_efforts
     thinking = child(_generation(fields), "thinkingConfig")
-    hides_thoughts = bool(thinking) and thinking.get("thinkingBudget") != 0 and not thinking.get("includeThoughts")
-    return hides_thoughts or string(fields, "reasoning_effort") in _LONG_EFFORTS or context.parsed.declares_compaction
+    if sent.to.translates or thinking.get("includeThoughts"):
+        return False
+    budget = thinking.get("thinkingBudget")
+    is_long_budget = isinstance(budget, int) and (budget < 0 or budget > SILENCE.long_budget)  # -1 is no limit
+    return is_long_budget or string(thinking, "thinkingLevel").lower() in SILENCE.long_efforts
+
+
+def _server_compacts(parsed: Parsed) -> bool:
+    """A summary that the agent asks for in a prompt streams like any reply. One that the server makes comes whole."""
+    has_trigger = any(part.name in COMPACTION_ITEMS for part in parts_of(parsed.history.rounds[-1].heard))
+    return has_trigger or parsed.incoming.route.endpoint.compacts or bool(parsed.body.fields.get("compaction"))

@@ -16,7 +16,7 @@ from wireprune.wire.errors import UpstreamError, read_error
 
 MAX_HELD = 2**20  # bytes of a reply with no content, and of an error's body after decompression
 # An agent that hangs up after so long a silence has given up. Any sooner, it is the user who interrupts.
-GIVEN_UP_S, GIVEN_UP_AFTER_CONTENT_S = 2.5, 30
+GIVEN_UP_S, GIVEN_UP_AFTER_CONTENT_S = 1.5, 30
 
 
 class ErrorReply(NamedTuple):

@@ -22,7 +22,12 @@ from wireprune.wire.dialects import DIALECTS
 from wireprune.wire.parsing import Incoming, Parsed
 
 _BETAS = "anthropic-beta"
-_SCHEMA = ("output_config", "format")
+# What an adaptation may drop that the user would miss, with its words in the log.
+_LOSSES = {
+    ("output_config", "format"): "their output schema, in a conversation that release 0.2.0 shifted",
+    ("output_config", "effort"): "`output_config.effort`",
+    ("speed",): "`speed`",
+}
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19  # it may be past 64 bits, where orjson rounds
 
@@ -82,8 +87,9 @@ class Fitter:
             fields = _anonymous(fields, to)
         if row := _row(to):
             given, fields = fields, messages.without_features(fields, row)
-            if parameters.at(given, _SCHEMA) and not parameters.at(fields, _SCHEMA):
-                say("without their output schema, in a conversation that release 0.2.0 shifted")
+            for path, loss in _LOSSES.items():
+                if parameters.at(given, path) and not parameters.at(fields, path):
+                    say(f"without {loss}")
         outside = jsonio.dumps(fields)
         start = bodies.locate(outside, DIALECTS[steps.dialect].history_paths)
         return outside if start is None else b"".join((outside[:start], *history.pieces, outside[start:]))

@@ -46,15 +46,15 @@ class Destinations:
         self,
         context: RequestContext,
         settings: ShiftSettings,
-        router: RouteTable,
+        routes: RouteTable,
         state: ShiftState,
     ) -> None:
-        self._context, self._settings, self._router, self._pinned = context, settings, router, state.adaptations
+        self._context, self._settings, self._routes, self._pinned = context, settings, routes, state.adaptations
         self._active = {shift.target: shift.name for shift in state.shifts if shift.state == "active"}
         self.home = Destination("", context.asked, context.address, context.parsed.incoming.route)
 
     def named(self, name: str) -> Destination:
-        """Raises Unfit."""
+        """Raises UnusableTarget."""
         if not name:
             return self.home
         asked, agent = self._context.asked, self._context.agent
@@ -69,7 +69,7 @@ class Destinations:
         address = self._moved(target) if target.url else self._renamed(target.model)
         is_other_host = address.origin != self.home.address.origin
         crosses = is_other_host or target.has_key
-        route = self._router.route(address.host, address.port, address.path, any_host=True)
+        route = self._routes.route(address.host, address.port, address.path, any_host=True)
         if not route or route.endpoint.dialect != asked.dialect:
             raise UnusableTarget("its model's name can't be put in this request's URL")
         if not target.url:
@@ -122,12 +122,12 @@ class Destinations:
         return (destination.author, destination.name) == (holder, name)
 
     def _translated(self, name: str, target: Target) -> Destination:
-        context, base = self._context, urlsplit(target.url)
+        context = self._context
         if obstacle := other_dialects.obstacle(context, target):
             raise UnusableTarget(obstacle)
         path = other_dialects.path_for(target, streams=context.is_streamed)
-        address = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), path)
-        route = self._router.route(address.host, address.port, path, any_host=True)
+        address = _address_of(target)._replace(path=path)
+        route = self._routes.route(address.host, address.port, path, any_host=True)
         if not route or route.endpoint.dialect != target.dialect:
             raise UnusableTarget("its model's name can't be put in a URL")
         author = Author(target.dialect, route.provider.name, route.model or target.model)
@@ -155,15 +155,14 @@ class Destinations:
 
     def _moved(self, target: Target) -> Address:
         path, _, query = self.home.address.path.partition("?")
-        base = urlsplit(target.url)
-        moved = Address(base.scheme, base.hostname or "", base.port or (443 if base.scheme == "https" else 80), "")
-        if moved.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.has_key:
+        base = _address_of(target)
+        if base.origin == self.home.address.origin and path.startswith(f"{base.path}/") and not target.has_key:
             return self._renamed(target.model)
         if not (move := move_for(target.dialect, unquote(path))):
             raise UnusableTarget("this form of request can't go to another host")
         kept = "&".join(pair for pair in move.keeps_query if pair in query.split("&"))
         new_path = base.path + move.to.format(model=quote(target.model, "@"))
-        return moved._replace(path=f"{new_path}?{kept}" if kept else new_path)
+        return base._replace(path=f"{new_path}?{kept}" if kept else new_path)
 
     def _check_crossing(self, *, is_host_bound: bool) -> None:
         context = self._context
@@ -180,3 +179,8 @@ class Destinations:
             )
         if field := next(filter(body.fields.get, CROSS_HOST.host_bound_fields), None):
             raise UnusableTarget(f"the request sets `{field}`, so the agent will look for the reply on its own host")
+
+
+def _address_of(target: Target) -> Address:
+    url = urlsplit(target.url)
+    return Address(url.scheme, url.hostname or "", url.port or (443 if url.scheme == "https" else 80), url.path)

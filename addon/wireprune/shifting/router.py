@@ -49,7 +49,7 @@ class Router:
         choices = self._choices
         if chosen := choices.sole_holder():
             self._journal.warnings.append(phrases.held(chosen.name))
-            return self._decide(chosen)
+            return self.decide(chosen)
         opener = PromptOpener(self._setup, self._journal, choices, self.context)
         opener.open()
         opener.follow_order()
@@ -58,7 +58,7 @@ class Router:
             rested = (other for other in choices.alternatives(chosen, cooldown.cause) if not choices.cooldown(other))
             if other := next(rested, None):
                 choices.detour_to(chosen := other, cooldown.cause)
-        return self._decide(chosen)
+        return self.decide(chosen)
 
     def fallbacks(self, failed: Destination, error: UpstreamError) -> list[Destination]:
         """The models that may take over after this error, the best first."""
@@ -77,13 +77,13 @@ class Router:
         journal, cause = self._journal, outages.cause_of(error)
         if self.context.kind == "warm-up":
             journal.warnings.append(phrases.unwarmed(failed.name, error.status))
-            return self._decide(to)
+            return self.decide(to)
         if failed.name and cause in ("failure", "server", "network", "stall"):
             journal.warnings.append(phrases.target_failed(failed, error))
         if outages.concerns_all(error):
             journal.cool_down(self._choices.key(failed), Cooldown(time.time() + outages.cooldown_s(error), cause))
         self._choices.detour_to(to, cause)
-        return self._decide(to)
+        return self.decide(to)
 
     def give_up(self, attempts: Sequence[tuple[Destination, UpstreamError]]) -> bool:
         """Returns whether every model has failed, as against one whose error is simply the agent's to handle."""
@@ -148,10 +148,8 @@ class Router:
         fits = refitting.refitted(failed, sent, error)
         return failed._replace(fits=fits) if fits else None
 
-    def refit(self, to: Destination) -> RoutingDecision:
-        return self._decide(to)
-
-    def _decide(self, chosen: Destination) -> RoutingDecision:
+    def decide(self, chosen: Destination) -> RoutingDecision:
+        """Stores the shift state, and addresses the request to this destination."""
         context, journal, places = self.context, self._journal, self._choices.places
         journal.save()
         incoming = context.parsed.incoming._replace(conversation=journal.conversation)
