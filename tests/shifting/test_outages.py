@@ -223,4 +223,4 @@ def test_the_log_says_that_a_plain_target_gets_no_effort(wire, provider, caplog)
     provider.outage("overload", model=A)
     request = {"model": A, "max_tokens": 99, "messages": HELLO, "output_config": {"effort": "high"}}
     assert wire.post(MESSAGES, request, {"x-api-key": "own", "anthropic-version": "2023-06-01"}) == 200
-    assert f"to fit {D}, its requests go without `output_config.effort`" in caplog.text
+    assert f"{D} accepts them, its requests go without `output_config.effort`" in caplog.text

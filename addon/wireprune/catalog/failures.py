@@ -71,5 +71,6 @@ def failure_kind(signs: Signs, is_echo: IsEcho) -> ErrorKind | None:
 
 def stop_kind(reason: str, *, is_empty: bool) -> ErrorKind | None:
     """For a reply that ended in good order."""
-    named = (row for row in STOPS if reason.lower() in row.reasons)
+    word = reason.lower().partition(":")[0]  # Gemini's Chat endpoint adds its own reason after a colon
+    named = (row for row in STOPS if word in row.reasons)
     return next((row.kind for row in named if is_empty or not row.only_if_empty), None)

@@ -112,7 +112,7 @@ def is_error(event: Json) -> bool:
     """For an event or a whole body under a 200, in the forms that hosts use whatever their dialect."""
     if event.get("error") or event.get("success") is False or child(event, "base_resp").get("status_code"):
         return True
-    if event.get("object") == "error" or event.get("type") in ("error", "response.failed"):
+    if event.get("object") == "error" or event.get("type") in ("error", "response.failed", "response.error"):
         return True
     is_bare_message = string(event, "message", "msg", "detail") and _REPLY_KEYS.isdisjoint(event)
     return bool(is_bare_message) or any(choice.get("error") for choice in objects(event, "choices"))

@@ -15,7 +15,7 @@ from wireprune.support.errors import Unreadable
 from wireprune.wire.braces import Braces
 
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
-_DATA_LINES = re.compile(rb"\ndata:(.*)")
+_DATA_LINES = re.compile(rb"\n(?:data:|(?=\{))(.*)")
 _DECODER = json.JSONDecoder()
 
 
@@ -27,6 +27,7 @@ class ServerSentEvents:
     """Parses server-sent events.
 
     An event is complete at the end of its data line, since some clients don't wait for the blank line.
+    Bare JSON counts as an event too: Gemini breaks off a stream with its error in that form.
     """
 
     def __init__(self) -> None:
@@ -49,6 +50,8 @@ class ServerSentEvents:
         for line in lines:
             if line.startswith(b"data:"):
                 events += self._take_data(line[5:])
+            elif line.startswith((b" ", b"}") if self._data else b"{"):
+                events += self._take_data(line)
             elif len(line) <= 1:
                 self._data = []
         return events

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from wireprune.catalog.failures import stop_kind
 from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
@@ -50,6 +51,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "reason
 _NOTABLE_FIELDS = frozenset((*_SIGNED_FIELDS, "tool_calls", "function_call"))
 _SIGNATURE_KEYS = ("signature", "data", "thought_signature", "thought_signatures", "reasoning_opaque")
 _PLACEHOLDER = {"extra_content": {"google": {"thought_signature": NO_SIGNATURE}}}
+_NOT_CONTENT = ("role", "name", "provider_specific_fields", "extra_content")  # an empty reply may have these too
 _FILLERS = {"empty": "", "filler": FILLER}
 
 
@@ -75,6 +77,14 @@ class _StreamedCall:
         return {**self.node, "function": {"name": self.name, "arguments": "".join(self.fragments)}}
 
 
+def _stop_reason(event: Json, choice: Json) -> str:
+    """MiniMax and OpenRouter may tell of a refusal on policy only beside an ordinary `finish_reason`."""
+    if event.get("input_sensitive") or event.get("output_sensitive"):
+        return "sensitive"
+    native = string(choice, "native_finish_reason")
+    return native if stop_kind(native, is_empty=False) == "policy" else string(choice, "finish_reason")
+
+
 class ChatReply(ReplyBuilder):
     urgent_words = (b"_call", b'"finish_reason":"', b'"finish_reason": "')
 
@@ -88,7 +98,7 @@ class ChatReply(ReplyBuilder):
     def is_content(self, event: Json) -> bool:
         choices = objects(event, "choices")
         deltas = (child(choice, "delta", "message") for choice in choices)
-        return any(value for delta in deltas for key, value in delta.items() if key != "role")
+        return any(value for delta in deltas for key, value in delta.items() if key not in _NOT_CONTENT)
 
     def take(self, event: Json) -> None:
         self.id = self.id or string(event, "id")
@@ -101,7 +111,7 @@ class ChatReply(ReplyBuilder):
                 self.raw_usage.update(as_object(usage))
             is_whole = choice.get("message") and "delta" not in choice  # Azure streams filter results with neither
             if choice.get("finish_reason") or is_whole:
-                self.finish(string(choice, "finish_reason"))
+                self.finish(_stop_reason(event, choice))
         if usage := event.get("usage") or ("x_groq" in event and child(event, "x_groq").get("usage")):
             self.raw_usage.update(as_object(usage))
 

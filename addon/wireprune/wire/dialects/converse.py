@@ -32,8 +32,10 @@ class ConverseReply(ReplyBuilder):
         self._signatures: defaultdict[int, list[str]] = defaultdict(list)
 
     def is_content(self, event: Json) -> bool:
-        is_block = "contentBlockStart" in event or "contentBlockDelta" in event
-        return is_block or bool(child(child(event, "output"), "message").get("content"))
+        if "contentBlockDelta" in event:
+            return child(child(event, "contentBlockDelta"), "delta").get("text") != ""
+        blocks = objects(child(child(event, "output"), "message"), "content")
+        return "contentBlockStart" in event or any(block.get("text") != "" for block in blocks)
 
     def take(self, event: Json) -> None:
         if step := child(event, "contentBlockDelta"):

@@ -31,7 +31,7 @@ class GeminiReply(ReplyBuilder):
     def is_content(self, event: Json) -> bool:
         candidates = objects(child(event, "response") or event, "candidates")
         parts = (part for candidate in candidates for part in objects(child(candidate, "content"), "parts"))
-        return any(value for part in parts for key, value in part.items() if key != "thoughtSignature")
+        return any(value for part in parts for key, value in part.items() if key not in ("thought", "thoughtSignature"))
 
     def take(self, event: Json) -> None:
         if self._take_plain_text(event):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from wireprune.model.decisions import Format, ReasoningField
 from wireprune.model.history import Entry, Kind, Part, Role
 from wireprune.model.requests import Usage
-from wireprune.support.jsonio import Json, child, children, dumps, number, string, without
+from wireprune.support.jsonio import Json, child, children, dumps, number, objects, string, without
 from wireprune.wire import readable
 from wireprune.wire.dialects.base import (
     ANY_NAME,
@@ -29,6 +29,12 @@ _ECHOED = ("user_input", "system_input", "function_result")  # a reply can list 
 _UNDER_WAY = ("queued", "in_progress")
 
 
+def _is_output(step: Json) -> bool:
+    if step.get("type") == "model_output":
+        return any(part.get("text") != "" for part in objects(step, "content"))
+    return step.get("type") not in _ECHOED
+
+
 class InteractionsReply(ReplyBuilder):
     urgent_words = (b"step.stop", b'"interaction')
 
@@ -39,8 +45,10 @@ class InteractionsReply(ReplyBuilder):
         self._arguments: defaultdict[int, list[str]] = defaultdict(list)
 
     def is_content(self, event: Json) -> bool:
-        is_step = string(event, "event_type").startswith("step.")
-        return is_step or bool((child(event, "interaction") or event).get("steps"))
+        if event.get("event_type") == "step.delta":
+            return child(event, "delta").get("text") != ""
+        steps = [child(event, "step")] if "step" in event else objects(child(event, "interaction") or event, "steps")
+        return any(map(_is_output, steps))
 
     def take(self, event: Json) -> None:
         index = number(event, "index")
