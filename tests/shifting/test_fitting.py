@@ -84,6 +84,16 @@ LEARNT = [
     ("chat", {"stop": ["a"]}, "stop", "Argument not supported on this model: stop", {}),
     ("chat", {"verbosity": "low"}, "verbosity", "Unrecognized request argument supplied: verbosity", {}),
     ("chat", {"reasoning_effort": "high"}, "high", "`reasoning_effort` must be one of `none` or `default`", {}),
+    ("chat", {"reasoning_effort": "high"}, "high", '"llama3" does not support thinking', {}),
+    ("chat", {"reasoning": {"effort": "none"}}, "none", "Reasoning is mandatory for this endpoint.", {}),
+    *(
+        ("chat", {"reasoning_effort": "xhigh"}, "xhigh", error, {"reasoning_effort": "high"})
+        for error in (
+            'invalid think value: "xhigh" (must be "high", "medium", "low", true, or false)',
+            'level "xhigh" not supported, valid levels: low, medium, high',
+            "Unsupported value: 'xhigh' is not supported with this model. Supported values are: 'low' and 'high'.",
+        )
+    ),
     ("responses", {"include": ["reasoning.x"]}, "include", "Encrypted content is not supported with this model.", {}),
     (
         "anthropic",

@@ -37,8 +37,8 @@ class PromptOpener:
         journal.change(thread=thread)
         if not context.in_loop:
             journal.end(self._is_over, "returned")
-            rests = thread.paused or any(shift.cause == "manual" for shift in self._choices.plans())
-            if not rests and ("main" if context.thread == MAIN else "sub") in self._settings.agents:
+            are_rules_paused = thread.paused or any(shift.cause == "manual" for shift in self._choices.plans())
+            if not are_rules_paused and ("main" if context.thread == MAIN else "sub") in self._settings.agents:
                 self._run_rules()
 
     def follow_order(self) -> None:
