@@ -1,4 +1,4 @@
-"""Failures that people reported after a model switch, or behind a rewriting proxy. docs/failures.md lists them.
+"""Failures that people reported after a model switch, or behind a rewriting proxy.
 
 Where a provider refuses the history, the test first shows that the double does too.
 """

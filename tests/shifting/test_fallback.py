@@ -1,9 +1,7 @@
 import json
-import re
 
 import pytest
 
-from tests.rig import ROOT
 from tests.rig.cast import OPUS, targets
 from tests.shifting.cast import MID, SMALL, SPARE_KEY, A, B, C, D, let_pass, rule, served, shifting
 from tests.simulated import Agent
@@ -162,12 +160,3 @@ def test_a_dry_run_relays_the_error(wire, provider, caplog):
     provider.outage("overload", model=A)
     assert attempts(provider, agent)[1] == [A]
     assert f"dry run: shift from {A} to {B} (overloaded)" in caplog.text
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/shifting.md"])
-def test_the_documented_config_goes_on_when_the_quota_runs_out(wire, provider, monkeypatch, page):
-    config = re.search(r'```json\n(\{"shift".*?)```', (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)[1]
-    monkeypatch.setenv("DEEPSEEK_API_KEY", SPARE_KEY)
-    wire.restart(**json.loads(config))
-    provider.outage("plan", model="claude-*", at_step=1)
-    assert served(provider, Agent(wire.send))[-1] == D

@@ -1,4 +1,4 @@
-"""Which replies were written under a guess, and so when its test is due, by the schedule in docs/failures.md."""
+"""Which replies were written under a guess, and so when its test is due, by docs/reference/repairs.md."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The turns that the wire holds too little to know, as docs/how-it-works.md lists them under Limits."""
+"""The turns that the wire holds too little to know, as docs/reference/pruning.md lists them."""
 
 from collections import defaultdict
 from itertools import pairwise
