@@ -17,9 +17,9 @@ from tests.bench.upstream import upstream
 from tests.rig import ROOT, SCRIPTS, bare_environment
 
 
-def seconds_until_run_is_ready(home):
+def seconds_until_run_is_ready(programs, home):
     started = time.perf_counter()
-    command = [SCRIPTS / "wireprune", "run", "--", "echo"]
+    command = [programs / "wireprune", "run", "--", "echo"]
     with subprocess.Popen(
         command, env=bare_environment(home), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as run:
@@ -38,14 +38,14 @@ def cut_off_from_the_network():
 def proxies(args, folder, url):
     yield arms.mitmdump(BARE, folder, url, Path(__file__).with_name("bare.py"))
     yield arms.mitmdump(OURS, folder, url, ROOT / "addon/main.py")
-    if other := args.against and args.against.absolute():
+    if other := args.against:
         yield arms.mitmdump(OTHER, folder, url, other / "addon/main.py", other / ".venv/bin")
     if "crowded" in args.loads:
         print(f"Filling a map with {args.turns:,} turns", file=sys.stderr)
         maps.crowd(folder / CROWDED / "wireprune", args.turns)
         yield arms.mitmdump(CROWDED, folder, url, ROOT / "addon/main.py")
     if "shifts" in args.loads:
-        yield from shifts.proxies(folder, url)
+        yield from shifts.proxies(folder, url, args.against)
     if args.peers:
         yield from (arms.litellm(folder, url), arms.headroom(folder, url))
 
@@ -62,14 +62,15 @@ def main():
         parser.error(f"there is no load {unknown[0]!r}; there are {', '.join(LOADS)}")
     if args.against and not (args.against / ".venv/bin/mitmdump").exists():
         parser.error(f"{args.against} has no .venv; run `make demo` there")
-    args.loads = args.loads or list(LOADS)
+    args.loads, args.against = args.loads or list(LOADS), args.against and args.against.absolute()
     if args.peers:
         versions = [f"{peer} {arms.install(peer)}" for peer in arms.PEERS]
         cut_off_from_the_network()
         print("Peers:", ", ".join(versions))
     with tempfile.TemporaryDirectory() as name, upstream() as server, ExitStack() as stack:
         everyone = [arms.Arm("direct", server.server_port), *proxies(args, Path(name), server.url)]
-        bench = Bench(server, [stack.enter_context(arm) for arm in everyone], args.scale)
+        checkouts = {OURS: SCRIPTS} | ({OTHER: args.against / ".venv/bin"} if args.against else {})
+        bench = Bench(server, [stack.enter_context(arm) for arm in everyone], args.scale, checkouts)
         try:
             for load in args.loads:
                 started = time.perf_counter()
@@ -77,8 +78,11 @@ def main():
                 LOADS[load](bench)
                 print(f"{load}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
             if "memory" in args.loads:
-                seconds = median(seconds_until_run_is_ready(Path(name)) for _ in range(bench.scaled(5)))
-                bench.row("Seconds until `wireprune run` starts its command", {OURS: seconds}, 1.5)
+                seconds = {
+                    arm: median(seconds_until_run_is_ready(programs, Path(name, arm)) for _ in range(bench.scaled(5)))
+                    for arm, programs in checkouts.items()
+                }
+                bench.row("Seconds until `wireprune run` starts its command", seconds, 1.5)
         finally:
             print(bench.table())
 

@@ -27,7 +27,9 @@ def ratios(figures, bases):
 
 
 class Bench:
-    def __init__(self, server, everyone, scale):
+    def __init__(self, server, everyone, scale, checkouts=None):
+        """`checkouts` has the folder of programs for each arm that is a checkout of wireprune."""
+        self.checkouts = checkouts or {}
         self.server, self._everyone, self._scale = server, {arm.name: arm for arm in everyone}, scale
         self._rng, self._seeds, self._rows = random.Random(1), count(), []
         self.choose()
@@ -100,6 +102,8 @@ class Bench:
         lines = [["Load", *names, "Target"], ["---"] * (len(names) + 2)]
         for load, figures, target in self._rows:
             verdict = f"{target}{', missed' * (figures[OURS] > target)}" if target else ""
+            if OTHER in figures and figures[OURS] > figures[OTHER]:
+                verdict = f"{verdict}; above the other".removeprefix("; ")
             lines.append([load, *(_cell(figures.get(name, "")) for name in names), verdict])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

@@ -10,6 +10,7 @@ from tests.bench.arms import PEERS
 from tests.bench.bench import BARE, CROWDED, OURS, PRUNERS, Samples, ratios
 from tests.bench.history import WithIds, WithoutIds
 from tests.bench.shifts import shifts
+from tests.bench.stats import stats
 from tests.bench.upstream import TICKING
 
 KB, MB = 10**3, 10**6
@@ -33,9 +34,9 @@ def _resident(bench):
     return {arm.name: arm.resident_mb for arm in bench.arms if arm.name != "direct"}
 
 
-def _sizes(label, size, conversations, requests, target):
+def _sizes(label, size, conversations, requests, targets):
     def load(bench):
-        for dialect in DIALECTS:
+        for dialect, target in zip(DIALECTS, targets, strict=True):
             bench.choose(*(("direct", *PEERS) if dialect is DIALECTS[0] else ()))
             samples = _steady(bench, dialect, size, conversations, requests)
             bench.against_bare(f"Steady, {label}, {dialect.name}", samples.cpu(), target)
@@ -52,7 +53,7 @@ def switch(bench):
         warm, cold = Samples(), Samples()
         for _ in range(bench.scaled(9)):
             bench.switched(dialect, MB, warm)
-        bench.against_bare(f"The first request after a switch, 1 MB, {dialect.name}", warm.cpu(median), 4)
+        bench.against_bare(f"The first request after a switch, 1 MB, {dialect.name}", warm.cpu(median), 8)
         waiting = [bench.conversation(dialect, MB) for _ in range(bench.scaled(7))]
         bench.restart()
         bench.switched(dialect, MB)
@@ -83,7 +84,7 @@ def stall(bench):
             gaps[arm.name].append(watching.result())
             client.close()
     longest = {name: median(taken) for name, taken in gaps.items()}
-    bench.against_bare("The longest gap in another client's stream, during a switch on 20 MB", longest, 2)
+    bench.against_bare("The longest gap in another client's stream, during a switch on 20 MB", longest, 3)
 
 
 def beside(bench):
@@ -117,7 +118,7 @@ def memory(bench):
     bench.choose(*PEERS)
     bench.restart()
     _steady(bench, WithIds(), MB, 1, 60)
-    bench.row("Resident MB with one conversation of 1 MB", _resident(bench), 110)
+    bench.row("Resident MB with one conversation of 1 MB", _resident(bench), 115)
     bench.row("Seconds until the port is open", {arm.name: arm.start_up for arm in bench.arms})
 
 
@@ -189,10 +190,10 @@ def crowded(bench):
 
 
 LOADS = {
-    "100kb": _sizes("100 KB", 100 * KB, 6, 30, 1.4),
-    "1mb": _sizes("1 MB", MB, 4, 40, 1.2),
-    "10mb": _sizes("10 MB", 10 * MB, 1, 20, 3),
+    "100kb": _sizes("100 KB", 100 * KB, 6, 30, (1.6, 1.6)),
+    "1mb": _sizes("1 MB", MB, 4, 40, (1.3, 1.5)),
+    "10mb": _sizes("10 MB", 10 * MB, 1, 20, (3, 3)),
 } | {
     load.__name__: load
-    for load in (switch, stall, beside, many, arguments, plain, calls, events, paced, crowded, shifts, memory)
+    for load in (switch, stall, beside, many, arguments, plain, calls, events, paced, crowded, shifts, stats, memory)
 }

@@ -4,17 +4,18 @@ import json
 import re
 
 from tests.bench import arms
-from tests.bench.bench import BARE, OURS, Samples
+from tests.bench.bench import BARE, OTHER, OURS, Samples, ratios
 from tests.bench.history import Conversation, WithIds, chat_reply
 from tests.rig import ROOT
 
 UNUSED, SHIFTED, TRANSLATED, LITELLM = "fallback", "shifted", "translated", "LiteLLM"
+OF_OTHER = {UNUSED: "other fallback", SHIFTED: "other shifted"}  # release 0.2.0 can't translate
 FIRST, SECOND = WithIds.models
 SIZE, CONVERSATIONS, REQUESTS = 10**6, 2, 60
 _CALL_ID = re.compile(rb'"tool_use", ?"id": ?"(\w+)"')
 
 
-def proxies(folder, url):
+def proxies(folder, url, other=None):
     claude = {"model": SECOND, "dialect": "anthropic", "context_window": SIZE}
     chat = {"model": arms.CHAT_MODEL, "dialect": "chat", "context_window": SIZE}
     rules = [{"name": "always", "when": "true", "use": "other"}]
@@ -26,11 +27,15 @@ def proxies(folder, url):
     for name, shift in settings.items():
         options = ("--set", f"wireprune_shift={json.dumps(shift)}")
         yield arms.mitmdump(name, folder, url, ROOT / "addon/main.py", options=options)
+        if other and name in OF_OTHER:
+            script, programs = other / "addon/main.py", other / ".venv/bin"
+            yield arms.mitmdump(OF_OTHER[name], folder, url, script, programs, options=options)
 
 
 def shifts(bench):
     """Each history is grown turn by turn, so all of it is the target's own and pruning saves no work."""
     asked = {BARE: SECOND, OURS: SECOND, UNUSED: SECOND, SHIFTED: FIRST, TRANSLATED: FIRST, LITELLM: arms.CHAT_MODEL}
+    asked |= {OTHER: SECOND} | {other: asked[name] for name, other in OF_OTHER.items()}
     chosen, samples = [arm for arm in map(bench.arm, asked) if arm], Samples()
     for arm in chosen:
         arm.connect()
@@ -45,12 +50,18 @@ def shifts(bench):
                 client.check()
 
     cpu = samples.cpu()
-    bench.row("Fallback set but not used, 1 MB, against no fallback", {OURS: cpu[UNUSED] / cpu[OURS]}, 1.1)
-    bench.against_bare("Shifted, same dialect, 1 MB", {BARE: cpu[BARE], OURS: cpu[SHIFTED]}, 1.3)
+    unused, shifted = ({OURS: cpu[name]} | _of_other(cpu, name) for name in (UNUSED, SHIFTED))
+    bench.row("Fallback set but not used, 1 MB, against no fallback", ratios(unused, cpu), 1.1)
+    bench.against_bare("The same, against bare", {BARE: cpu[BARE]} | unused)
+    bench.against_bare("Shifted, same dialect, 1 MB", {BARE: cpu[BARE]} | shifted, 1.3)
     others = {name: cpu[name] for name in (BARE, LITELLM) if name in cpu}
     bench.against_bare("Shifted and translated, 1 MB, Anthropic to Chat", others | {OURS: cpu[TRANSLATED]}, 2)
     if LITELLM in cpu:
         bench.row("The same, against LiteLLM", {OURS: cpu[TRANSLATED] / cpu[LITELLM]}, 0.25)
+
+
+def _of_other(cpu, name):
+    return {OTHER: cpu[OF_OTHER[name]]} if OF_OTHER[name] in cpu else {}
 
 
 class _Client:
