@@ -142,7 +142,7 @@ def test_a_busy_map_gives_a_page_of_a_sane_size():
     request = LoggedRequest(
         0, Author("responses", "openai", GPT.model), 200, False, 900, 800, Counts(1), None, Usage(100, 100)
     )
-    text = page.of_stats(Summary({f"c{number}": [request] * 120 for number in range(100)}, Prices()))
+    text = page.of_stats(Summary([(f"c{number}", [request] * 120) for number in range(100)], Prices()))
 
     assert len(text) < 600_000
     assert "the latest 12 are drawn" in text

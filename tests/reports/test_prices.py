@@ -116,7 +116,7 @@ def logged(usage, removed, move=None):
     ],
 )
 def test_a_saved_token_is_priced_at_the_rate_it_would_have_cost(requests, expected):
-    (conversation,) = Summary({"c": requests}, PER_TOKEN).conversations
+    (conversation,) = Summary([("c", requests)], PER_TOKEN).conversations
     assert [line.saving for line in conversation.lines] == pytest.approx(expected)
 
 

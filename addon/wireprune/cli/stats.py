@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     folder, prices_file = common.settings_of(args).state_folder, _prices_file(args)
     price_list = prices.load(prices_file) if args.prices or prices_file.exists() else prices.Prices()
-    summary = Summary(ledger.read(folder, args.conversation), price_list, shifts.overview(folder).shifts)
+    summary = Summary(ledger.latest_first(folder, args.conversation), price_list, shifts.overview(folder).shifts)
     if not summary.conversations and args.conversation is not None:
         raise UserError(f"no request of conversation {args.conversation!r} is recorded in {folder}")
     if args.html:

@@ -1,10 +1,13 @@
 """The figures of `wireprune stats`. What a provider reported is never added to what is estimated."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
@@ -16,6 +19,7 @@ from wireprune.support.jsonio import Json
 from wireprune.wire.tokens import reports_cache, tokens_removed
 
 REPORTED = ("input", "cache_read", "cache_write", "output")
+CHARTED = 12  # conversations
 
 
 @dataclass(slots=True)
@@ -33,27 +37,73 @@ class Line:
 
 
 class Totals:
-    def __init__(self, lines: list[Line]) -> None:
-        usages = [usage for line in lines for _, usage in line.request.billed]
-        costs = [line.cost for line in lines if line.cost is not None]
-        self.requests = len(lines)
-        self.failed = sum(not line.request.answered for line in lines)
-        self.repairs = sum(bool(line.request.repair_steps) for line in lines)
-        self.switches = sum(line.begins_switch for line in lines)
-        self.results_trimmed = sum(line.newly_trimmed for line in lines)
-        self.reported = {name: sum(getattr(usage, name) for usage in usages) for name in REPORTED}
-        self.hit_rate = hit_rate(lines)
-        self.tokens_removed = sum(line.tokens_removed for line in lines)
-        self.cost = sum(costs) if costs else None
-        pruned = [line for line in lines if line.tokens_removed]
-        is_saving_known = any(line.cost is not None for line in pruned or lines)
-        self.saving = sum(line.saving for line in lines) if is_saving_known else None
-        self.without_usage = sum(line.request.answered and not line.request.usage for line in lines)
-        self.without_price = sum(bool(line.unpriced) for line in lines)
-        self.unpriced = list(dict.fromkeys(author for line in lines for author in line.unpriced))
-        priced_tokens = sum(usage.prompt for line in lines if line.cost is not None for _, usage in line.request.billed)
-        # Show a cost only if half the tokens have a price, or a few priced side requests would pass for the total.
-        self.is_priced = bool(costs) and 2 * priced_tokens >= sum(usage.prompt for usage in usages)
+    """Of some requests. Those of others can be added, so that no report holds every request at once."""
+
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self.requests = self.failed = self.repairs = self.switches = self.results_trimmed = self.tokens_removed = 0
+        self.without_usage = self.without_price = 0
+        self._pruned = self._pruned_and_priced = self._cache_hits = self._cache_tries = 0
+        self._costs, self._savings = array("d"), array("d")  # summed last, so that grouping can't move a rounding
+        self.unpriced: dict[Author, None] = {}
+        priced, unpriced = [Usage()], [Usage()]
+        for line in lines:
+            (unpriced if line.cost is None else priced).extend([usage for _, usage in line.request.billed])
+            self._count(line)
+        self._usage, self._priced_tokens = _total(priced + unpriced), _total(priced).prompt
+
+    def _count(self, line: Line) -> None:
+        request = line.request
+        self.requests += 1
+        self.repairs += bool(request.repair_steps)
+        self.switches += line.begins_switch
+        self.results_trimmed += line.newly_trimmed
+        self.tokens_removed += line.tokens_removed
+        self._pruned += bool(line.tokens_removed)
+        if not request.answered:
+            self.failed += 1
+        elif not request.usage:
+            self.without_usage += 1
+        if request.usage and reports_cache(request):
+            self._cache_hits += request.usage.cache_read
+            self._cache_tries += request.usage.prompt
+        if line.cost is not None:
+            self._costs.append(line.cost)
+            self._savings.append(line.saving)
+            self._pruned_and_priced += bool(line.tokens_removed)
+        if line.unpriced:
+            self.without_price += 1
+            self.unpriced |= dict.fromkeys(line.unpriced)
+
+    def add(self, other: "Totals") -> None:
+        for name, figure in vars(other).items():
+            if isinstance(figure, int):
+                setattr(self, name, getattr(self, name) + figure)
+        self._usage = _total([self._usage, other._usage])
+        self._costs += other._costs
+        self._savings += other._savings
+        self.unpriced |= other.unpriced
+
+    @property
+    def reported(self) -> dict[str, int]:
+        return {name: getattr(self._usage, name) for name in REPORTED}
+
+    @property
+    def hit_rate(self) -> float | None:
+        return _share(self._cache_hits, self._cache_tries)
+
+    @property
+    def cost(self) -> float | None:
+        return sum(self._costs) if self._costs else None
+
+    @property
+    def saving(self) -> float | None:
+        is_known = self._pruned_and_priced if self._pruned else self._costs
+        return sum(self._savings) if is_known else None
+
+    @property
+    def is_priced(self) -> bool:
+        """Half the tokens must have a price, or a few priced side requests would pass for the total."""
+        return bool(self._costs) and 2 * self._priced_tokens >= self._usage.prompt
 
     @property
     def shown_cost(self) -> str:
@@ -94,14 +144,10 @@ class Totals:
         }
 
 
-@dataclass(slots=True)
-class Switch:
+class Switch(NamedTuple):
     first: Line
-    later: list[Line] = field(default_factory=list)  # requests to that model, until the next switch to it
-
-    @property
-    def hit_rates(self) -> tuple[float | None, float | None]:
-        return hit_rate([self.first]), hit_rate(self.later)
+    later: int  # requests to that model, until the next switch to it
+    hit_rates: tuple[float | None, float | None]  # of the first, and of the later ones
 
 
 class Conversation:
@@ -110,16 +156,15 @@ class Conversation:
     ) -> None:
         self.name, self.lines, self.shifts = name, list(_lines(requests, prices)), shifts
         self.last_used = datetime.fromtimestamp(requests[-1].time, UTC)
-        self.totals = Totals(self.lines)
         self.moves = [(line, line.request.move) for line in self.lines if line.request.move and line.request.answered]
-        self.switches: list[Switch] = []
-        latest: dict[Author, Switch] = {}
+        by_model: defaultdict[Author, list[Line]] = defaultdict(list)
         for line in self.lines:
-            if line.begins_switch:
-                latest[line.request.target] = Switch(line)
-                self.switches.append(latest[line.request.target])
-            elif switch := latest.get(line.request.target):
-                switch.later.append(line)
+            by_model[line.request.target].append(line)
+        self.models, self.totals = {target: Totals(own) for target, own in by_model.items()}, Totals()
+        for totals in self.models.values():
+            self.totals.add(totals)
+        switches = (switch for own in by_model.values() for switch in _switches(own))
+        self.switches = sorted(switches, key=lambda switch: switch.first.number)
 
     def as_json(self) -> Json:
         switches = [
@@ -142,21 +187,24 @@ class Conversation:
 class Summary:
     def __init__(
         self,
-        ledger: dict[str, list[LoggedRequest]],
+        latest_first: Iterable[tuple[str, list[LoggedRequest]]],
         prices: Prices,
         shifts: Mapping[str, Sequence[Shift]] | None = None,
     ) -> None:
-        conversations = (
-            Conversation(name, requests, prices, (shifts or {}).get(name, ())) for name, requests in ledger.items()
-        )
-        self.conversations = sorted(conversations, key=lambda conversation: conversation.last_used, reverse=True)
-        lines = [line for conversation in self.conversations for line in conversation.lines]
-        by_model: dict[Author, list[Line]] = {}
-        for line in lines:
-            by_model.setdefault(line.request.target, []).append(line)
-        self.totals = Totals(lines)
-        self.models = {target: Totals(own) for target, own in by_model.items()}
-        self.handoffs = handoffs.tallies(line.request for line in lines)
+        """Only the conversations that a page charts keep their lines."""
+        self.conversations: list[Conversation] = []
+        self.totals, self.models = Totals(), defaultdict[Author, Totals](Totals)
+        after_switches: list[LoggedRequest] = []
+        for name, requests in latest_first:
+            conversation = Conversation(name, requests, prices, (shifts or {}).get(name, ()))
+            self.totals.add(conversation.totals)
+            for target, totals in conversation.models.items():
+                self.models[target].add(totals)
+            after_switches += [request for request in requests if request.handoff_counts]
+            if len(self.conversations) >= CHARTED:
+                conversation.lines, conversation.models = [], {}
+            self.conversations.append(conversation)
+        self.handoffs = handoffs.tallies(after_switches)
 
     def prices_to_fill_in(self) -> str:
         """A template of a prices file for the unpriced models. Its rates are null, so it is refused until filled in."""
@@ -176,8 +224,23 @@ class Summary:
 
 def hit_rate(lines: list[Line]) -> float | None:
     usages = [line.request.usage for line in lines if line.request.usage and reports_cache(line.request)]
-    prompt = sum(usage.prompt for usage in usages)
-    return round(sum(usage.cache_read for usage in usages) / prompt, 4) if prompt else None
+    return _share(sum([usage.cache_read for usage in usages]), sum([usage.prompt for usage in usages]))
+
+
+def _share(part: int, whole: int) -> float | None:
+    return round(part / whole, 4) if whole else None
+
+
+def _total(usages: list[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*usages, strict=True)))
+
+
+def _switches(own: list[Line]) -> Iterator[Switch]:
+    """`own` has one model's lines."""
+    starts = [index for index, line in enumerate(own) if line.begins_switch]
+    for start, end in pairwise([*starts, len(own)]):
+        first, *later = own[start:end]
+        yield Switch(first, len(later), (hit_rate([first]), hit_rate(later)))
 
 
 def _place(line: Line) -> Json:
@@ -204,11 +267,15 @@ def _lines(requests: list[LoggedRequest], prices: Prices | None) -> Iterable[Lin
 
 def _price(line: Line, usage: Usage, prices: Prices, last_pruned: LoggedRequest | None) -> None:
     request = line.request
-    costs = [(author, prices.cost(author, used, request.time)) for author, used in request.billed]
-    line.unpriced = tuple(author for author, cost in costs if cost is None)
+    costs = []
+    for author, used in request.billed:
+        if (cost := prices.cost(author, used, request.time)) is None:
+            line.unpriced += (author,)
+        else:
+            costs.append(cost)
     if line.unpriced:
         return
-    own, *others = (cost or 0.0 for _, cost in costs)
+    own, *others = costs
     line.cost = own + sum(others)
     if line.tokens_removed or request.move:
         unpruned = savings.unpruned_usage(request, usage, last_pruned)

@@ -68,7 +68,7 @@ def switches(conversation: Conversation) -> Rows:
             phrases.author(switch.first.request.target),
             str(switch.first.number),
             *map(phrases.percent, switch.hit_rates),
-            str(len(switch.later)),
+            str(switch.later),
         ]
         for switch in conversation.switches
     ]

@@ -1,11 +1,13 @@
 """What a request costs: the user's own prices first, then the list that ships with genai-prices. Never online."""
 
 import glob
+from bisect import bisect_left
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache
+from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -17,9 +19,12 @@ from wireprune.settings.typed import AsTyped
 from wireprune.support.errors import UserError
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, ModelPrice
 
 type _Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
+type _Tiers = tuple[list[int], list[Rates | None]]
+
+_TIERS: dict[int, tuple["ModelPrice", _Tiers]] = {}  # by id, since a price is unhashable; holding it keeps its id
 
 
 class Rates(NamedTuple):
@@ -58,11 +63,15 @@ class _Override(AsTyped):
 class Prices:
     def __init__(self, overrides: dict[str, Rates] | None = None) -> None:
         self._overrides = {key.strip().lower(): rates for key, rates in (overrides or {}).items()}
+        self._own_rates = cache(self._override)
 
     def rates(self, target: Author, prompt: int, time: float) -> Rates | None:
+        return self._own_rates(target) or _listed_rates(target, prompt, time)
+
+    def _override(self, target: Author) -> Rates | None:
         names = (target.model.lower(), f"{target.provider} {target.model}".lower())
         own = (rates for key, rates in self._overrides.items() if fnmatchcase(names[" " in key], key))
-        return next(own, None) or _listed_rates(target, prompt, time)
+        return next(own, None)
 
     def cost(self, target: Author, usage: Usage, time: float) -> float | None:
         rates = self.rates(target, usage.prompt, time)
@@ -105,11 +114,24 @@ def _listed_rates(target: Author, prompt: int, time: float) -> Rates | None:
     """
     if not (model := _listed_model(target)):
         return None
+    starts, rates = _tiers(model.get_prices(datetime.fromtimestamp(time, UTC)))
+    return rates[bisect_left(starts, prompt)]
+
+
+def _tiers(listed: "ModelPrice") -> _Tiers:
+    """The prompt sizes past which a price changes, and the rates before, between and after them."""
+    if id(listed) not in _TIERS:
+        prices = {key: price for key, price in vars(listed).items() if price is not None and key.endswith("_mtok")}
+        starts = sorted({tier.start for price in prices.values() for tier in getattr(price, "tiers", ())})
+        _TIERS[id(listed)] = listed, (starts, [_rates_at(prices, prompt) for prompt in (*starts, inf)])
+    return _TIERS[id(listed)][1]
+
+
+def _rates_at(prices: dict[str, Any], prompt: float) -> Rates | None:
     known = {}
-    for key, price in vars(model.get_prices(datetime.fromtimestamp(time, UTC))).items():
-        if price is not None and key.endswith("_mtok"):
-            passed = [tier.price for tier in getattr(price, "tiers", ()) if prompt > tier.start]
-            known[key.removesuffix("_mtok")] = float(passed[-1] if passed else getattr(price, "base", price))
+    for key, price in prices.items():
+        passed = [tier.price for tier in getattr(price, "tiers", ()) if prompt > tier.start]
+        known[key.removesuffix("_mtok")] = float(passed[-1] if passed else getattr(price, "base", price))
     return Rates.of(known) if "input" in known else None
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from wireprune.model.history import Author
 from wireprune.reports import changes, phrases, tables
 from wireprune.reports.page.chart import Chart, Point
-from wireprune.reports.summary import Line, Summary
+from wireprune.reports.summary import CHARTED, Line, Summary
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import printable
 from wireprune.wire.tokens import BYTES_PER_TOKEN
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from wireprune.reports.replay import Played, Replay
 
 _COLOURS = 8  # as many as style.css has
-_MAX_CHARTS, _MAX_ROWS, _MAX_REQUESTS = 12, 60, 300
+_MAX_ROWS, _MAX_REQUESTS = 60, 300
 _MAX_REQUEST_CHARACTERS, _MAX_PAGE_CHARACTERS = 100_000, 1_000_000
 _MARKUP_CHARACTERS = 100  # what a block costs besides its text
 
 
 def of_stats(summary: Summary) -> str:
-    charted = [(c, Chart([_reported_point(line) for line in c.lines])) for c in summary.conversations[:_MAX_CHARTS]]
+    charted = [(c, Chart([_reported_point(line) for line in c.lines])) for c in summary.conversations[:CHARTED]]
     return _render("stats.html", summary.models, summary=summary, charted=charted)
 
 
