@@ -61,6 +61,9 @@ CASES = {
     "gemini's bad call in chat": ("chat", events(chat("function_call_filter: MALFORMED_FUNCTION_CALL")), "server"),
     "minimax's error after its name": ("chat", events(chat(name="MiniMax AI"), LIMITED), "rate"),
     "minimax's error to messages": ("anthropic", json.dumps(LIMITED), "rate"),
+    "minimax's refusal": ("chat", events({"choices": None, "base_resp": {"status_code": 1026}}), None),
+    "z.ai's refusal": ("chat", events(chat("sensitive")), None),
+    "z.ai's lost connection": ("chat", events(chat("network_error")), "server"),
     "minimax's flagged input": ("chat", events(chat("stop") | {"input_sensitive": True}), None),
     "openrouter's native refusal": ("chat", events(chat("error", "PROHIBITED_CONTENT")), None),
     "litellm's empty reply": ("chat", events(chat("stop", provider_specific_fields={"refusal": None})), "server"),
@@ -111,3 +114,15 @@ def test_geminis_bare_error_after_content_moves_the_next_request(wire):
     chunks = [events(gemini(text="I will")).encode(), json.dumps(SPENT, indent=2).encode() + b"\n"]
     assert ask(wire, "gemini", Answer(200, {}, chunks)) == b"".join(chunks)
     assert wire.rows("SELECT cause FROM cooldowns") == [("quota",)]
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case[0] == "chat" and "data:" in case[1]])
+def test_a_translated_targets_failure_is_read_alike(wire, name):
+    _, text, cause = CASES[name]
+    chat_target = {"model": "first", "dialect": "chat", "url": "https://gateway.test/v1"}
+    targets = {"first": chat_target, "last": {"model": "last", "dialect": "anthropic"}}
+    shifting(wire, targets=targets, fallback=[{"use": ["first", "last"]}])
+    answers = [Answer(529, {}, [b"{}"]), Answer(200, {}, [text.encode()]), Answer(401, {}, [b"{}"])]
+    url, request = REQUESTS["anthropic"]
+    wire.exchange(url, {}, json.dumps(request | {"stream": True}).encode(), lambda *_: answers.pop(0))
+    assert len(answers) == (0 if cause else 1)

@@ -77,7 +77,7 @@ class _StreamedCall:
         return {**self.node, "function": {"name": self.name, "arguments": "".join(self.fragments)}}
 
 
-def _stop_reason(event: Json, choice: Json) -> str:
+def stop_reason(event: Json, choice: Json) -> str:
     """MiniMax and OpenRouter may tell of a refusal on policy only beside an ordinary `finish_reason`."""
     if event.get("input_sensitive") or event.get("output_sensitive"):
         return "sensitive"
@@ -111,7 +111,7 @@ class ChatReply(ReplyBuilder):
                 self.raw_usage.update(as_object(usage))
             is_whole = choice.get("message") and "delta" not in choice  # Azure streams filter results with neither
             if choice.get("finish_reason") or is_whole:
-                self.finish(_stop_reason(event, choice))
+                self.finish(stop_reason(event, choice))
         if usage := event.get("usage") or ("x_groq" in event and child(event, "x_groq").get("usage")):
             self.raw_usage.update(as_object(usage))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from wireprune.catalog import models
+from wireprune.catalog.failures import stop_kind
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string, without
 from wireprune.translation.codecs import openai
@@ -13,14 +14,15 @@ from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.base import FILLER
-from wireprune.wire.dialects.chat import ChatReply
+from wireprune.wire.dialects.chat import ChatReply, stop_reason
 from wireprune.wire.dialects.gemini import NO_SIGNATURE
+from wireprune.wire.errors import is_error
 
 _REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_opaque")
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _JOINED_DETAILS = ("text", "summary", "thinking")
 _BESIDE_CALLS = ("extra_content", "provider_specific_fields")  # where hosts put Gemini's signatures
-_STOP_REASONS: dict[str, StopReason] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+_STOP_REASONS: dict[str, StopReason] = {"length": "length", "model_length": "length"}
 
 
 def write_prompt(prompt: Prompt, profile: Profile) -> Json:
@@ -118,7 +120,7 @@ class Reader(ReplyReader):
         self._counts = ChatReply()
 
     def take(self, event: Json) -> None:
-        if event.get("error"):
+        if event.get("error") or (("base_resp" in event or not event.get("choices")) and is_error(event)):
             return self._fail(event)
         choice = next((choice for choice in children(event, "choices") if not choice.get("index")), {})
         if usage := child(event, "usage") or child(choice, "usage") or child(child(event, "x_groq"), "usage"):
@@ -126,11 +128,12 @@ class Reader(ReplyReader):
             self.usage = self._counts.usage()
             self.reasoning_tokens = number(child(usage, "completion_tokens_details"), "reasoning_tokens")
         self._take_delta(child(choice, "delta", "message"))
-        reason = string(choice, "finish_reason")
-        if reason in ("error", "insufficient_system_resource") or choice.get("error"):
+        reason = stop_reason(event, choice) if choice.get("finish_reason") else ""
+        kind = stop_kind(reason, is_empty=False) if reason else None
+        if kind == "server" or choice.get("error"):
             self._fail(choice if choice.get("error") else f"it stopped with the reason {reason}")
         elif reason or ("message" in choice and "delta" not in choice):
-            self.stop_reason = _STOP_REASONS.get(reason, "end")
+            self.stop_reason = "refusal" if kind == "policy" else _STOP_REASONS.get(reason, "end")
             self._end_calls(only_whole=True)
         return None
 
