@@ -2,5 +2,5 @@
 
 from wireprune.gateway import call
 
-assert call.HOLD_S <= 10
-call.HOLD_S = 0.1
+assert call.KEEP_ALIVE_S <= 10
+call.KEEP_ALIVE_S = 0.1

@@ -22,7 +22,7 @@ from wireprune.shifting.outages import SHORT_WAIT_S
 from wireprune.wire.errors import UpstreamError
 
 MAX_ATTEMPTS, MAX_VIEWS = 12, 8  # for one request, and for one target
-_KEPT_FOR_ASKED = 3  # attempts: the planned view twice, and then the agent's own request
+_KEPT_FOR_ASKED = 3  # attempts reserved for the asked model: the planned view twice, then the agent's own request
 _UNRELATED_TO_VIEW = ("rate", "quota", "overload", "network", "stall", "authentication")
 
 
@@ -32,7 +32,7 @@ class Attempt(NamedTuple):
     target: Destination
     repair: Repair | None
     error: UpstreamError
-    tests_guess: bool = False
+    tests_guess: bool = False  # its view tried doing without a repair that was only a guess
     has_other_view: bool = False  # besides the planned one: a guess's, or a summary's without its additions
     is_late: bool = False  # content had gone on, or the agent had given up, so only its next request can move
     is_repeat: bool = False  # of a late failure, with no whole reply in between
@@ -40,7 +40,7 @@ class Attempt(NamedTuple):
 
     @property
     def rules_out_view(self) -> bool:
-        """A repaired view may also be too long, or make a server fail, where another view would not."""
+        """Whether another view might be answered. A repaired one may be too long, or make a server fail."""
         if self.error.kind == "invalid":
             return self.error.blames_history
         may_be_the_view = self.repair is not None or self.has_other_view or self.has_flaw
@@ -88,17 +88,19 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
         moves = options.fallbacks and (last.is_repeat or _will_last(error))
         return Try(options.fallbacks[0]) if moves else GiveUp(len(attempts) - 1)
     if not left or (error.may_have_arrived and options.has_effects):
-        return KeepWaiting() if error.is_timeout else GiveUp(_most_telling(attempts))
+        return KeepWaiting() if error.is_timeout else GiveUp(_attempt_to_report(attempts))
 
     own = [attempt for attempt in attempts if attempt.target.name == last.target.name]
     tried = {attempt.target.name for attempt in attempts}
     untried = [target for target in options.fallbacks if target.name not in tried]
     asked = next((target for target in untried if target.is_asked), None)
+    # The attempts that this target may still use, with enough left over for each untried one.
     unreserved = left - sum(_KEPT_FOR_ASKED if target is asked else 1 for target in untried)
     if last.target.is_asked:
         unreserved = max(unreserved, min(left, _KEPT_FOR_ASKED - len(own)))
 
-    if error.is_timeout and not untried and (last.target.is_asked or "" not in tried):
+    has_left_asked = not last.target.is_asked and any(attempt.target.is_asked for attempt in attempts)
+    if error.is_timeout and not untried and not has_left_asked:
         return KeepWaiting()
     has_fallback = bool(untried) or len(tried) > 1
     if options.refit and unreserved > 0:
@@ -117,8 +119,8 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
         return Try(last.target, last.repair, error.wait or 0.0)
 
     if not untried:
-        telling = attempts[index := _most_telling(attempts)]
-        return Try(telling.target, telling.repair) if telling.error.is_timeout else GiveUp(index)
+        reported = attempts[index := _attempt_to_report(attempts)]
+        return Try(reported.target, reported.repair) if reported.error.is_timeout else GiveUp(index)
     return Try(asked if asked and left <= _KEPT_FOR_ASKED else untried[0])
 
 
@@ -134,8 +136,8 @@ def _will_last(error: UpstreamError) -> bool:
     return error.kind in ("quota", "context") or (error.wait or 0) >= SHORT_WAIT_S
 
 
-def _most_telling(attempts: Sequence[Attempt]) -> int:
-    """The asked model's error if it has one, as without wireprune. Of its refused views, the planned one's."""
+def _attempt_to_report(attempts: Sequence[Attempt]) -> int:
+    """Picks the error for the agent: the asked model's, as without wireprune. Of refused views, the first one's."""
     overflows = [index for index, attempt in enumerate(attempts) if attempt.error.kind == "context"]
     if overflows and attempts[overflows[0]].target.name and not attempts[overflows[0]].rules_out_view:
         return overflows[0]  # a target's overflow comes first, since the agent can mend it by compacting

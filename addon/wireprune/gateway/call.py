@@ -29,7 +29,7 @@ from wireprune.support.jsonio import Json
 from wireprune.wire.errors import UpstreamError
 from wireprune.wire.parsing import Incoming
 
-HOLD_S = 8  # between keep-alives; clients give up on a silence of 10 s or more
+KEEP_ALIVE_S = 8  # clients give up on a silence of 10 s or more
 _POLL_S = 0.02  # while a local server is asked for its window
 
 
@@ -84,7 +84,7 @@ class Call:
         return [SetTimer("timeout", patience.CONNECT_S)]
 
     def connected(self) -> list[Command]:
-        """The attempt is leaving."""
+        """The attempt has its connection, so the time until a stall starts."""
         reply, shifts = self._replies[-1], self._gateway.shifts
         reply.timeout = None
         if not (self._router and shifts):
@@ -99,7 +99,7 @@ class Call:
         if status >= 300 or self._keep_alive_started or self._replies[-1].is_answer:
             return self._judge()
         self._keep_alive_started = True
-        return [SetTimer("keep-alive", HOLD_S)]
+        return [SetTimer("keep-alive", KEEP_ALIVE_S)]
 
     def data(self, chunk: bytes) -> list[Command]:
         if self.is_released:
@@ -118,7 +118,7 @@ class Call:
             if exchange := reply.exchange:
                 exchange.feed(chunk)
         except Exception:
-            with self._gateway.fail_open:  # entered only now, since it would cost as much as the reading
+            with self._gateway.fail_open:  # only here: entering it for each chunk costs as much as reading one
                 raise
         return self._downstream.pass_on(chunk)
 
@@ -177,7 +177,7 @@ class Call:
             return []
         if self.is_released:
             goes_on = name == "keep-alive" and self._replies[-1].is_translated
-            return [Write(self._replies[-1].keep_alive()), SetTimer(name, HOLD_S)] if goes_on else []
+            return [Write(self._replies[-1].keep_alive()), SetTimer(name, KEEP_ALIVE_S)] if goes_on else []
         if name == "wait" and (step := self._waiting):
             self._waiting = None
             with self._gateway.fail_open:
@@ -187,9 +187,9 @@ class Call:
             return self._time_out(self._replies[-1])
         held = self._replies[-1]
         if not (held.timeout or self._waiting) and time.monotonic() - held.heard_at > patience.STALL_S:
-            return [SetTimer("keep-alive", HOLD_S)]  # nothing will end this silence, so the agent must notice it
+            return [SetTimer("keep-alive", KEEP_ALIVE_S)]  # nothing will end this silence, so the agent must notice it
         succeeded = next(reply for reply in reversed(self._replies) if 0 < reply.status < 300)
-        return [*self._downstream.keep_alive(succeeded), SetTimer("keep-alive", HOLD_S)]
+        return [*self._downstream.keep_alive(succeeded), SetTimer("keep-alive", KEEP_ALIVE_S)]
 
     def hang_up(self) -> list[Command]:
         """The agent has gone."""
@@ -198,7 +198,7 @@ class Call:
         return [Cancel()]
 
     def _route(self, peer: PeerCheck | None) -> RoutingDecision | None:
-        """A fault here costs the shift, and not the pruning."""
+        """None if the request isn't shifted. After a fault here, it is still pruned."""
         gateway, incoming = self._gateway, self._incoming
         if not gateway.shifts or self._is_untouchable or incoming.route.endpoint.encoded:
             return None
@@ -232,7 +232,7 @@ class Call:
         prepared = pruner.prepare(incoming, repair, untouchable=self._is_untouchable, apart=apart)
         to = decision.destination if decision else Destination("", prepared.target, self._address, incoming.route)
         if to.is_asked and self.is_live:
-            self._gateway.served_windows.ask(to)  # for later requests
+            self._gateway.served_windows.ask(to)  # later requests will know the window
         if self._router:
             self._router.announce(to, len(prepared.sent) / len(prepared.given))
         if to.translates and self._router and self.keys:
@@ -251,7 +251,7 @@ class Call:
         with self._gateway.fail_open:  # after a fault of wireprune's own, the agent gets the reply as it stands
             if not reply.is_answer:
                 error = reply.error()
-                return self._after(reply, error) if error else []
+                return self._after_failure(reply, error) if error else []
             if reply.exchange:
                 reply.exchange.save()
         return self._relay(reply)
@@ -260,9 +260,9 @@ class Call:
         if self._waiting or not reply.timeout:
             return []
         if reply.is_at_work:
-            return [SetTimer("timeout", HOLD_S)]
+            return [SetTimer("timeout", KEEP_ALIVE_S)]
         with self._gateway.fail_open:
-            return self._after(reply, reply.error() or reply.timeout)
+            return self._after_failure(reply, reply.error() or reply.timeout)
         return self._relay(reply) if reply.failure else []
 
     def _release(self, reply: UpstreamReply) -> list[Command]:
@@ -274,7 +274,7 @@ class Call:
             return [*commands, *self._finish(Abort(reply.broken.message))]
         return [*commands, *self._finish(End())] if reply.has_ended else commands
 
-    def _after(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
+    def _after_failure(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         sent, may_retry = reply.sent, self.may_retry
         repairer = self._gateway.pruner if may_retry and not self._is_untouchable else None
         reply.failure = failed_attempt(reply, error, repairer)
@@ -316,7 +316,7 @@ class Call:
         return [Cancel(), *self._downstream.relay(reply, reply.failure.error)]
 
     def _ask_whole(self) -> list[Command]:
-        """The agent answers this error with its whole history."""
+        """Says that the server has lost the history, so that the agent sends all of it."""
         self.is_over = True
         return self._downstream.fail(*self._incoming.dialect.lost_history())
 

@@ -16,7 +16,7 @@ class Strikes:
         self._seen: TTLCache[Hashable, set[int]] = TTLCache(_MAX_THREADS, _KEPT_S)
 
     def add(self, context: RequestContext, model: Author, error: UpstreamError) -> bool:
-        """Returns True if it has happened before. Giving up counts only on the same history: users interrupt too."""
+        """Returns True for a repeat. A hang-up is one only on the same history, since users interrupt too."""
         parsed, body = context.parsed, context.parsed.body
         mark = hash((parsed.fields.previous_reply, body.raw[body.start : body.end])) if error.kind == "stall" else 0
         seen = self._seen.get(key := _thread(context, model), set())

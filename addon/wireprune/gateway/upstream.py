@@ -41,8 +41,8 @@ class UpstreamReply:
         self.error_body = b""  # decompressed
         self.has_ended = False
         self.broken: UpstreamError | None = None  # the connection failed, or wireprune stopped waiting
-        self.failure: Attempt | None = None  # what `next_attempt()` was told of it
-        self.timeout: UpstreamError | None = None  # what it means if the running timer fires
+        self.failure: Attempt | None = None  # set once it has been judged to have failed
+        self.timeout: UpstreamError | None = None  # the error that it gets if the timer "timeout" fires
         self.silent_since = time.monotonic()  # when it was sent, or its last chunk went on to the agent
         self.heard_at = self.silent_since  # when its last byte came, while it is held
         self._size = 0
@@ -82,7 +82,7 @@ class UpstreamReply:
         return b""
 
     def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
-        """Those that come before any other view."""
+        """Repairs that only this kind of reply needs. They are tried before any other."""
         return ()
 
     def error_reply(self, error: UpstreamError) -> ErrorReply | None:
@@ -91,7 +91,7 @@ class UpstreamReply:
 
     @property
     def is_at_work(self) -> bool:
-        """Whether it has shown content that the agent doesn't get."""
+        """Whether the model is writing something that the agent doesn't get, such as translated reasoning."""
         return False
 
     @property

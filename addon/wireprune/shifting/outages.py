@@ -14,7 +14,7 @@ def cause_of(error: UpstreamError) -> Cause:
 
 
 def cooldown_s(error: UpstreamError) -> float:
-    """A short wait that has proved too short is no guide."""
+    """A stated wait under `SHORT_WAIT_S` has been waited out in vain by now, so the default applies."""
     if error.wait is not None and error.wait >= SHORT_WAIT_S:
         return min(error.wait, _MAX_COOLDOWN_S)
     return _QUOTA_COOLDOWN_S if error.kind == "quota" else COOLDOWN_S

@@ -12,7 +12,7 @@ from wireprune.support.jsonio import Json, string
 from wireprune.wire import body as bodies
 from wireprune.wire.body import Body, Path
 from wireprune.wire.dialects import DIALECTS
-from wireprune.wire.errors import UpstreamError
+from wireprune.wire.errors import COMPOUND_NAME, UpstreamError
 
 _REFUSALS = ("invalid", "other", "server", "context", "missing")  # local servers refuse with a 500
 _LEAST_LIMIT = 512  # a lower number in an error is a status or an index
@@ -20,7 +20,6 @@ _USUAL_LIMITS = (32000, 8192, 4096)  # for a dialect that needs a limit, when th
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _OPEN_OBJECTS = ("metadata", "client_metadata", "labels", "requestMetadata")  # their keys are the agent's own data
 _NAME = re.compile(r"\w{1,64}")
-_COMPOUND = re.compile(r"_|[a-z][A-Z]")  # such a name can't be mistaken for a word of the sentence
 _MAX_DEPTH = 4
 
 
@@ -143,7 +142,7 @@ def _paths(node: Json, above: Path) -> Iterator[Path]:
 
 def _mention(path: Path, error: UpstreamError) -> int | None:
     key = path[-1]
-    if _COMPOUND.search(key):  # Google's errors spell a name in any case, and with spaces
+    if COMPOUND_NAME.search(key):  # Google's errors spell a name in any case, and with spaces
         pattern = r"\b" + "[ _]?".join(re.split(r"_|(?<=[a-z])(?=[A-Z])", key)) + r"\b"
     elif key == error.parameter and key != "type":
         pattern = rf"\b{key}\b"

@@ -37,7 +37,7 @@ _CODE_IN_MESSAGE = re.compile(r"^\[(\d{4})\]|[a-z] \((\d{4})\)$")  # as z.ai and
 _MAX_MESSAGE, _MAX_DEPTH = 20_000, 8
 _BESIDE, _QUOTES = 4, ("'", '"', "`")
 _ID = re.compile(r"\b[a-z]{2,10}_[A-Za-z0-9_-]{12,}")
-_COMPOUND = re.compile(r"_|[a-z][A-Z]")  # such a name can't be mistaken for a word of the sentence
+COMPOUND_NAME = re.compile(r"_|[a-z][A-Z]")  # such a name can't be mistaken for a word of the sentence
 _LONG_WAIT_S = 900  # a rate limit that lasts so long is a quota
 
 
@@ -126,7 +126,7 @@ def _codes(said: list[tuple[str, str]], headers: Mapping[str, str]) -> frozenset
 
 
 def _named_parameter(said: list[tuple[str, str]], fields: Json) -> str:
-    """A field that the request has. In doubt there is none, since then the agent's own view is still tried."""
+    """The request's field that the error names. In doubt none, so that the agent's own history is still tried."""
     sentences = [text for key, text in said if key not in _CODE_KEYS]
     if any(map(HISTORY.words.search, sentences)):
         return ""
@@ -135,13 +135,13 @@ def _named_parameter(said: list[tuple[str, str]], fields: Json) -> str:
     for name in (*names, *nested):
         word = re.escape(name)
         marked = rf"""^{word}\b|['"`]{word}['"`.\[]|\b{word}(:|\.\w|\[)|(parameter|field|argument|for):? {word}\b"""
-        if any(re.search(rf"\b{word}\b" if _COMPOUND.search(name) else marked, text) for text in sentences):
+        if any(re.search(rf"\b{word}\b" if COMPOUND_NAME.search(name) else marked, text) for text in sentences):
             return name
     return ""
 
 
 def _is_echo(request: bytes, match: re.Match[str]) -> bool:
-    """The request holds the words too, with what stands on one side of them. Or they stand in quotes."""
+    """Whether the error quotes these words from the request: it holds them too, with the characters on one side."""
     message, start, end = match.string, match.start(), match.end()
     before, after = message[max(0, start - _BESIDE) : start], message[end : end + _BESIDE]
     is_quoted = before.endswith(_QUOTES) and after.startswith(_QUOTES)
