@@ -57,6 +57,24 @@ def test_a_level_becomes_a_budget_below_the_limit_and_sampling_goes(shifted):
     assert not {"temperature", "top_p", "top_k"} & set(pair.sent)
 
 
+@pytest.mark.parametrize(
+    ("other", "model", "expected"),
+    [
+        ("anthropic", "claude-opus-5-6", '"output_config": {"effort": "high"}'),
+        ("anthropic", "claude-opus-4-1", '"max_tokens": 32000'),
+        ("anthropic", "claude-opus-4-5", '"budget_tokens": 48000'),
+        ("anthropic", "glm-5", '"budget_tokens": 24000'),
+        ("gemini", "gemini-3-pro", '"thinkingLevel": "HIGH"'),
+        ("gemini", "gemini-2.5-flash", '"thinkingBudget": 24576'),
+        ("responses", "gpt-4o", '"store": false, "max_output_tokens": 16384, "tools"'),
+    ],
+)
+def test_the_highest_effort_and_limit_stay_within_what_each_model_takes(shifted, other, model, expected):
+    pair = shifted("chat", other, model=model)
+    pair.post(max_tokens=None, max_completion_tokens=235_929, reasoning_effort="max")
+    assert expected in json.dumps(pair.sent)
+
+
 def test_a_temperature_of_zero_reaches_a_target_that_is_not_asked_to_think(shifted):
     pair = shifted("gemini", "chat", **MISTRAL)
     pair.post(generationConfig={"temperature": 0})

@@ -20,26 +20,28 @@ class TranslatedDialect(Row):
     tool_name: re.Pattern[str]
     media: re.Pattern[str]
     linked_media: re.Pattern[str] = _NOTHING
+    budgets: bool = False
+    can_ban_parallel_calls: bool = True
     stop_sequences: int | None = None
-    foreign_paths: re.Pattern[str] = _NOTHING
+    binary_paths: re.Pattern[str] = _NOTHING
     bound_fields: tuple[str, ...] = ()
     bound_items: tuple[str, ...] = ()
 
 
-class Parameters(Row):
+class Defaults(Row):
     dialect: str = ""
     model: AnyCase = re.compile("")
     max_output: int = 32_000
-    efforts: tuple[str, ...] = ()
     thinks: bool = True
+    takes_effort: bool = True
     samples: bool = True
     limit_field: str = "max_tokens"
 
 
 TRANSLATED = {row.name: row for row in rows("translation.toml", "dialect", TranslatedDialect)}
-_PARAMETERS = rows("translation.toml", "parameters", Parameters)
+_DEFAULTS = rows("translation.toml", "defaults", Defaults)
 
 
 @lru_cache(256)
-def parameters_of(target: Author) -> Parameters:
-    return next(row for row in _PARAMETERS if row.dialect in ("", target.dialect) and row.model.search(target.model))
+def defaults_of(target: Author) -> Defaults:
+    return next(row for row in _DEFAULTS if row.dialect in ("", target.dialect) and row.model.search(target.model))

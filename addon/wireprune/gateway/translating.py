@@ -19,9 +19,9 @@ from wireprune.shifting.keys import Keys
 from wireprune.store.store import Store
 from wireprune.support import jsonio
 from wireprune.support.notices import Notices
-from wireprune.translation.codecs.base import AgentError, AgentRequest
+from wireprune.translation.codecs.writer import AgentError, AgentRequest
 from wireprune.translation.profile import Profile
-from wireprune.translation.replies import ReplyTranslator, Sealing
+from wireprune.translation.replies import ReplyTranslator, SealOptions
 from wireprune.translation.requests import RequestTranslator
 from wireprune.wire.errors import UpstreamError
 
@@ -41,18 +41,20 @@ class Translations:
         # Pruning changes nothing outside the history.
         pruned = given._replace(raw=prepared.sent, end=given.end + len(prepared.sent) - len(given.raw))
         profile = Profile.of(to.author, to.route.provider, model, to.target.max_output)
-        # Thinking that is bound to one view is refused in any other. So a guess's view goes without any, and the
-        # reply's own is not kept: the unrepaired view then still holds when the guess is tested.
-        is_apart = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
+        # Claude accepts its thinking only after the history that it was written for. A guessed repair changes the
+        # history for a while, so no thinking is sent or kept meanwhile. The earlier thinking is valid again afterwards.
+        skips_thinking = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
         repair = prepared.repair or Repair()
-        unbinds = is_apart or _UNBIND in repair.steps
+        unbinds = skips_thinking or _UNBIND in repair.steps
         sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, unbinds=unbinds)
         for what in sorted(sent.left_out):
             self._notices.warn(f"{model} speaks {to.author.dialect}, so its requests go without {what}")
         if given.fields.get("safeguards"):
             self._notices.warn(f"auto mode can't approve the tool calls of {model}, so approve them yourself")
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
-        sealing = Sealing(keeps_reasoning=not is_apart, unbinds=_UNBIND in repair.known and not repair.is_guess)
+        sealing = SealOptions(
+            keeps_reasoning=not skips_thinking, unbinds=_UNBIND in repair.known and not repair.is_guess
+        )
         translator = ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden)
         body = self._fitter.fit(sent.body, to)
         send, may_be_empty = Send(to, body, prepared, exchange), patience.may_be_empty(context, to)
@@ -60,12 +62,12 @@ class Translations:
 
 
 class TranslatedReply(UpstreamReply):
-    """What it holds is already in the agent's dialect, so it is judged, recorded and released like any other reply."""
+    """A reply that is translated as it arrives. From there it is judged, recorded and released like any other."""
 
     def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices, *, may_be_empty: bool) -> None:
         super().__init__(sent, may_be_empty=may_be_empty)
         self._translator, self._notices = translator, notices
-        self._was_heard = False  # by the agent, since the last keep-alive
+        self._has_written = False  # to the agent, since the last keep-alive
         self._last_chunk_at = time.monotonic()
 
     def begin(self, status: int, fields: Fields) -> None:
@@ -91,8 +93,8 @@ class TranslatedReply(UpstreamReply):
         return written
 
     def keep_alive(self) -> bytes:
-        was_heard, self._was_heard = self._was_heard, False
-        is_needless = was_heard or self._translator.is_over or self._has_gone_silent
+        has_written, self._has_written = self._has_written, False
+        is_needless = has_written or self._translator.is_over or self._has_gone_silent
         return b"" if is_needless else self._translator.writer.keep_alive()
 
     @property
@@ -138,7 +140,7 @@ class TranslatedReply(UpstreamReply):
             cause = "its reply could not be translated after an internal error"
             self._notices.warn(f"a target failed: {cause}", error=error)
             written = translator.fail(UpstreamError("other", message=cause))
-        self._was_heard |= bool(written)
+        self._has_written |= bool(written)
         return written
 
 

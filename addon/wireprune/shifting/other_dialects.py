@@ -22,7 +22,7 @@ def obstacle(context: RequestContext, target: Target) -> str:
     if not target.url:
         return f"it speaks {target.dialect}, and the request is in {asked}, so it needs a url"
     row = TRANSLATED[asked]
-    if row.foreign_paths.search(context.address.path):
+    if row.binary_paths.search(context.address.path):
         return "a translated reply can't be written in this endpoint's binary frames"
     if parsed.incoming.route.endpoint.compacts or (context.kind == "compaction" and is_host_bound(context)):
         return "the agent asks its own host for an encrypted summary, which no other host can make"

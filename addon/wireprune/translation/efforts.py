@@ -1,7 +1,5 @@
 """One scale for how hard a model thinks, which dialects give as a word or as a budget of tokens."""
 
-from collections.abc import Sequence
-
 _BUDGETS = {"none": 0, "minimal": 1024, "low": 4096, "medium": 10_000, "high": 24_000, "xhigh": 32_000, "max": 48_000}
 LEVELS = tuple(_BUDGETS)
 
@@ -20,6 +18,6 @@ def budget(level: str, output_limit: int) -> int:
     return min(_BUDGETS[level], output_limit * 3 // 4) if output_limit else _BUDGETS[level]
 
 
-def nearest(level: str, allowed: Sequence[str]) -> str:
-    """Of two that are as near, the higher."""
-    return min(reversed(allowed), key=lambda other: abs(LEVELS.index(other) - LEVELS.index(level)))
+def common(level: str) -> str:
+    """The nearest of the three levels that nearly every model takes."""
+    return {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}.get(level, level)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from wireprune.translation.codecs.base import AgentError
+from wireprune.translation.codecs.writer import AgentError
 from wireprune.wire.dialects.base import parse_arguments
 from wireprune.wire.errors import UpstreamError
 
@@ -12,9 +12,9 @@ _TOKENS = re.compile(r"(?<![\w.-])\d[\d,]{3,10}(?![\w-])")
 _MAX_MESSAGE = 2000
 
 
-def for_agent(error: UpstreamError, said: Any, model: str) -> AgentError:
-    """`said` is the target's body or event."""
-    words = (_message_in(said) or error.message or "it gave no reply")[:_MAX_MESSAGE]
+def for_agent(error: UpstreamError, body: Any, model: str) -> AgentError:
+    """`body` is the target's error, as bytes or as a stream's event."""
+    words = (_message_in(body) or error.message or "it gave no reply")[:_MAX_MESSAGE]
     if error.kind == "context":
         counts = [int(count.replace(",", "")) for count in _TOKENS.findall(words)]
         sizes = (max(counts), min(counts)) if len(counts) == 2 else None
@@ -23,9 +23,9 @@ def for_agent(error: UpstreamError, said: Any, model: str) -> AgentError:
     return AgentError(status, f"wireprune: {model}: {words}")
 
 
-def _message_in(said: Any, depth: int = 4) -> str:
-    said = parse_arguments(said.decode(errors="replace")) if isinstance(said, bytes) else said
-    if not isinstance(said, dict) or not depth:
+def _message_in(body: Any, depth: int = 4) -> str:
+    body = parse_arguments(body.decode(errors="replace")) if isinstance(body, bytes) else body
+    if not isinstance(body, dict) or not depth:
         return ""
-    message = said.get("message")
-    return message if isinstance(message, str) else _message_in(said.get("error") or said.get("response"), depth - 1)
+    message = body.get("message")
+    return message if isinstance(message, str) else _message_in(body.get("error") or body.get("response"), depth - 1)

@@ -51,7 +51,9 @@ class PrefixCache:
 
     def find(self, owner: Hashable, tools: list[Tool], history: memoryview) -> Prefix | None:
         """The longest that the history starts with."""
-        likely = [kept for kept in self._kept if kept.owner == owner and _ends_alike(kept.segments[-1].given, history)]
+        likely = [
+            kept for kept in self._kept if kept.owner == owner and _has_same_ending(kept.segments[-1].given, history)
+        ]
         for kept in sorted(likely, key=lambda kept: kept.end, reverse=True):
             if kept.tools == tools and all(segment.given.is_in(history) for segment in kept.segments):
                 return kept
@@ -64,10 +66,10 @@ class PrefixCache:
             self._kept[prefix] = prefix
 
 
-def _ends_alike(given: ByteDigest, history: memoryview) -> bool:
+def _has_same_ending(given: ByteDigest, history: memoryview) -> bool:
     return given.end < len(history) and history[given.end - len(given.ending) : given.end] == given.ending
 
 
 def _weight(prefix: Prefix) -> int:
-    for_tools = MAX_BYTES // _MAX_HISTORIES
-    return for_tools + sum(len(segment.sent) for segment in prefix.segments)
+    overhead = MAX_BYTES // _MAX_HISTORIES  # covers the tools, and so also limits the number of prefixes
+    return overhead + sum(len(segment.sent) for segment in prefix.segments)

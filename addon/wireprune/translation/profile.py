@@ -1,12 +1,16 @@
 """What the catalogue and the settings say of one target, as its codec needs it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wireprune.catalog import models
+from wireprune.catalog.fitting import listed_fits
 from wireprune.catalog.providers import Provider
-from wireprune.catalog.translation import TRANSLATED, Parameters, TranslatedDialect, parameters_of
+from wireprune.catalog.translation import TRANSLATED, Defaults, TranslatedDialect, defaults_of
 from wireprune.model.decisions import ReasoningField
+from wireprune.model.fits import Fit
 from wireprune.model.history import Author
+
+_REFUSES_EFFORT = frozenset((Fit("drop", "effort"), Fit("budget", "thinking")))
 
 
 class Profile(NamedTuple):
@@ -18,7 +22,7 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, author: Author, host: Provider, model: str, max_output: int | None) -> "Profile":
-        rules, limit = models.rules_for(host, author), max_output or parameters_of(author).max_output
+        rules, limit = models.rules_for(host, author), max_output or defaults_of(author).max_output
         return cls(author, model, limit, rules.reasoning_field, rules.strict_order)
 
     @property
@@ -26,8 +30,17 @@ class Profile(NamedTuple):
         return TRANSLATED[self.author.dialect]
 
     @property
-    def parameters(self) -> Parameters:
-        return parameters_of(self.author)
+    def defaults(self) -> Defaults:
+        return defaults_of(self.author)
+
+    @property
+    def thinks_by(self) -> Literal["effort", "budget", ""]:
+        """How it is told how hard to think. Empty if it can't be."""
+        if not self.defaults.thinks:
+            return ""
+        if self.defaults.takes_effort and _REFUSES_EFFORT.isdisjoint(listed_fits(self.author)):
+            return "effort"
+        return "budget" if self.dialect.budgets else ""
 
     @property
     def wants_reasoning(self) -> bool:

@@ -43,7 +43,7 @@ class Omitted(NamedTuple):
 
 
 class Reasoning(NamedTuple):
-    """A target's own, in its own dialect. The agent's reasoning is never read."""
+    """A target's reasoning, in the target's dialect. Reasoning in the agent's history is never read."""
 
     native: Json
 
@@ -54,7 +54,7 @@ class Call(NamedTuple):
     arguments: Json | str  # a string for a freeform tool
     namespace: str = ""
     native: Json | None = None  # as for Text
-    spelling: str = ""  # the arguments as the target wrote them, which its cache holds
+    raw_arguments: str = ""  # the JSON as the target wrote it; any other spacing would miss its cache
 
 
 class Result(NamedTuple):
@@ -121,6 +121,6 @@ class Prompt:
 
 
 def without_reasoning(parts: Sequence[Said]) -> list[Said]:
-    """Signatures and the ids that need reasoning go too."""
+    """Also removes signatures, and the item ids that a target accepts only beside their reasoning."""
     bare = (part._replace(native=None) for part in parts if not isinstance(part, Reasoning))
     return [part for part in bare if isinstance(part, Call) or part.text]

@@ -13,7 +13,7 @@ from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
 from wireprune.translation import errors, sealing
 from wireprune.translation.codecs import codec_for
-from wireprune.translation.codecs.base import AgentError, AgentRequest
+from wireprune.translation.codecs.writer import AgentError, AgentRequest
 from wireprune.translation.events import Failure, Stop, StreamEvent, TextDelta, WholeCall
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Said, without_reasoning
@@ -25,8 +25,8 @@ from wireprune.wire.streams import Framing, framing_for
 _LAST_BYTES = 32
 
 
-class Sealing(NamedTuple):
-    keeps_reasoning: bool = True
+class SealOptions(NamedTuple):
+    keeps_reasoning: bool = True  # False seals the turn without it
     unbinds: bool = False  # the reasoning of earlier turns stays out for good
 
 
@@ -37,17 +37,17 @@ class ReplyTranslator:
         profile: Profile,
         dialect: str,
         request: AgentRequest,
-        how: Sealing,
+        options: SealOptions,
         hide_keys: Callable[[bytes], bytes],
     ) -> None:
         """`dialect` and `request` are the agent's."""
-        self.sent, self.streams, self._how = sent, request.streams, how
+        self.sent, self.streams, self._options = sent, request.streams, options
         self._profile, self._hide_keys = profile, hide_keys
         self._reader = codec_for(profile.author.dialect).reply_reader()
         self.writer = codec_for(dialect).reply_writer(request, profile.model)
         self.error: UpstreamError | None = None  # inside a reply whose status was 200
         self.is_over = False
-        self._said: object = None  # the target's own words for that error
+        self._error_body: object = None  # the target's own error, which the agent's quotes
         self._encoding = ""
         self._decompressor: Decompressor | None = None
         self._framing: Framing | None = None
@@ -98,24 +98,24 @@ class ReplyTranslator:
         self.error, self.is_over = error, True
         return self.writer.error_event(self.for_agent(error)) if self.streams else b""
 
-    def read_error(self, status: int, said: object, headers: Mapping[str, str]) -> UpstreamError:
-        self._said = said
-        return read_error(status, said, self.sent.body.raw, self.sent.body.fields, headers)
+    def read_error(self, status: int, body: object, headers: Mapping[str, str]) -> UpstreamError:
+        self._error_body = body
+        return read_error(status, body, self.sent.body.raw, self.sent.body.fields, headers)
 
     def for_agent(self, error: UpstreamError) -> AgentError:
-        told = errors.for_agent(error, self._said, self._profile.model)
+        told = errors.for_agent(error, self._error_body, self._profile.model)
         return told._replace(message=self._hide_keys(told.message.encode(errors="replace")).decode())
 
     def take_sealed(self) -> SealedTurn | None:
-        """The turn, if it has changed in a way that must be stored before the agent gets the last bytes written."""
+        """The turn so far, if it has grown. It must be stored before the agent gets the latest bytes."""
         is_due, self._is_seal_due = self._is_seal_due, False
         if not (is_due and self._minted):
             return None
-        parts = self._reader.turn() if self._how.keeps_reasoning else without_reasoning(self._reader.turn())
+        parts = self._reader.turn() if self._options.keeps_reasoning else without_reasoning(self._reader.turn())
         if parts == self._sealed_parts:  # as is usual at the end, which then needs no commit of its own
             return None
         self._sealed_parts = parts
-        return sealing.seal(sealing.OwnTurn(self._profile.author, parts, self._minted, self._how.unbinds))
+        return sealing.seal(sealing.OwnTurn(self._profile.author, parts, self._minted, self._options.unbinds))
 
     def _read(self, data: bytes) -> None:
         self._last_bytes = (self._last_bytes + data[-_LAST_BYTES:])[-_LAST_BYTES:]
@@ -139,7 +139,7 @@ class ReplyTranslator:
             case TextDelta(text) if self._is_in_text:
                 return self.writer.text(text)
             case TextDelta(text):
-                self._blank += text  # white space waits for a word, since Claude refuses a block of nothing else
+                self._blank += text  # leading white space is held back, since Claude refuses a blank text block
                 if not text.strip():
                     return b""
                 text, self._blank, self._is_in_text, self._has_content = self._blank, "", True, True

@@ -33,7 +33,7 @@ class Translated(NamedTuple):
     body: Body  # its entries are not read
     toolbox: Toolbox
     left_out: frozenset[str]  # what has only a stand-in, for a warning
-    has_reasoning: bool  # some of the target's own has gone back to it
+    has_reasoning: bool  # the body has some of the target's own reasoning
 
 
 class RequestTranslator:
@@ -49,7 +49,7 @@ class RequestTranslator:
         history, owner = memoryview(pruned.raw)[pruned.start : pruned.end], (dialect, profile, self._store.epoch())
         prefix = self._prefixes.find(owner, prompt.tools, history)
         rounds = self._read(pruned, dialect, prompt, profile, prefix)
-        if prefix and not _goes_on_from(prefix, rounds, unbinds):
+        if prefix and not _can_extend(prefix, rounds, unbinds):
             prefix, rounds = None, self._read(pruned, dialect, prompt, profile, None)
         if prefix:
             writer, known = prefix.writer.copy(), [segment.sent for segment in prefix.segments]
@@ -57,7 +57,7 @@ class RequestTranslator:
             writer, known = RoundWriter(target, profile, Toolbox(prompt.tools, profile.dialect.tool_name)), []
 
         pieces: list[bytes] = []
-        first_kept = len(rounds) if unbinds else _last_unbinding(rounds)
+        first_kept = len(rounds) if unbinds else _first_with_reasoning(rounds)
         for place in range(1 if prefix else 0, len(rounds)):  # after a prefix, the first round is empty
             round_, left = rounds[place], len(rounds) - place
             if left == _UNSETTLED_ROUNDS and pieces:
@@ -68,7 +68,7 @@ class RequestTranslator:
                 entries[-1] = target.mark_for_cache(entries[-1])
             pieces.append(jsonio.dumps(entries)[1:-1])
 
-        fitted = _fitted(replace(prompt, streams=streams), profile, writer)
+        fitted = _for_target(replace(prompt, streams=streams), profile, writer)
         left_out = writer.left_out | {f"the provider's own tool {name}" for name in prompt.server_tools}
         if fitted.stop_sequences != prompt.stop_sequences:
             left_out |= {"the stop sequences that it has no room for"}
@@ -97,24 +97,24 @@ class RequestTranslator:
                 yield turn
 
 
-def _goes_on_from(prefix: Prefix, rounds: list[Round], unbinds: bool) -> bool:
-    """Whether the rest of a history starts a round, holds all the cache markers, and agrees on the reasoning."""
-    is_unbound = unbinds or _last_unbinding(rounds) > 0
+def _can_extend(prefix: Prefix, rounds: list[Round], unbinds: bool) -> bool:
+    """Whether a cached prefix serves: it ends between rounds, before any cache marker, and has the right reasoning."""
+    is_unbound = unbinds or _first_with_reasoning(rounds) > 0
     return not rounds[0].heard and len(rounds) > _UNSETTLED_ROUNDS and prefix.is_unbound == is_unbound
 
 
-def _last_unbinding(rounds: list[Round]) -> int:
+def _first_with_reasoning(rounds: list[Round]) -> int:
     """The place of the first round whose reasoning may go back."""
     return max((place for place, each in enumerate(rounds) if any(turn.unbinds for turn in each.own)), default=0)
 
 
-def _fitted(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
-    """With the tools and instructions that the history added, and within what the target takes."""
-    parameters, forced = profile.parameters, prompt.forced_tool
-    effort = prompt.effort if parameters.thinks else ""
-    if parameters.efforts and effort not in ("", "none"):
-        effort = efforts.nearest(effort, parameters.efforts)
-    if effort not in ("", "none") or not parameters.samples:
+def _for_target(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
+    """The prompt with what the history added to it, and with only the settings that the target takes."""
+    forced, effort = prompt.forced_tool, prompt.effort if profile.thinks_by else ""
+    thinks, takes_effort = effort not in ("", "none"), profile.thinks_by == "effort"
+    if thinks and takes_effort:
+        effort = efforts.common(effort)
+    if thinks or (takes_effort and not profile.defaults.samples):
         prompt = replace(prompt, temperature=None, top_p=None, top_k=None)
     if forced:
         writer.toolbox.load([forced.name])

@@ -24,7 +24,7 @@ class OwnTurn(NamedTuple):
     author: Author
     parts: Sequence[Said]
     minted: Sequence[str]  # the id that the agent was given for each call
-    unbinds: bool = False  # it was written without the reasoning of the turns before it
+    unbinds: bool = False  # the target refused its earlier reasoning, so none from before this turn goes back
 
 
 def digest_of(minted: str) -> bytes:

@@ -2,7 +2,8 @@
 
 from wireprune.support.jsonio import Json, child, string
 from wireprune.translation import schemas
-from wireprune.translation.codecs.base import AgentError, present
+from wireprune.translation.codecs.fields import present
+from wireprune.translation.codecs.writer import AgentError
 from wireprune.translation.prompt import Content, Media, Omitted, Prompt, Tool, ToolChoice
 
 _CHOICES: dict[str, ToolChoice] = {"none": "none", "required": "required"}

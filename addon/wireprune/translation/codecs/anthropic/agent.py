@@ -7,15 +7,8 @@ from wireprune.model.requests import Usage
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string
 from wireprune.translation import efforts
-from wireprune.translation.codecs.base import (
-    AgentError,
-    AgentRequest,
-    ReplyWriter,
-    arguments_in,
-    named_event,
-    real,
-    strings,
-)
+from wireprune.translation.codecs.fields import any_number, arguments_in, strings
+from wireprune.translation.codecs.writer import AgentError, AgentRequest, ReplyWriter, named_event
 from wireprune.translation.events import Stop, WholeCall
 from wireprune.translation.prompt import (
     Call,
@@ -56,9 +49,9 @@ def read_prompt(fields: Json) -> Prompt:
         allows_parallel_calls=not choice.get("disable_parallel_tool_use"),
         output_limit=number(fields, "max_tokens"),
         effort=_effort(fields),
-        temperature=real(fields, "temperature"),
-        top_p=real(fields, "top_p"),
-        top_k=real(fields, "top_k"),
+        temperature=any_number(fields, "temperature"),
+        top_p=any_number(fields, "top_p"),
+        top_k=any_number(fields, "top_k"),
         stop_sequences=strings(fields.get("stop_sequences")),
         wants_json=bool(schema),
         output_schema=schema or None,

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts, schemas
-from wireprune.translation.codecs.base import ReplyReader, present
+from wireprune.translation.codecs.fields import present
+from wireprune.translation.codecs.reader import ReplyReader
 from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Omitted, Prompt, Reasoning, Result, Said, Text
@@ -34,7 +35,7 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
         preamble[-1] |= _MARKER
     thinking = _thinking(prompt, profile, limit)
     shape = prompt.output_schema and {"type": "json_schema", "schema": schemas.closed(prompt.output_schema)}
-    effort = prompt.effort if profile.parameters.efforts and prompt.effort != "none" else ""
+    effort = prompt.effort if profile.thinks_by == "effort" and prompt.effort != "none" else ""
     return present(
         model=profile.model,
         max_tokens=limit,
@@ -70,7 +71,7 @@ def marked(entry: Json) -> Json:
 def _thinking(prompt: Prompt, profile: Profile, limit: int) -> Json | None:
     if prompt.effort in ("", "none") or prompt.tool_choice == "required":  # Claude can't think before a forced call
         return None
-    if profile.parameters.efforts:
+    if profile.thinks_by == "effort":
         return {"type": "adaptive"}
     budget = efforts.budget(prompt.effort, limit)
     can_think = budget >= _LEAST_BUDGET and not prompt.is_in_foreign_loop

@@ -6,15 +6,8 @@ from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts
 from wireprune.translation.codecs import openai
-from wireprune.translation.codecs.base import (
-    AgentError,
-    AgentRequest,
-    ReplyWriter,
-    arguments_in,
-    data_event,
-    real,
-    strings,
-)
+from wireprune.translation.codecs.fields import any_number, arguments_in, strings
+from wireprune.translation.codecs.writer import AgentError, AgentRequest, ReplyWriter, data_event
 from wireprune.translation.events import Stop, WholeCall
 from wireprune.translation.prompt import Call, Content, Media, Message, Omitted, Prompt, Result, Role, Text
 
@@ -34,9 +27,9 @@ def read_prompt(fields: Json) -> Prompt:
         allows_parallel_calls=fields.get("parallel_tool_calls") is not False,
         output_limit=number(fields, "max_completion_tokens", "max_tokens"),
         effort=_effort(fields),
-        temperature=real(fields, "temperature"),
-        top_p=real(fields, "top_p"),
-        top_k=real(fields, "top_k"),
+        temperature=any_number(fields, "temperature"),
+        top_p=any_number(fields, "top_p"),
+        top_k=any_number(fields, "top_k"),
         stop_sequences=strings(fields.get("stop")),
         wants_json=string(shape, "type").startswith("json"),
         output_schema=child(child(shape, "json_schema"), "schema") or None,

@@ -9,7 +9,8 @@ from wireprune.catalog.failures import stop_kind
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string, without
 from wireprune.translation.codecs import openai
-from wireprune.translation.codecs.base import ReplyReader, flagged_text, object_in, present, spelled
+from wireprune.translation.codecs.fields import arguments_json, flagged_text, object_in, present
+from wireprune.translation.codecs.reader import ReplyReader
 from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
@@ -38,7 +39,7 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
         model=profile.model,
         stream=prompt.streams,
         stream_options={"include_usage": True} if prompt.streams else None,
-        **{profile.parameters.limit_field: prompt.output_limit or None},
+        **{profile.defaults.limit_field: prompt.output_limit or None},
         reasoning_effort="" if prompt.effort == "none" else prompt.effort,
         temperature=prompt.temperature,
         top_p=prompt.top_p,
@@ -88,7 +89,7 @@ def _result_text(result: Result) -> str:
 
 
 def _call(call: Call) -> Json:
-    function = {"name": call.name, "arguments": spelled(call)}
+    function = {"name": call.name, "arguments": arguments_json(call)}
     return {"id": call.id, "type": "function", "function": function, **(call.native or {})}
 
 

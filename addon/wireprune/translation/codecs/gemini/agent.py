@@ -6,16 +6,8 @@ from http import HTTPStatus
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string, without
 from wireprune.translation import efforts, schemas
-from wireprune.translation.codecs.base import (
-    JSON,
-    AgentError,
-    AgentRequest,
-    ReplyWriter,
-    arguments_in,
-    data_event,
-    real,
-    strings,
-)
+from wireprune.translation.codecs.fields import any_number, arguments_in, strings
+from wireprune.translation.codecs.writer import JSON, AgentError, AgentRequest, ReplyWriter, data_event
 from wireprune.translation.events import Stop, WholeCall
 from wireprune.translation.prompt import (
     Call,
@@ -55,9 +47,9 @@ def read_prompt(fields: Json) -> Prompt:
         forced_tool=Tool(allowed[0]) if choice == "required" and len(allowed) == 1 else None,
         output_limit=number(config, "maxOutputTokens"),
         effort=_effort(_camel(child(config, "thinkingConfig"))),
-        temperature=real(config, "temperature"),
-        top_p=real(config, "topP"),
-        top_k=real(config, "topK"),
+        temperature=any_number(config, "temperature"),
+        top_p=any_number(config, "topP"),
+        top_k=any_number(config, "topK"),
         stop_sequences=strings(config.get("stopSequences")),
         wants_json=config.get("responseMimeType") == JSON,
         output_schema=schemas.from_openapi(child(config, "responseJsonSchema", "responseSchema")) or None,
@@ -80,7 +72,7 @@ def _tool(declaration: Json) -> Tool:
 
 
 def _effort(config: Json) -> str:
-    if (tokens := real(config, "thinkingBudget")) is not None:
+    if (tokens := any_number(config, "thinkingBudget")) is not None:
         return "medium" if tokens < 0 else efforts.of_budget(tokens)  # -1 leaves it to the model
     return efforts.of_word(string(config, "thinkingLevel")) or ("medium" if config.get("includeThoughts") else "")
 

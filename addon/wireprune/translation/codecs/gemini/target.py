@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts
-from wireprune.translation.codecs.base import JSON, ReplyReader, present
+from wireprune.translation.codecs.fields import present
+from wireprune.translation.codecs.reader import ReplyReader
+from wireprune.translation.codecs.writer import JSON
 from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
@@ -12,7 +14,6 @@ from wireprune.wire.dialects.gemini import NO_SIGNATURE, GeminiReply
 
 _SIGNATURE = "thoughtSignature"
 _MODES = {"none": "NONE", "required": "ANY"}
-_LEAST_BUDGET, _MOST_BUDGET = 512, 24_576  # what all 2.5 models take
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "LANGUAGE")
 _STOP_REASONS: dict[str, StopReason] = {"STOP": "end", "MAX_TOKENS": "length"}
 
@@ -58,10 +59,10 @@ def _thinking(prompt: Prompt, profile: Profile) -> Json | None:
     """Thoughts are asked for although they are withheld, since they show that the model is at work."""
     if not prompt.effort:
         return None
-    if levels := profile.parameters.efforts:
-        return {"includeThoughts": True, "thinkingLevel": efforts.nearest(prompt.effort, levels).upper()}
+    if profile.thinks_by == "effort":
+        return {"includeThoughts": True, "thinkingLevel": efforts.common(prompt.effort).upper()}
     budget = efforts.budget(prompt.effort, prompt.output_limit)
-    return {"includeThoughts": True, "thinkingBudget": max(_LEAST_BUDGET, min(budget, _MOST_BUDGET))}
+    return {"includeThoughts": budget > 0, "thinkingBudget": budget}
 
 
 def _part(part: Said | Heard) -> Json:

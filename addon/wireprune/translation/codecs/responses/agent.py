@@ -9,7 +9,8 @@ from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts
 from wireprune.translation.codecs import openai
-from wireprune.translation.codecs.base import AgentError, AgentRequest, ReplyWriter, arguments_in, named_event, real
+from wireprune.translation.codecs.fields import any_number, arguments_in
+from wireprune.translation.codecs.writer import AgentError, AgentRequest, ReplyWriter, named_event
 from wireprune.translation.events import Stop, WholeCall
 from wireprune.translation.prompt import Call, Content, Media, Message, Omitted, Prompt, Result, Role, Text, Tool
 from wireprune.wire import readable
@@ -34,8 +35,8 @@ def read_prompt(fields: Json) -> Prompt:
         allows_parallel_calls=fields.get("parallel_tool_calls") is not False,
         output_limit=number(fields, "max_output_tokens"),
         effort=efforts.of_word(string(child(fields, "reasoning"), "effort")),
-        temperature=real(fields, "temperature"),
-        top_p=real(fields, "top_p"),
+        temperature=any_number(fields, "temperature"),
+        top_p=any_number(fields, "top_p"),
         wants_json=string(shape, "type").startswith("json"),
         output_schema=child(shape, "schema") or None,
     )

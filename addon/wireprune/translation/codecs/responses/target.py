@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from wireprune.support.jsonio import Json, child, children, number, string, without
+from wireprune.translation import efforts
 from wireprune.translation.codecs import openai
-from wireprune.translation.codecs.base import ReplyReader, flagged_text, present, spelled
+from wireprune.translation.codecs.fields import arguments_json, flagged_text, present
+from wireprune.translation.codecs.reader import ReplyReader
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.base import FILLER
@@ -27,9 +29,9 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
         model=profile.model,
         stream=prompt.streams,
         store=False,
-        include=["reasoning.encrypted_content"] if profile.parameters.thinks else None,
+        include=["reasoning.encrypted_content"] if profile.thinks_by else None,
         max_output_tokens=max(prompt.output_limit, _LEAST_LIMIT) if prompt.output_limit else None,
-        reasoning=present(effort=profile.parameters.efforts[0] if prompt.effort == "none" else prompt.effort),
+        reasoning=present(effort=efforts.common(prompt.effort)),
         temperature=prompt.temperature,
         top_p=prompt.top_p,
         text=present(format=shape),
@@ -60,7 +62,13 @@ def _item(part: Said, *, keeps_id: bool) -> Json:
         return part.native
     native = (part.native or {}) if keeps_id else without(part.native or {}, "id")
     if isinstance(part, Call):
-        return {"type": "function_call", **native, "call_id": part.id, "name": part.name, "arguments": spelled(part)}
+        return {
+            "type": "function_call",
+            **native,
+            "call_id": part.id,
+            "name": part.name,
+            "arguments": arguments_json(part),
+        }
     message = {"type": "message", **native, "role": "assistant"}
     if "id" not in native:
         return message | {"content": part.text}
