@@ -46,6 +46,10 @@ class RouteTable:
     def route(self, host: str, port: int, path: str, *, any_host: bool = False) -> Route | None:
         return self._cached_route(host, port, path.partition("?")[0], any_host)
 
+    def covers(self, host: str, port: int) -> bool:
+        """Whether any path there has a route."""
+        return self._provider(_canonical(host), port, any_host=False) is not None
+
     def _route(self, host: str, port: int, path: str, any_host: bool) -> Route | None:
         if provider := self._provider(_canonical(host.lower().rstrip(".")), port, any_host):
             path = unquote(path)

@@ -38,13 +38,11 @@ def main(args: argparse.Namespace) -> int:
         variables = trust.variables()
     except OSError as error:
         raise UserError(f"can't keep a CA in {trust.folder}: {error.strerror}") from None
-    served, wanted = (
-        discovery.gateways_at(settings.state_folder, args.port),
-        [*settings.hosts, *network.gateways(os.environ), *local_servers.expected()],
-    )
+    served = discovery.gateways_at(settings.state_folder, args.port)
+    wanted = [*settings.hosts, *network.gateways(os.environ)]
     for warning in _mismatches(served, wanted, args.port):
         print(printable(f"wireprune: warning: {warning}"), file=sys.stderr)
-    variables |= network.variables(os.environ, args.port, [*wanted, *(served or ())])
+    variables |= network.variables(os.environ, args.port, [*wanted, *local_servers.expected(), *(served or ())])
     for name, value in variables.items():
         print(_SHELLS[args.shell](name, value))
     return 0

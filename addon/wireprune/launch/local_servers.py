@@ -10,10 +10,12 @@ import socket
 import sys
 
 import psutil
+from cachetools.func import ttl_cache
 
 from wireprune.catalog.local import SERVERS, LocalServer
 
 _PROGRAM_WORDS = 3  # of a command line, as in `python -m vllm...`; later ones are a program's own arguments
+_FRESH_S = 2  # listing processes is slow, and a dev server may get many connections
 
 
 def running() -> list[str]:
@@ -25,6 +27,12 @@ def expected() -> list[str]:
     """Those that are running, and those that may be started later: an agent's variables can't be changed by then."""
     installed = (f"localhost:{server.port}" for server in SERVERS if server.command and shutil.which(server.command))
     return list(dict.fromkeys((*running(), *installed)))
+
+
+@ttl_cache(ttl=_FRESH_S)
+def is_served(port: int) -> bool:
+    """For a port that a client is connecting to: whether it is a local server's, and that server's process runs."""
+    return any(server.port == port and _has_process(server) for server in SERVERS)
 
 
 def _is_taken(port: int) -> bool:

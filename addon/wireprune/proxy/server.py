@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from mitmproxy import addons, exceptions, http, options, tls
@@ -16,6 +17,7 @@ from wireprune.catalog.routes import LOOPBACK, RouteTable, parse_host
 from wireprune.launch import discovery, local_servers, network
 from wireprune.launch.trust import Trust
 from wireprune.proxy.addon import live_hooks, tune_mitmproxy
+from wireprune.proxy.bypass import Bypass
 from wireprune.proxy.outbound import check_listeners
 from wireprune.proxy.reloading import ConfigWatcher
 from wireprune.proxy.runtime import Runtime
@@ -36,8 +38,10 @@ class Witness:
     distrusted: dict[str, None] = field(default_factory=dict)
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
+        self.note(flow.request.host, flow.request.port)
+
+    def note(self, host: str, port: int) -> None:
         if len(self.hosts) < _MAX_NOTED:
-            host, port = flow.request.host, flow.request.port
             self.hosts[host if port in (80, 443) else f"{host}:{port}"] = None
 
     requestheaders = http_connect
@@ -71,7 +75,7 @@ class Server:
         """`ca_home` and `last_good` are the CA and the settings of a server that this one replaces."""
         self.runtime, self.witness = Runtime(), Witness()
         self._flags, self._watcher = flags, ConfigWatcher(flags.config_file, self.runtime)
-        self.on_change: Callable[[], None] = lambda: None  # called when a changed config file has been applied
+        self.on_change: Callable[[], None] = lambda: None  # called when changed settings have been applied
         self._found_hosts: list[str] | None = None
         try:
             self.settings = self._read_settings()
@@ -108,13 +112,29 @@ class Server:
             check_listeners(settings := self._read_settings(), chosen.mode, chosen.listen_host)
             return settings
 
-        def applied(settings: Settings) -> None:
-            if list(chosen.allow_hosts) == _decrypted(self.settings, chosen.mode):  # or else the user has set it
-                chosen.update(allow_hosts=_decrypted(settings, chosen.mode))
-            self.settings = settings
-            self.on_change()
+        self._watcher.start(read, partial(self._adopt, chosen))
 
-        self._watcher.start(read, applied)
+    def _adopt(self, chosen: options.Options, settings: Settings) -> None:
+        """For settings that the runtime already uses."""
+        if list(chosen.allow_hosts) == _decrypted(self.settings, chosen.mode):  # or else the user has set it
+            chosen.update(allow_hosts=_decrypted(settings, chosen.mode))
+        self.settings = settings
+        self.on_change()
+
+    def _is_model_server(self, chosen: options.Options, host: str, port: int) -> bool:
+        """For a port on this machine. A local server that has started after the proxy is read from here on."""
+        self.witness.note(host, port)
+        if not (gateway := self.runtime.gateway) or gateway.routes.covers(host, port):
+            return True
+        found = f"localhost:{port}"
+        if host not in LOOPBACK or not local_servers.is_served(port) or _is_wireprune(found, self.settings):
+            return False
+        with self.runtime.fail_open():
+            settings = self.settings.model_copy(update={"hosts": [*self.settings.hosts, found]})
+            self.runtime.use(settings)
+            self._found_hosts = [*(self._found_hosts or ()), found]
+            self._adopt(chosen, settings)
+        return True
 
     def _trust(self, folder: Path) -> tuple[dict[str, str], dict[str, str | None]]:
         trust = Trust(folder, os.environ)
@@ -163,7 +183,8 @@ class Server:
             if proxy := company.https:  # only this mode sends a tunnel on through another proxy
                 upstream = f"upstream:{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
                 modes = [mode.replace("regular", upstream) if mode.startswith("regular") else mode for mode in modes]
-        master.addons.add(*addons.default_addons(), *ours, self.witness)
+        bypass = Bypass(partial(self._is_model_server, master.options))
+        master.addons.add(bypass, *addons.default_addons(), *ours, self.witness)
         decrypted = _decrypted(self.settings, modes)
         master.options.update(mode=modes, listen_host=host, listen_port=port, allow_hosts=decrypted)
         master.options.update(onboarding=False, **self._trust_options)
