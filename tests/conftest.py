@@ -5,6 +5,8 @@ import pytest
 from tests.double import Provider, serve
 from tests.rig import Wire
 
+pytest_plugins = ["tests.rig.hangs"]
+
 
 @pytest.fixture
 def provider():

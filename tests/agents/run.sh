@@ -19,4 +19,4 @@ fi
 sh tests/agents/install.sh
 PATH=$PWD/.agents/node/bin:$PATH
 exec $isolate sh -c 'ip link set lo up && exec "$@"' sh \
-    .venv/bin/python -m pytest -o addopts=--import-mode=importlib tests/agents "$@"
+    .venv/bin/python -m pytest -o addopts=--import-mode=importlib --timeout=3600 tests/agents "$@"

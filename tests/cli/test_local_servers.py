@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.rig import wireprune
+from tests.rig.watching import wait_until
 from wireprune.catalog.local import BY_PORT
 from wireprune.catalog.routes import RouteTable
 from wireprune.launch import local_servers, network
@@ -44,7 +45,7 @@ def test_a_port_that_other_programs_use_needs_the_servers_process(monkeypatch, l
     port = usual_port(monkeypatch, listener, process=re.compile(program.name))
     assert local_servers.running() == []
     with subprocess.Popen([sys.executable, program], stdin=subprocess.PIPE) as process:
-        found = local_servers.running()
+        found = wait_until(local_servers.running)  # a process has no command line in the middle of its exec
         process.communicate(b"\n")
     assert found == [f"localhost:{port}"]
 

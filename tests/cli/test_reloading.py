@@ -27,8 +27,10 @@ def save(tmp_path):
         """Saves the default config file, and waits until the log tells of it."""
         before = log().count(expected)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(config if isinstance(config, str) else json.dumps(config))
-        wait_until(lambda: log().count(expected) > before, timeout=30)
+        draft = path.with_name("draft")  # so that the proxy never reads half a file
+        draft.write_text(config if isinstance(config, str) else json.dumps(config))
+        draft.replace(path)
+        wait_until(lambda: log().count(expected) > before)
 
     return save
 

@@ -6,13 +6,13 @@ import select
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from tests.rig import ROOT, SCRIPTS, bare_environment, wireprune
+from tests.rig.watching import wait_until
 
 AGENT = [sys.executable, "-m", "tests.cli.agent_process"]
 
@@ -155,13 +155,15 @@ def test_ctrl_z_and_fg(tmp_path):
             screen += os.read(controller, 4096).decode()
         return screen
 
+    def all_go_on():
+        return psutil.STATUS_STOPPED not in {child.status() for child in psutil.Process(shell.pid).children(True)}
+
     try:
         type_and_wait("wireprune run -- sh -c 'echo rea''dy; read line; echo got$line'\n", "ready")
         for _ in range(3):
             type_and_wait("\x1a", "Stopped")
             type_and_wait("fg\n", "read line")
-            while psutil.STATUS_STOPPED in {child.status() for child in psutil.Process(shell.pid).children(True)}:
-                time.sleep(0.01)
+            wait_until(all_go_on)
         assert "Stopped" not in type_and_wait("it\n", "gotit")
     finally:
         shell.kill()

@@ -19,8 +19,10 @@ def install_codex(folder, usage):
 
 @pytest.fixture
 def daemon(tmp_path):
-    command = [sys.executable, "-c", "input()", "app-server", "--managed-daemon"]
-    with subprocess.Popen(command, env=bare_environment(tmp_path), stdin=subprocess.PIPE) as process:
+    command = [sys.executable, "-c", "print(flush=True); input()", "app-server", "--managed-daemon"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=bare_environment(tmp_path), **pipes) as process:
+        process.stdout.readline()  # it has no command line in the middle of its exec
         yield process
         process.kill()
 

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -21,12 +20,25 @@ from tests.cli.agent_process import obey_input
 begun, tell = os.pipe()
 if os.fork():
     os.close(tell)
+    os.wait()
     sys.exit(os.read(begun, 1) and 3)
 os.setsid()
 if os.fork():
     os._exit(0)
 os.write(tell, b"!")
 obey_input()
+"""
+# As sitecustomize.py, copies each report that the proxy has given to `run` to a file.
+COPY_REPORTS = """
+import os
+write = os.write
+def write_and_copy(descriptor, data):
+    written = write(descriptor, data)
+    if descriptor == 1:
+        with open(os.path.expanduser("~/reports"), "ab") as copy:
+            copy.write(data)
+    return written
+os.write = write_and_copy
 """
 
 
@@ -64,7 +76,7 @@ class Run:
 
 @pytest.fixture
 def start(server, tmp_path):
-    company = {"HTTPS_PROXY": server.proxy_url, "SSL_CERT_FILE": server.ca_file, "PYTHONPATH": str(ROOT)}
+    company = {"HTTPS_PROXY": server.proxy_url, "SSL_CERT_FILE": server.ca_file, "PYTHONPATH": f"{ROOT}:{tmp_path}"}
     runs = []
 
     def start(*arguments):
@@ -101,7 +113,7 @@ def test_the_proxy_also_stays_for_what_a_daemon_starts_later(start):
     proxy = listener_on(int(run.process.stdout.readline().split()[1]))
     wait_until(lambda: has_ended(first))
 
-    with pytest.raises(TimeoutError):
+    with pytest.raises(TimeoutError):  # no event shows that it stays; it looks every second
         wait_until(lambda: has_ended(proxy), timeout=3)
     assert run.is_answered_by("opus")
     run.end_agent()
@@ -109,7 +121,7 @@ def test_the_proxy_also_stays_for_what_a_daemon_starts_later(start):
 
 
 def test_a_process_that_dropped_the_variables_does_not_hold_the_proxy(tmp_path):
-    script = 'env -i PATH="$PATH" sleep 600 >/dev/null 2>&1 & echo $! ${HTTPS_PROXY##*:}'
+    script = """echo $(env -i PATH="$PATH" sh -c 'sleep 600 >/dev/null 2>&1 & echo $!') ${HTTPS_PROXY##*:}"""
     done = wireprune(tmp_path, "run", "sh", "-c", script)
     pid, port = map(int, done.stdout.split())
     psutil.Process(pid).kill()
@@ -129,16 +141,17 @@ def test_the_command_keeps_the_proxy_when_run_is_killed(start):
     wait_until(lambda: has_ended(proxy))
 
 
-def test_a_killed_proxy_comes_back_on_its_port_and_the_cause_is_reported(start, provider):
-    run = start(*AGENT)
+def test_a_killed_proxy_comes_back_on_its_port_and_the_cause_is_reported(start, provider, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(COPY_REPORTS)
+    run, reports = start(*AGENT), tmp_path / "reports"
     assert run.is_answered_by("gemini")
-    time.sleep(2)  # for the proxy's next report of its counts
 
     for number, target in ((signal.SIGKILL, "opus"), (signal.SIGTERM, "gemini")):
+        wait_until(lambda: '"requests": 3' in reports.read_text())
+        reports.write_text("")
         run.kill_proxy(number)
         wait_until(lambda: listener_on(run.port))
         assert run.is_answered_by(target)
-        time.sleep(2)
 
     assert run.end_agent() == 0
     death, summary = run.said.splitlines()
@@ -171,6 +184,7 @@ def test_restarts_are_bounded(start):
 def test_a_port_that_was_taken_meanwhile_is_named(start):
     run = start(*AGENT)
     run.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(run.process.pid).status() == psutil.STATUS_STOPPED)
     run.kill_proxy()
 
     with socket.create_server(("127.0.0.1", run.port)):

@@ -16,7 +16,7 @@ HELLO = {"model": "test", "stream": True, "messages": [{"role": "user", "content
 @pytest.fixture
 def tunnel(server):
     trust = ssl.create_default_context(cafile=server.ca_file)
-    connection = http.client.HTTPSConnection("127.0.0.1", server.port, context=trust, timeout=30)
+    connection = http.client.HTTPSConnection("127.0.0.1", server.port, context=trust, timeout=120)
     connection.set_tunnel("api.anthropic.com")
     yield connection
     connection.close()

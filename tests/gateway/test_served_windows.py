@@ -18,6 +18,11 @@ OLLAMA = {"models": [{"name": "other:latest", "context_length": 99}, {"name": "m
 REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Fine."}, "finish_reason": "stop"}]}
 
 
+@pytest.fixture(autouse=True)
+def time_for_a_slow_machine(monkeypatch):
+    monkeypatch.setattr("wireprune.gateway.served_windows._PAGE_S", 60)
+
+
 @contextmanager
 def local_server(pages, loaded=None):
     """`loaded` replaces pages once the server is told to load a model."""

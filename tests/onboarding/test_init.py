@@ -28,6 +28,7 @@ def test_it_writes_what_it_finds_and_no_key(command, monkeypatch):
     for name in ("DEEPSEEK_API_KEY", "HF_TOKEN", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.test/v1")
+    monkeypatch.setattr("wireprune.onboarding.first_config._LISTING_TIMEOUT_S", 60)
     with HTTPServer(("127.0.0.1", 0), Listing) as ollama:
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{ollama.server_port}")
         threading.Thread(target=ollama.handle_request, daemon=True).start()

@@ -96,12 +96,12 @@ def test_no_key(doctor, provider, monkeypatch):
 
 
 def test_a_host_that_is_down_silent_or_untrusted(doctor, server, provider, monkeypatch):
-    monkeypatch.setattr(probe, "LOCAL_S", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         local = {"provider": "ollama", "model": "qwen3", "url": f"http://127.0.0.1:{unused.getsockname()[1]}"}
         assert "host down: can't connect" in doctor("--probe", spare=local, status=1)
         unused.listen()
+        monkeypatch.setattr(probe, "LOCAL_S", 0.2)
         assert "host down: it gave no whole reply" in doctor("--probe", spare=local, status=1)
     assert server.connect_targets == []  # loopback never goes through the company's proxy
 

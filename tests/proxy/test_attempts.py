@@ -70,7 +70,7 @@ def assert_streams(reply, gate):
 
 
 def wait_for(condition):
-    wait_until(condition, timeout=20, every=0.005)
+    wait_until(condition, every=0.005)
 
 
 @every_way

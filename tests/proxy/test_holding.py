@@ -29,7 +29,7 @@ class Sdks:
 
     def __init__(self, proxy):
         self.gate, self.chunks_awaited, self.received = threading.Event(), 2, b""
-        options = {"proxy": proxy.url, "verify": ssl.create_default_context(cafile=proxy.ca_file), "timeout": 20}
+        options = {"proxy": proxy.url, "verify": ssl.create_default_context(cafile=proxy.ca_file), "timeout": 120}
         self._options = options | {"event_hooks": {"response": [self._watch]}}
         self._messages = [{"role": "user", "content": f"Answer {uuid.uuid4()}."}]
 

@@ -103,6 +103,7 @@ def test_an_unreadable_body_goes_on_with_one_warning(provider, proxy, client):
         client.send("POST", "https://api.anthropic.com/v1/messages", {}, body)
 
     assert [entry.raw for entry in provider.ledger] == [body, body]
+    proxy.wait_for_output("can't be read")
     assert proxy.output.count("can't be read: it is not valid JSON") == 1
     assert "secret" not in proxy.output
 

@@ -20,7 +20,7 @@ def test_the_agent_never_sees_the_refusal(provider, proxy, client):
 
     assert all(outcome.ok for outcome in agent.run(OPUS))
     assert [entry.status for entry in provider.ledger] == [400, 200, 200, 200]
-    assert "refused the history, so wireprune treated the turns that it had not recorded as" in proxy.output
+    proxy.wait_for_output("refused the history, so wireprune treated the turns that it had not recorded as")
     assert provider.ledger[2].usage.cache_read >= provider.ledger[1].usage.prompt
     assert agent.run(GEMINI, "And back.")[-1].ok
     assert not provider.ledger[-1].foreign_calls

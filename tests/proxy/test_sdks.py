@@ -155,5 +155,5 @@ def test_the_debug_line_has_counts_and_no_content(proxy):
     sdks.chat()
     sdks.chat()
 
-    assert "gpt-4.1: 1 turns by other models, 1 calls removed; results: 1 whole" in proxy.output
+    proxy.wait_for_output("gpt-4.1: 1 turns by other models, 1 calls removed; results: 1 whole")
     assert OUTPUT not in proxy.output

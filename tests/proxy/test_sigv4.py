@@ -43,7 +43,7 @@ def test_a_signed_request_goes_on_untouched_with_a_notice(provider, proxy, clien
 
     assert not provider.refusals
     assert len(provider.ledger[-1].foreign_calls) == 2
-    assert "are signed with SigV4, so they go on unpruned: install wireprune[aws]" in proxy.output
+    proxy.wait_for_output("are signed with SigV4, so they go on unpruned: install wireprune[aws]")
 
 
 def test_the_reply_to_a_signed_request_is_recorded(provider, proxy, client):

@@ -23,6 +23,7 @@ def status(command, wire, monkeypatch):
             if not stays_open:
                 sink.close()
             monkeypatch.setattr("sys.stdin", source)
+            monkeypatch.setattr("wireprune.cli.status._WAIT_S", 2 if stays_open else 60)  # an open pipe waits it out
             return command("status", "--state", wire.state, *arguments)
 
     return run

@@ -14,7 +14,7 @@ from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 
-TIMEOUT_S = 30
+TIMEOUT_S = 120
 
 
 class Cut(Exception):

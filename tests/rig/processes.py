@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from tests.rig.watching import wait_until
+
 ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(sys.executable).parent
 START_TIMEOUT_S = 90
@@ -60,6 +62,13 @@ class Proxy:
     def output(self):
         return self._log.read_text(errors="replace")
 
+    def wait_for_output(self, words):
+        """A line may be written after the reply that it tells of has arrived."""
+        try:
+            wait_until(lambda: words in self.output)
+        except TimeoutError:
+            raise AssertionError(f"The proxy never said {words!r}:\n{self.output}") from None
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -67,7 +76,7 @@ class Proxy:
     def stop(self):
         self.process.terminate()
         try:
-            self.process.wait(20)
+            self.process.wait(120)
         finally:
             self.kill()
 

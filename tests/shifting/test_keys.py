@@ -224,7 +224,7 @@ def test_a_local_target_is_reached_past_the_company_proxy_and_left_when_it_stops
         assert (server.connect_targets, provider.ledger) == ([], [])
 
         assert served(provider, agent, prompt="More.") == [A] * 3
-        assert "can't be reached" in proxy.output
+        proxy.wait_for_output("can't be reached")
     finally:
         client.close()
         proxy.stop()

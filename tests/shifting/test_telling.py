@@ -3,13 +3,13 @@
 import json
 import sqlite3
 import sys
-import time
 from contextlib import closing
 
 import pytest
 from mitmproxy import io
 
 from tests.rig import ROOT, Wire
+from tests.rig.watching import wait_until
 from tests.shifting.cast import TARGETS, A, B, let_pass, rule, served, shifting
 from tests.simulated import Agent
 from wireprune.store import schema
@@ -48,9 +48,8 @@ def test_every_report_gives_the_cause_and_when_it_pays(shifted, command, tmp_pat
 
 
 def test_notify_gets_its_text_as_data(shifted, tmp_path):
-    notice, deadline = tmp_path / "notice", time.monotonic() + 60
-    while not (notice.exists() and notice.read_text()) and time.monotonic() < deadline:
-        time.sleep(0.05)
+    notice = tmp_path / "notice"
+    wait_until(lambda: notice.exists() and notice.read_text())
     assert notice.read_text().startswith(f"wireprune: shift from {A} to {B} (rule {HOSTILE}; ")
 
 

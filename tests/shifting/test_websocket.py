@@ -32,7 +32,7 @@ SHIFT = {
             "key_env": "KEY",
         },
     },
-    "timeout": 2,
+    "timeout": 6,  # two tests wait this out, and every other reply must begin within it
     "rules": [
         {"name": "near", "when": "turns > 0 && model.endsWith('ruled')", "use": "mini"},
         {"name": "far", "when": "model.endsWith('moved')", "use": "far"},
