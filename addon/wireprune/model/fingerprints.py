@@ -44,6 +44,11 @@ class Fingerprint(NamedTuple):
     def content(self) -> int:
         return digest(*sorted(self.calls)) if self.calls else self.text
 
+    @property
+    def start(self) -> int:
+        """What `content` would be if the turn ended after its first call."""
+        return digest(self.calls[0]) if self.calls else self.text
+
 
 class Prompting(NamedTuple):
     """What a turn answered."""
@@ -161,16 +166,19 @@ class Hints(NamedTuple):
     placed: int  # the turn's content, with its cue and the previous turn's content
     cued: int  # the cue alone, for a turn with none before it
     paired: int  # the turn's content and the previous turn's
+    paired_starts: int  # both turns' first calls, since an interrupted agent drops a turn's later calls
     in_session: int
     distinctive: int
 
 
 def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str) -> Hints:
     content, before = said.content, previous.content if previous else None
+    has_later_calls = previous and max(len(previous.calls), len(said.calls)) > 1
     return Hints(
         placed=digest("placed", before, prompting.cue, content),
         cued=0 if previous else digest("cued", prompting.cue),
         paired=digest("paired", before, content) if previous else 0,
+        paired_starts=digest("paired", previous.start, said.start) if previous and has_later_calls else 0,
         in_session=digest("session", session, content) if session else 0,
         distinctive=digest("text", said.text) if said.length >= _DISTINCTIVE else 0,
     )

@@ -1,12 +1,14 @@
 """Two replies that say the same."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.double import Say
-from tests.rig.cast import CHAT, GEMINI, OPUS, text_on
-from tests.simulated import TARGETS, Agent, Habits, Result
+from tests.rig.cast import CHAT, GEMINI, GPT, OPUS, text_on
+from tests.simulated import TARGETS, Agent, Habits, Prompt, Result
 
-KIMI, MISTRAL = TARGETS["kimi"], TARGETS["mistral"]
+DEEPSEEK, KIMI, MISTRAL = TARGETS["deepseek"], TARGETS["kimi"], TARGETS["mistral"]
 
 
 @pytest.mark.parametrize("order", [(OPUS, KIMI), (KIMI, OPUS)])
@@ -77,3 +79,64 @@ def test_twins_with_and_without_an_agents_filler_are_told_by_their_prompts(kept,
     agent.run(asked, "Go on.")
 
     assert not provider.refusals
+
+
+@pytest.mark.parametrize("turns_between", [0, 2])
+def test_a_fork_that_is_rewound_keeps_the_first_answer_of_its_parent(turns_between, wire, provider):
+    provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}.")
+    parent = Agent(wire.send, Habits(session_header="x-session-id"))
+    parent.run(DEEPSEEK, "Go on.")
+    for number in range(turns_between):
+        parent.run(DEEPSEEK, f"Do step {number}.")
+    fork = parent.fork()
+    fork.run(GPT, "Go on.")
+    fork.rewind(len(fork.history) - 2)
+
+    assert fork.run(DEEPSEEK, "Go on.")[0].sent == provider.ledger[-1].raw
+
+
+def test_a_turn_with_its_reasoning_as_prose_is_not_taken_for_the_targets_twin(wire, provider):
+    provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}.")
+    Agent(wire.send).run(KIMI, "Go on.")
+    agent = Agent(wire.send, Habits(foreign_thinking="text"))
+    agent.run(OPUS, "Go on.")
+    agent.run(KIMI, "Now the next task.")
+
+    assert not provider.refusals
+
+
+def test_unrecorded_prose_is_not_taken_for_an_interrupted_reply_that_made_a_call(wire, provider):
+    ollama, calls = TARGETS["ollama"], [("read", {"path": "a.py"}), ("read", {"path": "b.py"})]
+
+    def breaks_off_after_a_call(*request):
+        answer = provider.handle(*request)
+        first_call = next(place for place, chunk in enumerate(answer.chunks) if b"tool_calls" in chunk)
+        return replace(answer, chunks=answer.chunks[: first_call + 1], cut=True)
+
+    agent = Agent(wire.send)
+    provider.say("Ready.")
+    agent.run(ollama, "Start.")
+    agent.prompt("Read both.")
+    provider.say("I will look at both of the files.", calls=calls)
+    wire.exchange(*agent.request(ollama), breaks_off_after_a_call)
+    provider.script = lambda _: Say("Done.", "Weighing the unrecorded turn.")
+    agent.send = provider.send
+    agent.step(ollama)
+    agent.send = wire.send
+    agent.run(TARGETS["openrouter"], "Go on.")
+
+    assert "Weighing the unrecorded turn." in text_on("assistant", wire.sent)
+
+
+@pytest.mark.parametrize("kept", [(3, 2), (3, 1), (2, 3), (1, 1)], ids=str)
+def test_a_pair_of_turns_is_known_after_compaction_though_later_calls_were_dropped(kept, wire, provider):
+    agent = Agent(wire.send, Habits(ids="drop", foreign_thinking="text"))
+    agent.prompt("Start.")
+    for turn, count in enumerate(kept):
+        provider.say("Let me look.", "Weighing.", [("read", {"path": f"{turn}/{call}.py"}) for call in range(3)])
+        whole = agent.step(TARGETS["llama"], stream=False).turn
+        agent.history[-1] = replace(whole, calls=whole.calls[:count])
+    agent.history[0] = Prompt("Summary: two rounds of reading.")
+    agent.step(TARGETS["ollama"])
+
+    assert provider.ledger[-1].calls == []

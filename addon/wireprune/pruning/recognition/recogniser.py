@@ -1,7 +1,7 @@
 """Which stored turn each turn of a history is.
 
 Each turn gathers candidates: by a key that names it; among the children of the previous turn's
-candidates; by a hint; and as the parent of the next turn's. `weighing` then chooses.
+candidates; by a hint; and as the parent of the next turn's. `scoring` then chooses.
 
 An id that was never seen in a reply may be a constant of the agent's, so it names a turn only in that turn's place.
 """
@@ -150,8 +150,9 @@ class Recogniser:
     ) -> None:
         """A match is a mere look-alike if it is in another conversation than the earlier turns, or among them."""
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
-        for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, hints.paired, hints.cued)):
-            must_be_unique = key in (hints.distinctive, hints.paired)
+        pairs = hints.paired, hints.paired_starts
+        for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, *pairs, hints.cued)):
+            must_be_unique = key in (hints.distinctive, *pairs)
             for stored in (
                 self._candidate_lookup.unique(key)
                 if must_be_unique
@@ -162,7 +163,7 @@ class Recogniser:
                 is_stock_phrase = conversations and key == hints.in_session and stored.may_be_filler
                 if is_elsewhere or is_apart or is_stock_phrase or stored.id in taken:
                     continue
-                if key == hints.paired and self._is_chance(stored, slot, following):
+                if key in pairs and self._is_chance(stored, slot, following):
                     continue
                 likeness = slot.likeness(stored)
                 if likeness is Likeness.EXACT or (likeness and not slot.fingerprint.calls):

@@ -1,7 +1,7 @@
 """Chooses among each slot's candidates.
 
 The path through them with the most evidence wins, so later turns settle a tie. Only then does the target's own turn
-go first, unless its signature is missing: agents return that to its author with the reasoning.
+go first, unless it is written as for another model: without its signature, or with its reasoning as prose.
 """
 
 from collections.abc import Iterator
@@ -71,12 +71,12 @@ class Scorer:
         score = before.score if before else _Score()
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, candidate, before)
         if not before and not stored.parent and stored.prompting.cue == slot.prompting.cue:
-            evidence += _OPENS_BOTH
+            evidence += _OPENS_BOTH + _SAME_SESSION * self._opens_fork(stored, slot)
         if is_last and len(slot.candidates) > 1:
             evidence -= self._went_another_way(stored)
         own_turns = score.own_turns
         if same_model(stored.author, self.target):
-            own_turns += -1 if slot.lacks_signature_of(stored) else 1
+            own_turns += -1 if slot.lacks_signature_of(stored) or slot.adds_to_prose_of(stored) else 1
         return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
 
     def _circumstances(self, slot: Slot, candidate: Candidate, before: _Path | None) -> int:
@@ -86,6 +86,19 @@ class Scorer:
             + _SAME_CUE * (stored.prompting.cue == prompting.cue)
             + _SAME_PROMPTING * (stored.prompting == prompting)
         )
+
+    def _opens_fork(self, first: StoredTurn, slot: Slot) -> bool:
+        """Whether this session was forked from the one that `first` opened, and so has it as its first turn too.
+
+        That shows when another candidate for the slot is in this session and descends from `first`.
+        """
+        if not self.session or first.session == self.session:
+            return False
+        rivals = (each.stored for each in slot.candidates.values() if each.stored.session == self.session)
+        turn = next((rival for rival in rivals if rival.parent), None)
+        while turn and turn.parent and turn.parent != first.id:
+            turn = self.index.by_id(turn.parent)
+        return bool(turn and turn.parent == first.id)
 
     def _went_another_way(self, stored: StoredTurn) -> bool:
         """A twin in another conversation, which went on from other results."""

@@ -49,6 +49,10 @@ class Slot:
         is_bare = not (self.fingerprint.signed or self.fingerprint.calls)
         return stored.fingerprint.signed and is_bare and any(part.kind is Kind.REASONING for part in self.parts)
 
+    def adds_to_prose_of(self, stored: StoredTurn) -> bool:
+        """Whether text stands before the stored prose. Agents put reasoning there only for a foreign turn."""
+        return len(self.text) > stored.fingerprint.length and self.likeness(stored) is Likeness.EXACT
+
     def identified_apart(self, stored: StoredTurn) -> bool:
         both = self.fingerprint.identified and stored.fingerprint.identified
         ids_optional = stored.author and facts_of(stored.author.dialect).ids_optional
@@ -62,8 +66,12 @@ class Slot:
         )
 
     def could_be(self, stored: StoredTurn) -> bool:
-        """Calls are recorded before they go on, so only prose can be missing from an unfinished reply."""
-        only_prose = not (self.fingerprint.calls or self.fingerprint.signed)
+        """Whether this may be a reply that was not recorded whole.
+
+        A call is recorded, with the prose before it, before the agent gets it. So an unfinished reply can have
+        reached the agent as other prose only if it holds no call.
+        """
+        only_prose = not (self.fingerprint.calls or self.fingerprint.signed or stored.fingerprint.calls)
         return stored.origin is Origin.UNREADABLE_REPLY or (stored.origin is Origin.UNFINISHED_REPLY and only_prose)
 
     def as_turn(self, chosen: Candidate | None) -> Turn:
