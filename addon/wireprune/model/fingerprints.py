@@ -169,6 +169,7 @@ class Hints(NamedTuple):
     paired_starts: int  # both turns' first calls, since an interrupted agent drops a turn's later calls
     in_session: int
     distinctive: int
+    filler_after: int = 0  # see `filler_key`
 
 
 def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str) -> Hints:
@@ -182,6 +183,11 @@ def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None,
         in_session=digest("session", session, content) if session else 0,
         distinctive=digest("text", said.text) if said.length >= _DISTINCTIVE else 0,
     )
+
+
+def filler_key(previous: Fingerprint) -> int:
+    """The hint of an agent's filler after a turn with calls. It links the turns on the filler's two sides."""
+    return digest("filler after", previous.start)
 
 
 def _is_signature(signature: str) -> bool:

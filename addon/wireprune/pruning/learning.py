@@ -96,6 +96,8 @@ def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | New
             # A short id in a history may be the agent's hash of one that repeats.
             keys = frozenset(key for part in turn.parts for key in fingerprints.sure_keys(part, short_ids=False))
             hints = fingerprints.hints(turn.fingerprint, turn.prompting, previous, prepared.parsed.session)
+            if previous and previous.calls and not (turn.fingerprint.calls or turn.fingerprint.signed):
+                hints = hints._replace(filler_after=fingerprints.filler_key(previous))
             yield turn, NewTurn(Origin.HISTORY, turn.fingerprint, turn.prompting, keys, hints)
         previous = turn.fingerprint
 

@@ -95,11 +95,14 @@ def test_a_fork_that_is_rewound_keeps_the_first_answer_of_its_parent(turns_betwe
     assert fork.run(DEEPSEEK, "Go on.")[0].sent == provider.ledger[-1].raw
 
 
-def test_a_turn_with_its_reasoning_as_prose_is_not_taken_for_the_targets_twin(wire, provider):
+@pytest.mark.parametrize("is_rewound", [False, True])
+def test_a_turn_with_its_reasoning_as_prose_is_not_taken_for_the_targets_twin(is_rewound, wire, provider):
     provider.script = lambda seen: Say("Done.", f"Weighing {seen.token()}.")
     Agent(wire.send).run(KIMI, "Go on.")
     agent = Agent(wire.send, Habits(foreign_thinking="text"))
     agent.run(OPUS, "Go on.")
+    if is_rewound:
+        agent.fork().run(OPUS, "Try another task.")
     agent.run(KIMI, "Now the next task.")
 
     assert not provider.refusals
@@ -138,5 +141,19 @@ def test_a_pair_of_turns_is_known_after_compaction_though_later_calls_were_dropp
         agent.history[-1] = replace(whole, calls=whole.calls[:count])
     agent.history[0] = Prompt("Summary: two rounds of reading.")
     agent.step(TARGETS["ollama"])
+
+    assert provider.ledger[-1].calls == []
+
+
+@pytest.mark.parametrize("names", [("llama", "ollama"), ("gemini", "mistral")], ids=["recorded", "sent"])
+def test_a_pair_of_turns_is_known_after_compaction_with_a_filler_on_one_side_only(names, wire, provider):
+    author, target = (TARGETS[name] for name in names)
+    agent = Agent(wire.send, Habits(ids="replace", foreign_thinking="drop"))
+    for turn in range(2):
+        agent.prompt(f"Read file {turn}.")
+        provider.say("Let me look.", calls=[("read", {"path": f"{turn}.py"})])
+        agent.step(author)
+    agent.history[0] = Prompt("Summary: two rounds of reading.")
+    agent.step(target)
 
     assert provider.ledger[-1].calls == []

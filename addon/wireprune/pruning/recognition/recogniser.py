@@ -103,12 +103,15 @@ class Recogniser:
         frontier, previous = ([after], after.fingerprint) if after else ([], None)
         beyond_filler: list[StoredTurn] = []
         taken: set[int] = set()
+        last_calls: Fingerprint | None = None  # the previous turn, or the one before a filler, if it made calls
         for slot, following in zip_longest(slots, slots[1:]):
             parents = frontier + beyond_filler
             misplaced = _offer_unproven(slot, parents, is_first=slot is slots[0]) if slot.unproven else set()
             if not slot.candidates and not self._offer_children(slot, parents):
                 conversations = {stored.conversation for stored in frontier}
                 self._offer_hints(slot, previous, following, conversations, taken | misplaced if misplaced else taken)
+                if last_calls and not slot.candidates:
+                    self._offer_across_filler(slot, last_calls, following, conversations, taken | misplaced)
             if (may_be_filler := _may_be_filler(slot)) and following:
                 following.filler = slot
             if found := [candidate.stored for candidate in slot.candidates.values()]:
@@ -116,6 +119,8 @@ class Recogniser:
                 frontier = found
             if len(found) == 1:
                 taken.update(slot.candidates)
+            if not (may_be_filler and previous and previous.calls):
+                last_calls = slot.fingerprint if slot.fingerprint.calls else None
             previous = slot.fingerprint
 
     def _offer_children(self, slot: Slot, parents: list[StoredTurn]) -> bool:
@@ -173,6 +178,24 @@ class Recogniser:
             if key == hints.placed and any(c.evidence == Likeness.EXACT for c in slot.candidates.values()):
                 return
 
+    def _offer_across_filler(
+        self, slot: Slot, before: Fingerprint, following: Slot | None, conversations: set[int], taken: set[int]
+    ) -> None:
+        """Finds a pair of turns that has an agent's filler between them in only one of the history and the map."""
+        found = []
+        for filler in self._candidate_lookup.unique(fingerprints.filler_key(before)):
+            found += self._index.children(filler.id)
+        if slot.filler:
+            hints = fingerprints.hints(slot.fingerprint, slot.prompting, before, self._session)
+            for key in filter(None, (hints.paired, hints.paired_starts)):
+                found += self._candidate_lookup.unique(key)
+        for stored in found:
+            is_elsewhere = conversations and stored.conversation not in conversations
+            if is_elsewhere or stored.id in taken or slot.signed_apart(stored) or slot.identified_apart(stored):
+                continue
+            if slot.likeness(stored) is Likeness.EXACT and not self._is_chance(stored, slot, following):
+                slot.offer(stored, Likeness.EXACT, "content")
+
     def _is_chance(self, stored: StoredTurn, slot: Slot, following: Slot | None) -> bool:
         """Many conversations make the same two calls in a row. Those differ in their prose, or in what comes next."""
         if slot.worded_apart(stored):
@@ -190,6 +213,10 @@ class Recogniser:
                 guess = _GUESS if as_many_calls or slot.could_be(stored) else 0
                 if evidence := slot.likeness(stored) or guess:
                     slot.offer(stored, evidence, "a later turn")
+                elif slot.fingerprint.calls and stored.may_be_filler and stored.parent:  # this history lacks the filler
+                    earlier = self._index.by_id(stored.parent)
+                    if earlier and slot.likeness(earlier) is Likeness.EXACT:
+                        slot.offer(earlier, Likeness.EXACT, "a later turn")
             parents = {c.stored.parent for c in slot.candidates.values() if c.stored.parent} or parents
 
 

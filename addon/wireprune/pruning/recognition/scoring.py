@@ -76,7 +76,9 @@ class Scorer:
             evidence -= self._went_another_way(stored)
         own_turns = score.own_turns
         if same_model(stored.author, self.target):
-            own_turns += -1 if slot.lacks_signature_of(stored) or slot.adds_to_prose_of(stored) else 1
+            is_reworded = slot.adds_to_prose_of(stored)
+            evidence -= is_reworded  # as much as `_went_another_way` takes from a rival that was rewound
+            own_turns += -1 if is_reworded or slot.lacks_signature_of(stored) else 1
         return _Path(_Score(evidence, own_turns, stored.id), slot, candidate, before)
 
     def _circumstances(self, slot: Slot, candidate: Candidate, before: _Path | None) -> int:
