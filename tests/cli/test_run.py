@@ -204,7 +204,7 @@ def test_it_will_not_record_into_another_kind_of_file(tmp_path):
     [
         (["--", "no-such-program"], 127, "can't run no-such-program"),
         ([], 1, "name the command to run"),
-        (["--set", "mode=trim", "true"], 1, "wireprune_mode: Input should be 'elide', 'keep', 'drop' or 'off'"),
+        (["--set", "mode=trim", "true"], 1, "the option 'mode': it must be 'elide', 'keep', 'drop' or 'off'"),
         (["--set", "mdoe=off", "true"], 1, "mdoe"),
     ],
 )

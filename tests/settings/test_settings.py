@@ -85,16 +85,19 @@ def test_a_value_as_people_type_it(name, typed, meant, tmp_path):
     [
         ('{"mdoe": "off"}', "'mdoe' in .*no such setting"),
         ('{"mode": "trim"}', "'mode' in .*not 'trim'"),
-        ('{"threshold": "6k"}', "'threshold' in .*integer.*not '6k'"),
-        ('{"threshold": 6000.5}', "'threshold' in .*integer"),
-        ('{"head": "1,500"}', "'head' in .*integer"),
+        ('{"threshold": "6k"}', "'threshold' in .*whole number.*not '6k'"),
+        ('{"threshold": 6000.5}', "'threshold' in .*whole number"),
+        ('{"head": "1,500"}', "'head' in .*whole number"),
         ('{"keep_whole": true}', "'keep_whole' in .*can't be true"),
-        ('{"debug": "maybe"}', "'debug' in .*boolean"),
-        ('{"state": 5}', "'state' in .*string"),
-        ('{"keep_whole": -1}', "'keep_whole' in "),
+        ('{"debug": "maybe"}', "'debug' in .*true or false"),
+        ('{"state": 5}', "'state' in .*text, in quotes, not 5"),
+        ('{"keep_whole": -1}', "'keep_whole' in .*0 or more, not -1"),
+        ('{"head": null}', "whole number.*not null"),
+        ('{"expire_days": 99999}', "36,500 or less"),
+        ("[" * 2000, "nested too deep"),
         ('{"head": 6000}', r"head \(6000\) plus tail \(500\)"),
         ('{"hosts": ["a.test=nobody"]}', "'hosts' in .*'nobody' is not one of"),
-        ('{"styles": ["gpt*"]}', "'styles' in "),
+        ('{"styles": ["gpt*"]}', "'styles' in .*MODEL=STYLE, where STYLE is one of auto, "),
         ('{"mode": "off", "mode": "drop"}', "'mode' is set twice"),
         ('{"mode": "off"\n"head": 1}', "not valid JSON.*line 2"),
         ("\n", "is empty"),
@@ -106,6 +109,13 @@ def test_a_mistake_in_the_file_is_named(text, message, tmp_path):
 
     with pytest.raises(exceptions.OptionsError, match=message):
         configured(f"wireprune_config={path}")
+
+
+def test_a_file_in_another_encoding_is_named(tmp_path):
+    (path := tmp_path / "config.json").write_text(TEXT, "cp1252")
+
+    with pytest.raises(UserError, match="is not in UTF-8"):
+        loading.load(str(path), {})
 
 
 def test_a_named_file_must_exist(tmp_path):

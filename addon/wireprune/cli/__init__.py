@@ -37,6 +37,11 @@ def _dispatch(arguments: list[str]) -> int:
             # Options may stand between a command's other words. After those of `run`, all is the agent's.
             parse = command.parse_args if name == "run" else command.parse_intermixed_args
             return int(module.main(parse(arguments[1:])))
+    if arguments[:1] == ["help"]:
+        return _dispatch([*arguments[1:2], "--help"])
+    misplaced = next((word for word in arguments if word in _COMMANDS), None)
+    if misplaced and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version"):
+        parser.error(f"options go after the command, as in: wireprune {misplaced} {arguments[0].partition('=')[0]} ...")
     if parser.parse_args(arguments).version:
         from importlib.metadata import version
 

@@ -1,6 +1,7 @@
 """The flags that give settings, for every subcommand."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 def add_settings(parser: argparse.ArgumentParser, *, traffic: bool = False) -> None:
     group = parser.add_argument_group("settings")
+    # Every flag but --config is shorthand for a --set, so all of them add NAME=VALUE to one list.
     assigns: dict[str, Any] = {"dest": "assignments", "default": []}
     group.add_argument("--config", default="", metavar="FILE", help="a JSON file of settings")
     group.add_argument("--set", action="append", metavar="NAME=VALUE", help="one setting, such as mode=drop", **assigns)
@@ -52,6 +54,15 @@ def assignments_of(args: argparse.Namespace) -> "Assignments":
     from wireprune.settings.loading import Assignments
 
     return Assignments.parse(args.config, args.assignments)
+
+
+def prices_file(args: argparse.Namespace, settings: "Settings") -> Path:
+    """The file that `shift.prices` names, or else the one beside the config file, which may be missing."""
+    from wireprune.settings.loading import prices_beside
+    from wireprune.support import places
+
+    named = settings.shift.prices
+    return places.typed_path(named) if named else prices_beside(assignments_of(args).config_file)
 
 
 def settings_of(args: argparse.Namespace) -> "Settings":

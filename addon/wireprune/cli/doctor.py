@@ -7,7 +7,7 @@ import argparse
 import os
 import socket
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -21,6 +21,7 @@ from wireprune.launch import discovery, network
 from wireprune.launch.trust import Trust
 from wireprune.onboarding.checks import Finding, check_targets
 from wireprune.settings import Settings
+from wireprune.settings.loading import Assignments
 from wireprune.shifting.setup import ShiftSetup
 from wireprune.store import upkeep
 from wireprune.support.errors import UserError
@@ -35,42 +36,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    has_failed = False
+    for subject, finding in _findings(args):
+        show(one_line(f"{finding.verdict:6}{subject:8}{finding.text}"))
+        has_failed |= finding.verdict == "FAIL"
+    return int(has_failed)
+
+
+def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
     given = common.assignments_of(args)
-    settings = Settings(state=given.overrides.get("state", ""))
-
-    def config() -> str:
-        nonlocal settings
-        try:
-            settings = given.settings()
-        except UserError as error:
-            raise UserError(f"{error}. Correct that, or remove it to get the default") from None
-        # This checks the rules and the prices. A dry run loads no key: each has its own line below.
-        ShiftSetup(settings.shift.model_copy(update={"dry_run": True}), RouteTable(settings.hosts), Notices())
-        path = given.config_file
-        return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
-
-    checks: dict[str, Callable[[], str]] = {
-        "config": config,
-        "state": lambda: _state(settings),
-        "CA": lambda: _authority(Trust(settings.state_folder, os.environ)),
-        "port": lambda: _port(settings, args.port),
-        "network": lambda: _outbound_proxy(args.port),
-    }
-    failures = 0
-    for name, check in checks.items():
-        try:
-            show(f"ok    {name:8}{check()}")
-        except (UserError, OSError) as error:
-            show(f"FAIL  {name:8}{error}")
-            failures += 1
-    show(f"ok    {'hosts':8}{_hosts(settings)}")
-    if args.probe and not settings.shift.is_on and not failures:
-        show(f"FAIL  {'probe':8}there is no target to try. Name one with --fallback, or run `wireprune init`")
-        failures += 1
+    try:
+        settings, is_read = given.settings(), True
+    except UserError as error:
+        settings, is_read = Settings(state=given.overrides.get("state", "")), False  # for the checks that need no more
+        yield "config", Finding("FAIL", f"{error}. Correct that, or remove it to get the default")
+    else:
+        yield "config", _checked(lambda: _config(given, settings))
+    yield "state", _checked(lambda: _state(settings))
+    yield "CA", _checked(lambda: _authority(Trust(settings.state_folder, os.environ)))
+    yield "port", _checked(lambda: _port(settings, args.port))
+    yield "network", _checked(lambda: _outbound_proxy(args.port))
+    if not is_read:
+        yield "hosts", Finding("note", "they can't be listed or tried until the config is corrected")
+        return
+    yield "hosts", Finding("ok", _hosts(settings))
+    if args.probe and not settings.shift.is_on:
+        yield "probe", Finding("FAIL", "there is no target to try. Name one with --fallback, or run `wireprune init`")
     for finding in _targets(settings, args):
-        show(one_line(f"{finding.verdict:6}{'target':8}{finding.text}"))
-        failures += finding.verdict == "FAIL"
-    return int(failures > 0)
+        yield "target", finding
+
+
+def _checked(check: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", check())
+    except (UserError, OSError) as error:
+        return Finding("FAIL", str(error))
+
+
+def _config(given: Assignments, settings: Settings) -> str:
+    # This checks the rules and the prices. A dry run loads no key: each target has its own line for that.
+    ShiftSetup(settings.shift.model_copy(update={"dry_run": True}), RouteTable(settings.hosts), Notices())
+    path = given.config_file
+    return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 
 
 def _hosts(settings: Settings) -> str:

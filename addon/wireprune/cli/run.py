@@ -38,8 +38,10 @@ def main(args: argparse.Namespace) -> int:
         status = supervisor.supervise(command, os.environ | variables)
     except OSError as error:
         restarter.finish()
-        _say([f"wireprune: can't run {command[0]}: {error.strerror}"])
-        return 127 if isinstance(error, FileNotFoundError) else 126
+        is_missing = isinstance(error, FileNotFoundError)
+        advice = ". Install it, or give its full path; a shell alias can't be run" if is_missing else ""
+        _say([f"wireprune: can't run {command[0]}: {error.strerror}{advice}"])
+        return 127 if is_missing else 126
     _say(_summary(command[0], restarter.finish(), restarter))
     return supervisor.exit_like(status)
 

@@ -8,8 +8,8 @@ from wireprune.cli import common
 from wireprune.reports import page, phrases, tables
 from wireprune.reports.summary import Conversation, Summary
 from wireprune.settings import prices
-from wireprune.settings.loading import PRICES_FILE
 from wireprune.store import ledger, shifts
+from wireprune.support import places
 from wireprune.support.errors import UserError
 from wireprune.support.terminal import Style, Styled, printable, show, table
 
@@ -21,14 +21,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write them as one self-contained page")
     parser.add_argument(
-        "--prices", type=Path, metavar="FILE", help="your own prices; default: prices.json beside the config file"
+        "--prices",
+        type=Path,
+        metavar="FILE",
+        help="your own prices; default: shift.prices, or the prices.json beside the config",
     )
     common.add_settings(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    folder, prices_file = common.settings_of(args).state_folder, _prices_file(args)
-    price_list = prices.load(prices_file) if args.prices or prices_file.exists() else prices.Prices()
+    settings = common.settings_of(args)
+    folder = settings.state_folder
+    prices_file = places.typed_path(args.prices) if args.prices else common.prices_file(args, settings)
+    is_named = args.prices or settings.shift.prices
+    price_list = prices.load(prices_file) if is_named or prices_file.exists() else prices.Prices()
     summary = Summary(ledger.latest_first(folder, args.conversation), price_list, shifts.overview(folder).shifts)
     if not summary.conversations and args.conversation is not None:
         raise UserError(f"no request of conversation {args.conversation!r} is recorded in {folder}")
@@ -43,10 +49,6 @@ def main(args: argparse.Namespace) -> int:
     if args.html:
         print(printable(f"Wrote {args.html}"), file=sys.stderr)
     return 0
-
-
-def _prices_file(args: argparse.Namespace) -> Path:
-    return Path(args.prices or common.assignments_of(args).config_file.with_name(PRICES_FILE)).expanduser()
 
 
 def _show_summary(summary: Summary, prices_file: Path, *, in_full: bool) -> None:

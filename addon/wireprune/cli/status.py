@@ -4,14 +4,12 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from wireprune.catalog.agents import STATUS_SESSION_KEYS
 from wireprune.cli import common
 from wireprune.reports.shifts import in_force
 from wireprune.reports.status import Status, nothing_seen
 from wireprune.settings import Settings, prices
-from wireprune.settings.loading import PRICES_FILE
 from wireprune.store import ledger, shifts
 from wireprune.support import jsonio
 from wireprune.support.errors import UserError
@@ -31,19 +29,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings, name = common.settings_of(args), args.conversation
+    settings = common.settings_of(args)
     folder = settings.state_folder
     if args.all:
         return _show_all(args, settings)
-    found = ledger.read_current(folder, name := _session_on_stdin()) if name is None else ledger.read(folder, name)
+    asked_for = _session_on_stdin() if args.conversation is None else args.conversation
+    found = ledger.read_current(folder, asked_for) if args.conversation is None else ledger.read(folder, asked_for)
     status = None
-    for name, requests in found.items():
+    if found:
+        [(name, requests)] = found.items()
         overview = shifts.overview(folder, name)
         # Prices take a tenth of a second to load. An agent knows its own cost, except while another model answers.
         needs_cost = args.json or in_force(overview.shifts.get(name, ()))
         status = Status(name, requests, overview, _prices(args, settings) if needs_cost else None)
     if args.json:
-        print(json.dumps(status.as_json() if status else nothing_seen(name)))
+        print(json.dumps(status.as_json() if status else nothing_seen(asked_for)))
     else:
         show(one_line(f"wireprune: {status.as_line() if status else 'no request seen yet'}"))
     return 0
@@ -66,7 +66,7 @@ def _show_all(args: argparse.Namespace, settings: Settings) -> int:
 
 def _prices(args: argparse.Namespace, settings: Settings) -> prices.Prices | None:
     """A wrong prices file takes the cost away, and leaves the rest of the status."""
-    path = Path(settings.shift.prices or common.assignments_of(args).config_file.with_name(PRICES_FILE)).expanduser()
+    path = common.prices_file(args, settings)
     try:
         return prices.load(path) if settings.shift.prices or path.exists() else prices.Prices()
     except UserError as error:

@@ -32,6 +32,7 @@ HOSTED_S, LOCAL_S = 45, 180  # a local server may have to load the model first
 _MAX_REPLY, _MAX_QUOTED = 2**22, 200
 _ABOUT_TOOLS = re.compile(r"\btool|function.call", re.IGNORECASE)
 _ABOUT_MODEL = re.compile(r"\bmodel|模型", re.IGNORECASE)
+_LIBRARY_CODES = re.compile(r"^\[(Errno|WinError|SSL)[^]]*\] | \(_ssl\.c:\d+\)$")
 _NO_TOOLS = "Agents need tool calls, so choose another model, or turn them on in the server"
 
 
@@ -65,7 +66,7 @@ class Prober:
             advice = "Start the server" if is_local else "Check its url, your network and HTTPS_PROXY"
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 advice = "If your company has its own CA, name that file in SSL_CERT_FILE"
-            return f"host down: can't connect ({error}). {advice}"
+            return f"host down: can't connect ({_LIBRARY_CODES.sub('', str(error))}). {advice}"
         except httpx2.TimeoutException:
             return f"host down: it gave no whole reply within {seconds} s. Try again later"
         except httpx2.HTTPError:
@@ -129,7 +130,7 @@ def _cause(target: Target, error: UpstreamError, keys: Keys) -> str:
         return f"no credit ({detail}). Add credit with the provider, or wait until its limit resets"
     if error.kind == "rate":
         return f"no credit for now: it limits your rate ({detail}). Try again in a minute"
-    is_refusal = error.kind not in ("overload", "server")
+    is_refusal = error.kind not in ("overload", "server")  # the host works, and objects to the request
     if error.kind != "missing" and _ABOUT_TOOLS.search(said):  # llama.cpp says this with a 500
         return f"no tool calls ({detail}). {_NO_TOOLS}"
     if error.kind == "missing" or (is_refusal and (_ABOUT_MODEL.search(said) or target.model in said)):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
-from wireprune.settings.loading import PRICES_FILE
+from wireprune.settings.loading import prices_beside
 from wireprune.shifting.setup import ShiftSetup
 from wireprune.support.errors import UserError
 from wireprune.support.notices import logger
@@ -52,7 +52,7 @@ class ConfigWatcher:
             previous = stamps
 
     def _stamps(self) -> tuple[_Stamp, _Stamp]:
-        return _stamp(self.path), _stamp(self.path.with_name(PRICES_FILE))
+        return _stamp(self.path), _stamp(prices_beside(self.path))
 
     def _prepare(self) -> None:
         try:

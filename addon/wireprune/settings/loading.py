@@ -1,32 +1,23 @@
 """Settings from the config file and from flags."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from wireprune.settings import problems
 from wireprune.settings.schema import Settings
 from wireprune.settings.shift import Fallback, Rule, ShiftSettings, Target
-from wireprune.settings.typed import nearest, read_json
+from wireprune.settings.typed import read_json
 from wireprune.support import places
 from wireprune.support.errors import UserError
 
 PREFIX = "wireprune_"
-PRICES_FILE = "prices.json"
 FALLBACK = "fallback"  # a flag and an option, but no setting of its own: it replaces the fallback inside `shift`
 _SHIFT_PARTS: dict[object, type[BaseModel]] = {"targets": Target, "rules": Rule, "fallback": Fallback}
-_PLAIN_WORDS = {
-    "missing": "it is missing; add it",
-    "model_type": "it must be an object, in braces",
-    "dict_type": "it must be an object, in braces",
-    "list_type": "it must be a list, in square brackets",
-    "tuple_type": "it must be a list, in square brackets",
-    "string_type": "it must be text, in quotes",
-    "too_short": "it is empty; put something in it, or remove it",
-}
 
 
 class Assignments(NamedTuple):
@@ -57,59 +48,64 @@ class Assignments(NamedTuple):
 
     @property
     def config_file(self) -> Path:
-        return Path(self.config).expanduser() if self.config else places.config_file()
+        return _config_file(self.config)
 
     def settings(self, *, allow_mitm_options: bool = False) -> Settings:
         for assignment in self.others:
             if not allow_mitm_options or assignment.startswith(PREFIX):
                 name = assignment.partition("=")[0]
-                raise UserError(f"{name!r}: {_no_such_setting(name.removeprefix(PREFIX), Settings)}")
+                raise UserError(f"{name!r}: {problems.no_such_setting(name.removeprefix(PREFIX), Settings, FALLBACK)}")
         return load(self.config, self.overrides)
 
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:
     """Reads the config file and applies the overrides. Only the default config file may be missing."""
-    path = Path(config).expanduser() if config else places.config_file()
+    path = _config_file(config)
     stored = read_object(path, "config file") if config or path.exists() else {}
     flags = {name: value for name, value in overrides.items() if name != FALLBACK}
     try:
         settings = Settings.model_validate(stored | flags)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            key = str(problem["loc"][0]) if problem["loc"] else ""
-            where = PREFIX + key if key in flags else f"{key!r} in {path}" if key else "settings"
-            problems.append(f"{where}: {_shift_reason(problem) if key == 'shift' else _reason(key, problem)}")
-        raise UserError("; ".join(problems)) from None
-    return _with_prices(_with_fallback(settings, overrides.get(FALLBACK, [])), path.with_name(PRICES_FILE))
+        raise UserError("; ".join(_explained(problem, path, flags) for problem in error.errors())) from None
+    return _with_prices(_with_fallback(settings, overrides.get(FALLBACK, [])), prices_beside(path))
+
+
+def prices_beside(config_file: Path) -> Path:
+    return config_file.parent / "prices.json"
+
+
+def _config_file(given: str) -> Path:
+    return places.typed_path(given) if given else places.config_file()
+
+
+def _explained(problem: ErrorDetails, path: Path, flags: Container[str]) -> str:
+    if not problem["loc"]:
+        return problems.reason(problem)
+    key = str(problem["loc"][0])
+    where = f"the option {key!r}" if key in flags else f"{key!r} in {path}"
+    return f"{where}: {_shift_reason(problem) if key == 'shift' else _reason(key, problem)}"
 
 
 def _reason(key: str, problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         if key in ShiftSettings.model_fields:
             return f'it belongs inside "shift", as in {{"shift": {{"{key}": ...}}}}'
-        return _no_such_setting(key, Settings)
-    if problem["type"] == "value_error":
-        return problem["msg"].removeprefix("Value error, ")
-    return f"{problem['msg']}, not {problem['input']!r}"
+        return problems.no_such_setting(key, Settings)
+    reason = problems.reason(problem)
+    return reason if problem["type"] == "value_error" else f"{reason}, not {_as_written(problem['input'])}"
+
+
+def _as_written(value: object) -> str:
+    return repr(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _shift_reason(problem: ErrorDetails) -> str:
     """It quotes no value, since that might be a key."""
     steps = problem["loc"][1:]
-    place = "".join(f"entry {step + 1}: " if isinstance(step, int) else f"{step}: " for step in steps)
-    if problem["type"] == "extra_forbidden":
-        owner = _SHIFT_PARTS[steps[0]] if len(steps) > 1 else ShiftSettings
-        return place + _no_such_setting(str(steps[-1]), owner)
-    if problem["type"] == "string_pattern_mismatch":
-        is_header = steps[-1] == "key_header"
-        return place + f"it must be {'the name of a header' if is_header else 'one line of 1 to 200 characters'}"
-    return place + _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-
-
-def _no_such_setting(name: str, owner: type[BaseModel]) -> str:
-    known = [field.alias or name for name, field in owner.model_fields.items()]
-    return f"no such setting.{nearest(name, known)} There are {', '.join(known)}"
+    if problem["type"] != "extra_forbidden":
+        return problems.place(steps) + problems.reason(problem)
+    owner = _SHIFT_PARTS[steps[0]] if len(steps) > 1 else ShiftSettings
+    return problems.place(steps) + problems.no_such_setting(str(steps[-1]), owner)
 
 
 def _with_fallback(settings: Settings, names: list[str]) -> Settings:
@@ -138,7 +134,9 @@ def read_object(path: Path, what: str) -> dict[str, Any]:
         stored = read_json(raw, json.detect_encoding(raw))
     except OSError as error:
         raise UserError(f"can't read the {what} {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except UnicodeError:
+        raise UserError(f"the {what} {path} is not in UTF-8. Save it again with that encoding") from None
+    except ValueError as error:
         raise UserError(f"the {what} {path} is not valid JSON: {error}") from None
     if not isinstance(stored, dict):
         raise UserError(f"the {what} {path} must contain one JSON object, in braces")

@@ -14,6 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from wireprune.catalog.providers import provider_row
 from wireprune.model.history import Author
 from wireprune.model.requests import Usage
+from wireprune.settings import problems
 from wireprune.settings.loading import read_object
 from wireprune.settings.typed import AsTyped
 from wireprune.support.errors import UserError
@@ -85,11 +86,7 @@ def load(path: Path) -> Prices:
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"{key!r}: " for key in problem["loc"])
-        reason = (
-            "it should be an object"
-            if problem["type"] == "model_type"
-            else problem["msg"].removeprefix("Value error, ")
-        )
+        reason = "there is no such price" if problem["type"] == "extra_forbidden" else problems.reason(problem)
         raise UserError(
             f'in the prices file {path}, {where}{reason}; the form is {{"MODEL": {{"input": 3, "output": 15}}}} in '
             "dollars for a million tokens, with cache_read, cache_write and cache_write_1h if they differ"

@@ -5,17 +5,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self, cast, get_args
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from wireprune.catalog.routes import parse_host
 from wireprune.model.decisions import Style
 from wireprune.settings.shift import ShiftSettings
-from wireprune.settings.typed import TIDY_RULE, AsTyped
+from wireprune.settings.typed import TIDY_RULE, AsTyped, matching
 from wireprune.support import places
 
 _MAX_NAME = 256
 StyleSetting = Literal["auto", Style]
-_STYLE_RULE = f"^.+=({'|'.join(get_args(StyleSetting))})$"
+_STYLES = get_args(StyleSetting)
+_STYLE_RULE = matching(f".+=({'|'.join(_STYLES)})", f"MODEL=STYLE, where STYLE is one of {', '.join(_STYLES)}")
 INSTRUCTION_TOOLS = (
     *("skill", "activate_skill"),
     *("todo", "todowrite", "todoread", "todo_write", "write_todos", "taskcreate", "taskupdate", "taskget", "tasklist"),
@@ -38,7 +39,7 @@ class Settings(AsTyped):
         default="auto",
         description="Send other models' calls as text (inline, record) or as calls (native). auto: by the model.",
     )
-    styles: list[Annotated[str, StringConstraints(pattern=_STYLE_RULE), TIDY_RULE]] = Field(
+    styles: list[Annotated[str, _STYLE_RULE, TIDY_RULE]] = Field(
         default=[], description="MODEL=STYLE for particular target models. MODEL is a glob; the first match wins."
     )
     instruction_tools: list[str] = Field(
@@ -78,15 +79,24 @@ class Settings(AsTyped):
             parse_host(host)
         return hosts
 
+    @field_validator("state")
+    @classmethod
+    def _state_is_a_path(cls, state: str) -> str:
+        places.typed_path(state)
+        return state
+
     @model_validator(mode="after")
     def _trimming_shortens(self) -> Self:
         if self.head + self.tail > self.threshold:
-            raise ValueError(f"head ({self.head}) plus tail ({self.tail}) is more than threshold ({self.threshold})")
+            raise ValueError(
+                f"head ({self.head}) plus tail ({self.tail}) is more than threshold ({self.threshold}). "
+                "Lower head or tail, or raise threshold"
+            )
         return self
 
     @property
     def state_folder(self) -> Path:
-        return Path(self.state).expanduser().absolute() if self.state else places.state_folder()
+        return places.typed_path(self.state).absolute() if self.state else places.state_folder()
 
     def style_for(self, model: str) -> StyleSetting:
         rules = (rule.rpartition("=") for rule in self.styles)

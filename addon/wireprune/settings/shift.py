@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from wireprune.model.shifts import OUTAGES, Outage
-from wireprune.settings.targets import SHORT_FORM, Name, Target, split_name
+from wireprune.settings.targets import Name, Target, short_form_for, split_name
 from wireprune.settings.typed import ANY_CASE, TRIMMED, AsTyped, Command, nearest, read_json
 
 __all__ = ["Fallback", "Rule", "ShiftSettings", "Target"]
@@ -88,8 +88,10 @@ class ShiftSettings(AsTyped):
         if name in self.targets:
             return ""
         if "/" not in name:
-            known = ", ".join(self.targets) or "none"
-            return f"which is not in targets ({known}).{nearest(name, self.targets)} Use one of those, or {SHORT_FORM}"
+            if not self.targets:
+                return f"which is not in the config's targets. Write it as {short_form_for(name)}"
+            known, similar = ", ".join(self.targets), nearest(name, self.targets)
+            return f"which is not in targets ({known}).{similar} Use one of those, or {short_form_for(name)}"
         try:
             split_name(name)
         except ValueError as error:

@@ -8,15 +8,15 @@ import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from wireprune.catalog.endpoints import ENDPOINTS
 from wireprune.catalog.presets import PRESET_BY_NAME, PRESETS, Preset
 from wireprune.catalog.routes import LOOPBACK
 from wireprune.catalog.shifting import surplus_ending
-from wireprune.settings.typed import ANY_CASE, TRIMMED, AsTyped, Command, nearest
+from wireprune.settings.typed import ANY_CASE, TRIMMED, AsTyped, Command, matching, nearest
 
-type Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$"), TRIMMED]
+type Name = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "one line of 1 to 200 characters"), TRIMMED]
 
 SHORT_FORM = "PROVIDER/MODEL, such as deepseek/deepseek-v4-pro or ollama/qwen3"
 _ANY_ADDRESS = ("", "0.0.0.0", "::")  # where a server listens, which is no address to connect to
@@ -29,7 +29,7 @@ class Target(AsTyped):
     url: Annotated[str, TRIMMED] = ""
     key_env: Annotated[str, TRIMMED] = ""
     key_command: Command = ()
-    key_header: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$"), TRIMMED] = "authorization"
+    key_header: Annotated[str, matching(r"[A-Za-z][A-Za-z0-9-]*", "the name of a header"), TRIMMED] = "authorization"
     max_output: int | None = Field(default=None, gt=0)
     context_window: int | None = Field(default=None, gt=0)
     plain: bool | None = None  # None: the catalogue decides, by the model's name
@@ -66,7 +66,7 @@ class Target(AsTyped):
     @classmethod
     def _names_a_variable(cls, name: str) -> str:
         if name and not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise ValueError("it must be the name of an environment variable, not the key itself")
+            raise ValueError("it must be the name of an environment variable, with no $, and not the key itself")
         return name
 
     @model_validator(mode="after")
@@ -90,7 +90,7 @@ class Target(AsTyped):
         if urlsplit(self.url).path:
             raise ValueError("beside a provider, the url is only the server's address, such as http://localhost:9000")
         if not self.url:
-            moved_address(preset)
+            moved_address(preset)  # raises if the variable is wrong, so that `speaking` never does
 
     @property
     def has_key(self) -> bool:
@@ -122,11 +122,17 @@ def split_name(name: str) -> dict[str, str]:
     provider, _, model = (part.strip() for part in name.partition("/"))
     preset = _preset(provider.lower())
     if not model:
-        raise ValueError(f"no model is named after {preset.name}/. Write {SHORT_FORM}")
+        raise ValueError(f"no model is named after {preset.name}/. Write {short_form_for(preset.name)}")
     if not re.fullmatch(r"[^\x00-\x1f\x7f-\x9f,]{1,200}", model):
         raise ValueError("a model's name has no comma, and at most 200 characters. Name each target by itself")
-    moved_address(preset)
+    moved_address(preset)  # raises if the variable is wrong
     return {"provider": preset.name, "model": model}
+
+
+def short_form_for(typed: str) -> str:
+    """The form of a name, with an example. For a provider's name alone, the example is one of its models."""
+    preset = PRESET_BY_NAME.get(typed.lower())
+    return f"PROVIDER/MODEL, as in {preset.name}/{preset.suggests or 'MODEL'}" if preset else SHORT_FORM
 
 
 def moved_address(preset: Preset) -> str:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
 
 
 class AsTyped(BaseModel):
@@ -14,6 +14,7 @@ class AsTyped(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _tidy(cls, value: Any, info: ValidationInfo) -> Any:
+        """Switches and choices may be in any case, and one text may stand for a list of one."""
         kind = cls.model_fields[str(info.field_name)].annotation
         is_switch = bool in (kind, *get_args(kind))
         if isinstance(value, bool) and not is_switch:
@@ -42,14 +43,30 @@ ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 type Command = Annotated[tuple[str, ...], BeforeValidator(lambda it: shlex.split(it) if isinstance(it, str) else it)]
 
 
+def matching(pattern: str, form: str) -> AfterValidator:
+    """Checks text against a pattern. The error describes the form in words, and never quotes the text."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"it must be {form}")
+        return text
+
+    return AfterValidator(check)
+
+
 def read_json(text: str | bytes, encoding: str | None = None) -> Any:
     """JSON that may have comments and trailing commas. Raises ValueError, which names the line."""
     import json5  # only now, since most runs have no config file
 
     try:
         return json5.loads(text, encoding=encoding, object_pairs_hook=_checked_object)
+    except RecursionError:
+        raise ValueError("its brackets are nested too deep") from None
     except ValueError as error:
-        raise ValueError(re.sub(r"^<string>:(\d+) ", r"line \1: ", str(error))) from None
+        if not (found := re.fullmatch(r"<string>:(\d+) (.*)", str(error), re.DOTALL)):
+            raise
+        advice = "Look for a missing comma, quote or bracket there, or just before"
+        raise ValueError(f"line {found[1]}: {found[2]}. {advice}") from None
 
 
 def _checked_object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -59,7 +76,7 @@ def _checked_object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"{key!r} is set twice")
         # JSON5 drops a backslash that escapes nothing, so C:\Users\me would silently become another path.
         texts = value if isinstance(value, list) else [value]
-        if any(isinstance(text, str) and re.match(r"[A-Z]:[^\\/ ]", text) for text in texts):
+        if any(isinstance(text, str) and re.match(r"[A-Z]:[^\\/ ]|[a-z]:[A-Z\x00-\x1f]", text) for text in texts):
             raise ValueError(f"the Windows path in {key!r} needs / or \\\\ in place of each \\")
         found[key] = value
     return found

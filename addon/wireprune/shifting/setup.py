@@ -1,7 +1,6 @@
 """The `shift` setting, checked and made ready once for all requests."""
 
 import os
-from pathlib import Path
 
 from wireprune.catalog.routes import RouteTable
 from wireprune.settings import prices
@@ -9,6 +8,7 @@ from wireprune.settings.shift import ShiftSettings
 from wireprune.shifting.keys import Keys
 from wireprune.shifting.notifier import Notifier
 from wireprune.shifting.rules import Conditions
+from wireprune.support import places
 from wireprune.support.notices import Notices
 
 
@@ -20,7 +20,7 @@ class ShiftSetup:
         """
         self.settings, self.routes, self.notices = settings, routes, notices
         self.conditions = Conditions(settings.rules)
-        self.prices = prices.load(Path(settings.prices).expanduser()) if settings.prices else prices.Prices()
+        self.prices = prices.load(places.typed_path(settings.prices)) if settings.prices else prices.Prices()
         # Targets that only `wireprune shift to` can reach may never be used, so their keys don't hold up the start.
         targets = {} if settings.dry_run else settings.all_targets
         self.keys = Keys(targets, os.environ, required=settings.used_names, earlier=keys)

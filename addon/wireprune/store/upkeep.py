@@ -74,7 +74,7 @@ def check(folder: Path) -> int:
         if file.exists() and not os.access(file, os.W_OK):
             raise UserError(f"{file} is read-only. Run `chmod 600` on it")
     if shutil.disk_usage(folder).free < _ROOM_NEEDED:
-        raise UserError(f"the disk that holds {folder} is full. Make room, or choose another folder with --state")
+        raise UserError(f"the disk with {folder} is full. Make room, or choose another folder with --state")
     if files.is_locked(path, WAIT_S):
         raise UserError(f"the session map {path} is locked by another program")
     return int(count)

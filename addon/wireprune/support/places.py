@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from wireprune.support.errors import UserError
+
 
 def state_folder() -> Path:
     return platformdirs.user_state_path("wireprune")
@@ -13,6 +15,16 @@ def state_folder() -> Path:
 
 def config_file() -> Path:
     return platformdirs.user_config_path("wireprune") / "config.json"
+
+
+def typed_path(text: str | Path) -> Path:
+    """A path from a flag or a setting, where ~ is the home folder."""
+    if "\0" in str(text):
+        raise UserError(f"the path {str(text)!r} has a null character. Write / or \\\\ in place of each \\")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise UserError(f"the path {text} names no user's home folder. For your own, begin it with ~/") from None
 
 
 def make_private(folder: Path) -> Path:
