@@ -5,6 +5,8 @@ import json
 import random
 from itertools import pairwise
 
+import pytest
+
 from tests.double import Say
 from tests.double.script import work_then_answer
 from tests.rig.cast import CHAT, OPUS, history_of, in_every_dialect
@@ -140,3 +142,28 @@ def test_a_summary_after_a_cut_gets_back_only_what_fits(wire, provider, caplog):
     assert b"in full, for the summary" in sent.raw
     assert len(sent.raw) < 8000 * 3.5
     assert "its summary is made from trimmed ones" in caplog.text
+
+
+@in_every_dialect()
+@pytest.mark.parametrize("seed", range(6))
+def test_every_cut_is_a_valid_history(wire, provider, target, seed):
+    """The turns differ in author, prose, calls and size. The small model has the conversation from some step on."""
+    chance = random.Random(seed)
+    window = chance.choice((3000, 4000, 6000))
+    spare = {"model": f"{target.model}-0", "dialect": target.dialect, "context_window": window}
+    wire.configure(style=("native", "inline")[seed % 2])
+    agent = shifting(wire, targets={"spare": spare}, fallback=[{"use": ["spare"]}])
+    agent.run_tool = lambda name, args: output_of(chance.choice((30, 700, 1400, 2000)))(name, args)
+    first_shifted = chance.choice((0, 0, 4, 9))
+    agent.prompt("Begin.")
+    for step in range(22):
+        if step == first_shifted:
+            provider.outage("quota", model=target.model)
+        names = chance.choices(("read", "ask_user"), (12, 1), k=chance.choice((0, 1, 1, 1, 1, 1, 2)))
+        calls = [(name, {"path": f"file-{step}-{number}"}) for number, name in enumerate(names)]
+        provider.say(Say(chance.choice(("Looking.", "Looking.", "")) if calls else "Done.", calls=calls))
+        assert agent.step(target).ok
+        assert [refusal for refusal in provider.refusals if refusal.status != 429] == []
+        if not calls:
+            agent.prompt("Go on.")
+    assert NOTE in provider.ledger[-1].raw

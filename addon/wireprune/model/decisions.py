@@ -66,7 +66,7 @@ class Foreign:
 
     format: Format
     cuts: tuple[Cut, ...] = ()  # one for each call result, in order
-    ends_stretch: bool = False  # the target answered right after it, so it must not end on the assistant's side
+    ends_stretch: bool = False  # the target answered or a cut ends here, so it must not end on the assistant's side
     compaction_lost: bool = False
     concludes: bool = False  # its narration is its stretch's last, and says whose work all that is
     rules_are_repair: bool = False  # the target refused others

@@ -12,6 +12,7 @@ from wireprune.model.decisions import Foreign
 from wireprune.model.plans import Plan
 from wireprune.model.windows import Fit, Window
 from wireprune.pruning.checkpoints import CheckpointMismatch
+from wireprune.pruning.flaws import repair_flaws
 from wireprune.pruning.guessing import Plans
 from wireprune.pruning.planning.cutting import cut_to_fit
 from wireprune.pruning.prepared import Prepared
@@ -53,6 +54,7 @@ def _cut(prepared: Prepared, window: Window, carry_out: _CarryOut) -> Prepared:
 
     def size_of(plan: Plan) -> int:
         view = render(parsed.history, plan, parsed.incoming.dialect, prepared.resumed.counts)
+        view = repair_flaws(view, plan.flaws, prepared.policy)
         return text_size(splice(parsed, view, (), unread_changed=False) or prepared.given)
 
     def fitted(plan: Plan) -> Plan:

@@ -24,7 +24,7 @@ type _Step = tuple[int, Narrated | KeptAsCall]  # a turn's place, and what becom
 
 
 def cut_to_fit(plan: Plan, policy: Policy, room: int, size_of: Callable[[Plan], int]) -> Plan:
-    """The smallest plan there is, if none fits `room`."""
+    """`room` is in bytes, as `size_of` gives them. If no plan fits it, the result is the smallest."""
     for spared in dict.fromkeys((max(1, policy.settings.keep_whole), 1)):
         steps = _steps(_old_turns(plan.turns, spared), plan.turns, policy)
         if (least := size_of(_after(steps, plan, policy))) <= room:
@@ -52,6 +52,7 @@ def _old_turns(turns: Sequence[PlannedTurn], spared: int) -> list[int]:
 
 
 def _steps(places: list[int], turns: Sequence[PlannedTurn], policy: Policy) -> list[_Step]:
+    """All that can be cut at these places, in order. A cut is the first so many of them."""
     own = [place for place in places if not isinstance(turns[place].decision, Foreign)]
     # The target's own calls stay real calls, whatever its style.
     native = policy.format()._replace(style="native")
@@ -86,10 +87,14 @@ def _dropped(decision: Foreign) -> Narrated:
 
 
 def _after(steps: list[_Step], plan: Plan, policy: Policy) -> Plan:
+    """The plan with these steps taken. Of two steps for one turn, the later counts."""
     decisions = dict(steps)
     changed = [place for place, decision in decisions.items() if decision != plan.turns[place].decision]
     if not changed:
         return plan
+    # Dropped results leave the assistant's prose as the last word, and a real call can't follow that in every dialect.
+    dropped = {place for place, decision in decisions.items() if Cut.DROPPED in decision.cuts}
+    decisions |= {place: replace(decisions[place], ends_stretch=True) for place in dropped if place + 1 not in dropped}
     last = max(decisions)
     decisions[last] = replace(decisions[last], ends_cut=True)
     turns = list(plan.turns)
