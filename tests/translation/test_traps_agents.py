@@ -163,7 +163,7 @@ def test_each_item_gets_all_its_events_and_the_response_ends_whole(shifted):
     ("item", "cause"),
     [
         ({"type": "compaction_trigger"}, "encrypted summary"),
-        ({"type": "compaction", "encrypted_content": "c2VjcmV0"}, "ciphertext"),
+        ({"type": "compaction", "encrypted_content": "c2VjcmV0"}, "encrypted content"),
         ({"type": "item_reference", "id": "msg_1"}, "only its own host stores"),
     ],
 )
@@ -181,7 +181,7 @@ def test_ciphertext_that_follows_the_targets_own_turns_stays_on_the_asked_host(s
     pair.provider.ledger.clear()
     sealed = {"type": "agent_message", "content": [{"type": "encrypted_content", "encrypted_content": "c2VjcmV0"}]}
     pair.post(input=[*history, sealed])
-    assert_stays_home(pair, caplog, "ciphertext")
+    assert_stays_home(pair, caplog, "encrypted content")
 
 
 def test_a_sub_agents_message_goes_as_text_unless_it_is_ciphertext(shifted, caplog):
@@ -191,7 +191,7 @@ def test_a_sub_agents_message_goes_as_text_unless_it_is_ciphertext(shifted, capl
         part = {"type": "encrypted_content", "encrypted_content": content}
         pair.post(input=[ASKING, {"type": "agent_message", "author": "/root", "recipient": "/a", "content": [part]}])
     assert (len(pair.seen), pair.sent["messages"][0]["content"][-1]["text"]) == (2, "Count the files.")
-    assert "ciphertext" in caplog.text
+    assert "encrypted content" in caplog.text
 
 
 # Gemini CLI
