@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 from wireprune.catalog.errors import StepName
 from wireprune.catalog.models import is_known_to_bind_thinking
 from wireprune.gateway import patience
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.gateway.upstream import ErrorReply, UpstreamReply
+from wireprune.model.history import Author
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
@@ -27,11 +30,18 @@ from wireprune.wire.errors import UpstreamError
 
 _KEPT_HEADERS = (b"request-id", b"x-request-id", b"retry-after")
 _UNBIND: StepName = "unbind_thinking"
+# These repairs change how entries are written. Translation writes them all anew, so it has to apply them itself.
+_RULES: dict[StepName, dict[str, Any]] = {
+    "order_strictly": {"strict_order": True},
+    "fill_reasoning": {"reasoning_field": "filler"},
+    "clear_reasoning": {"reasoning_field": "absent"},
+}
 
 
 class Translations:
     def __init__(self, store: Store, notices: Notices, fitter: Fitter) -> None:
         self._requests, self._notices, self._fitter = RequestTranslator(store), notices, fitter
+        self._learnt: dict[Author, dict[str, Any]] = {}  # rules that a target's error named, and that it then accepted
 
     def attempt(
         self, prepared: Prepared, to: Destination, context: RequestContext, keys: Keys, exchange: Exchange | None
@@ -40,11 +50,11 @@ class Translations:
         given, dialect, model = prepared.parsed.body, context.asked.dialect, to.target.model
         # Pruning changes nothing outside the history.
         pruned = given._replace(raw=prepared.sent, end=given.end + len(prepared.sent) - len(given.raw))
-        profile = Profile.of(to.author, to.route.provider, model, to.target.max_output)
+        repair = prepared.repair or Repair()
+        profile = self._repaired(Profile.of(to.author, to.route.provider, model, to.target.max_output), prepared)
         # Claude accepts its thinking only after the history that it was written for. A guessed repair changes the
         # history for a while, so no thinking is sent or kept meanwhile. The earlier thinking is valid again afterwards.
         skips_thinking = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
-        repair = prepared.repair or Repair()
         unbinds = skips_thinking or _UNBIND in repair.steps
         sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, unbinds=unbinds)
         for what in sorted(sent.left_out):
@@ -58,15 +68,30 @@ class Translations:
         translator = ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden)
         body = self._fitter.fit(sent.body, to)
         send, may_be_empty = Send(to, body, prepared, exchange), patience.may_be_empty(context, to)
-        return TranslatedReply(send, translator, self._notices, may_be_empty=may_be_empty)
+        learn = partial(self._learnt.setdefault(to.author, {}).update, _rules_of(repair.known))
+        return TranslatedReply(send, translator, self._notices, learn, may_be_empty=may_be_empty)
+
+    def _repaired(self, profile: Profile, prepared: Prepared) -> Profile:
+        """With the rules of the conversation's stored repairs, of other conversations', and of this attempt's."""
+        if stored := prepared.plan.overrides.rules:
+            profile = profile._replace(reasoning_field=stored.reasoning_field, strict_order=stored.strict_order)
+        return profile._replace(**self._learnt.get(profile.author, {}) | _rules_of(prepared.applied.steps))
 
 
 class TranslatedReply(UpstreamReply):
     """A reply that is translated as it arrives. From there it is judged, recorded and released like any other."""
 
-    def __init__(self, sent: Send, translator: ReplyTranslator, notices: Notices, *, may_be_empty: bool) -> None:
+    def __init__(
+        self,
+        sent: Send,
+        translator: ReplyTranslator,
+        notices: Notices,
+        on_answer: Callable[[], None],
+        *,
+        may_be_empty: bool,
+    ) -> None:
         super().__init__(sent, may_be_empty=may_be_empty)
-        self._translator, self._notices = translator, notices
+        self._translator, self._notices, self._on_answer = translator, notices, on_answer
         self._has_written = False  # to the agent, since the last keep-alive
         self._last_chunk_at = time.monotonic()
 
@@ -88,6 +113,8 @@ class TranslatedReply(UpstreamReply):
 
     def conclude(self, reason: str, *, is_released: bool) -> bytes:
         written = self._written(lambda: self._translator.end(reason))
+        if not self._translator.error:
+            self._on_answer()
         if not is_released:
             super().hold(written)
         return written
@@ -114,10 +141,14 @@ class TranslatedReply(UpstreamReply):
         return self._translator.read_error(self.status, self.error_body, self.headers)
 
     def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
-        """The view holds none of the target's reasoning, so no other view mends a refusal of that."""
-        blames_reasoning = error.rule and "remove_reasoning" in error.rule.steps
-        is_called_for = blames_reasoning and self._translator.sent.has_reasoning
-        return [self.sent.prepared.applied.with_known(_UNBIND)] if is_called_for else []
+        """Those that change the translation and perhaps not the view, for which pruning would skip them."""
+        profile, applied = self._translator.profile, self.sent.prepared.applied
+        for step in error.rule.steps if error.rule else ():
+            if step in _RULES and step not in applied.steps and profile._replace(**_RULES[step]) != profile:
+                return [applied.with_known(step)]
+            if step == "remove_reasoning" and self._translator.sent.has_reasoning:
+                return [applied.with_known(_UNBIND)]
+        return []
 
     def error_reply(self, error: UpstreamError) -> ErrorReply:
         translator, writer = self._translator, self._translator.writer
@@ -142,6 +173,10 @@ class TranslatedReply(UpstreamReply):
             written = translator.fail(UpstreamError("other", message=cause))
         self._has_written |= bool(written)
         return written
+
+
+def _rules_of(steps: Sequence[StepName]) -> dict[str, Any]:
+    return {name: value for step in steps for name, value in _RULES.get(step, {}).items()}
 
 
 def _kept(fields: Fields) -> Fields:

@@ -28,7 +28,11 @@ def obstacle(context: RequestContext, target: Target) -> str:
         return "the agent asks its own host for an encrypted summary, which no other host can make"
     if field := next(filter(fields.get, row.bound_fields), None):
         return f"the request sets `{field}`, which has no form in {target.dialect}"
-    if number(fields, "n") > 1 or number(child(fields, "generationConfig"), "candidateCount") > 1:
+    config = child(fields, "generationConfig", "generation_config") or fields
+    kinds = config.get("modalities") or config.get("responseModalities") or config.get("response_modalities")
+    if isinstance(kinds, list) and any(str(kind).lower() != "text" for kind in kinds):
+        return "the request asks for an image or for sound, and a translated reply has only text and calls"
+    if number(config, "n", "candidateCount", "candidate_count") > 1:
         return "the request asks for several answers, and a translated reply has one"
     if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _holds(context, kind) for kind in row.bound_items):
         return "the history refers to items that only its own host stores"

@@ -18,7 +18,8 @@ class Profile(NamedTuple):
     model: str  # as the user wrote it
     max_output: int
     reasoning_field: ReasoningField
-    strict_order: bool
+    strict_order: bool  # roles must alternate, and no user message may follow a result
+    keeps_texts_apart: bool = False  # the user's texts are not joined, since the last message may yet grow
 
     @classmethod
     def of(cls, author: Author, host: Provider, model: str, max_output: int | None) -> "Profile":

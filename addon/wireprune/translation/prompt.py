@@ -24,7 +24,7 @@ class Media(NamedTuple):
     def at(cls, url: str, likely_type: str, name: str = "") -> "Media":
         head, is_inline, data = url.partition(";base64,")
         if is_inline and head.startswith("data:"):
-            return cls(head[5:].partition(";")[0].lower(), data, name=name)
+            return cls(head[5:].partition(";")[0].lower().replace("image/jpg", "image/jpeg"), data, name=name)
         return cls(likely_type, url=url, name=name)
 
     @property
@@ -94,7 +94,10 @@ class Tool(NamedTuple):
 class Message(NamedTuple):
     role: Role
     parts: Sequence[Part]
-    loads: Sequence[Tool | str] = ()  # the tools that it defines, and the names of deferred ones that it refers to
+    loads: Sequence[Tool | str] = ()  # the tools that it defines, and the names of those that it refers to
+    unloads: Sequence[str] | Literal["all"] = ()  # the names of tools that it takes away, before any are loaded
+    effort: str = ""  # from here on
+    left_out: Sequence[str] = ()  # settings that it changes and that can't be carried, for a warning
 
 
 @dataclass(slots=True)
@@ -105,6 +108,7 @@ class Prompt:
     opening: str = ""  # a history that is given as one string
     tools: list[Tool] = field(default_factory=list)
     server_tools: list[str] = field(default_factory=list)  # only the asked host can run them
+    allowed_tools: list[str] = field(default_factory=list)  # if any are named, the others must not be called
     tool_choice: ToolChoice = "auto"
     forced_tool: Tool | None = None
     allows_parallel_calls: bool = True
@@ -118,6 +122,11 @@ class Prompt:
     output_schema: Json | None = None
     streams: bool = False
     is_in_foreign_loop: bool = False  # the history ends in a tool loop that began without the target's reasoning
+
+
+def server_tool(name: str) -> str:
+    """How a warning names one."""
+    return f"the provider's own tool {name}"
 
 
 def without_reasoning(parts: Sequence[Said]) -> list[Said]:

@@ -42,7 +42,7 @@ class ReplyTranslator:
     ) -> None:
         """`dialect` and `request` are the agent's."""
         self.sent, self.streams, self._options = sent, request.streams, options
-        self._profile, self._hide_keys = profile, hide_keys
+        self.profile, self._hide_keys = profile, hide_keys
         self._reader = codec_for(profile.author.dialect).reply_reader()
         self.writer = codec_for(dialect).reply_writer(request, profile.model)
         self.error: UpstreamError | None = None  # inside a reply whose status was 200
@@ -84,7 +84,7 @@ class ReplyTranslator:
             return b""
         try:
             self._read(b"\n")  # the last line may have no line break
-            self._reader.take_end(self._last_bytes)
+            self._reader.take_end(self._last_bytes, is_broken=bool(reason))
         except (Unreadable, RecursionError) as error:
             reason = f"its reply can't be read: {error}"
         written = self._written()
@@ -103,7 +103,7 @@ class ReplyTranslator:
         return read_error(status, body, self.sent.body.raw, self.sent.body.fields, headers)
 
     def for_agent(self, error: UpstreamError) -> AgentError:
-        told = errors.for_agent(error, self._error_body, self._profile.model)
+        told = errors.for_agent(error, self._error_body, self.profile.model)
         return told._replace(message=self._hide_keys(told.message.encode(errors="replace")).decode())
 
     def take_sealed(self) -> SealedTurn | None:
@@ -115,7 +115,7 @@ class ReplyTranslator:
         if parts == self._sealed_parts:  # as is usual at the end, which then needs no commit of its own
             return None
         self._sealed_parts = parts
-        return sealing.seal(sealing.OwnTurn(self._profile.author, parts, self._minted, self._options.unbinds))
+        return sealing.seal(sealing.OwnTurn(self.profile.author, parts, self._minted, self._options.unbinds))
 
     def _read(self, data: bytes) -> None:
         self._last_bytes = (self._last_bytes + data[-_LAST_BYTES:])[-_LAST_BYTES:]

@@ -11,12 +11,12 @@ from wireprune.store.store import Store
 from wireprune.support import jsonio
 from wireprune.support.errors import StateError
 from wireprune.support.jsonio import Json
-from wireprune.translation import efforts, prefixes, sealing
+from wireprune.translation import efforts, prefixes, sealing, stand_ins
 from wireprune.translation.codecs import codec_for
 from wireprune.translation.codecs.base import Codec
 from wireprune.translation.prefixes import Prefix, PrefixCache
 from wireprune.translation.profile import Profile
-from wireprune.translation.prompt import Message, Prompt, Text
+from wireprune.translation.prompt import Message, Prompt, Text, server_tool
 from wireprune.translation.rounds import Round, RoundWriter, rounds_of
 from wireprune.translation.sealing import OwnTurn
 from wireprune.translation.tools import Toolbox
@@ -46,6 +46,9 @@ class RequestTranslator:
         """`dialect` is the agent's. If it `unbinds`, the target gets none of its reasoning. Raises Unreadable."""
         agent, target = codec_for(dialect), codec_for(profile.author.dialect)
         prompt = agent.read_prompt(pruned.fields)
+        # An agent that needs no ids may drop them. The target's own call is then narrated, and that text joins the
+        # user's last message, which the target has already cached.
+        profile = profile._replace(keeps_texts_apart=not agent.needs_call_ids)
         history, owner = memoryview(pruned.raw)[pruned.start : pruned.end], (dialect, profile, self._store.epoch())
         prefix = self._prefixes.find(owner, prompt.tools, history)
         rounds = self._read(pruned, dialect, prompt, profile, prefix)
@@ -69,12 +72,9 @@ class RequestTranslator:
             pieces.append(jsonio.dumps(entries)[1:-1])
 
         fitted = _for_target(replace(prompt, streams=streams), profile, writer)
-        left_out = writer.left_out | {f"the provider's own tool {name}" for name in prompt.server_tools}
-        if fitted.stop_sequences != prompt.stop_sequences:
-            left_out |= {"the stop sequences that it has no room for"}
-        return Translated(
-            _body(target, fitted, profile, known + pieces), writer.toolbox, left_out, writer.has_reasoning
-        )
+        left_out = writer.left_out.union(_settings_left_out(prompt, fitted, profile))
+        body = _body(target, fitted, profile, known + pieces)
+        return Translated(body, writer.toolbox, left_out, writer.has_reasoning)
 
     def _read(self, pruned: Body, dialect: str, prompt: Prompt, profile: Profile, after: Prefix | None) -> list[Round]:
         offset = pruned.start + (after.end if after else 0)
@@ -110,7 +110,9 @@ def _first_with_reasoning(rounds: list[Round]) -> int:
 
 def _for_target(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
     """The prompt with what the history added to it, and with only the settings that the target takes."""
-    forced, effort = prompt.forced_tool, prompt.effort if profile.thinks_by else ""
+    effort = "none" if prompt.effort == "none" else writer.effort or prompt.effort
+    forced, effort = prompt.forced_tool, effort if profile.thinks_by else ""
+    asks_for_json = [stand_ins.ASKS_FOR_JSON] if prompt.wants_json and not prompt.output_schema else []
     thinks, takes_effort = effort not in ("", "none"), profile.thinks_by == "effort"
     if thinks and takes_effort:
         effort = efforts.common(effort)
@@ -120,14 +122,22 @@ def _for_target(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt
         writer.toolbox.load([forced.name])
     return replace(
         prompt,
-        system=[text for text in (*prompt.system, *writer.system) if text.strip()],
-        tools=writer.toolbox.functions(),
+        system=[text for text in (*prompt.system, *writer.system, *asks_for_json) if text.strip()],
+        tools=writer.toolbox.functions(prompt.allowed_tools),
         forced_tool=forced and forced._replace(name=writer.toolbox.name_of(forced)),
         output_limit=min(prompt.output_limit, profile.max_output),
         effort=effort,
         stop_sequences=prompt.stop_sequences[: profile.dialect.stop_sequences],
         is_in_foreign_loop=writer.is_in_foreign_loop,
     )
+
+
+def _settings_left_out(given: Prompt, sent: Prompt, profile: Profile) -> Iterator[str]:
+    yield from map(server_tool, given.server_tools)
+    if sent.stop_sequences != given.stop_sequences:
+        yield "the stop sequences that it has no room for"
+    if sent.tools and not sent.allows_parallel_calls and not profile.dialect.can_ban_parallel_calls:
+        yield "the ban on parallel tool calls"
 
 
 def _body(target: Codec, prompt: Prompt, profile: Profile, pieces: list[bytes]) -> Body:

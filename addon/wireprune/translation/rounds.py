@@ -48,20 +48,24 @@ class Round:
 
 
 def rounds_of(messages: Iterable[tuple[int, Message]], offset: int) -> list[Round]:
-    """The first round holds what precedes any reply. A reply with nothing to send on counts as none."""
+    """The first round holds what precedes any reply. A reply with neither text nor a call starts no round."""
     rounds = [Round(offset)]
     for at, message in messages:
         if message.role != "assistant":
             rounds[-1].heard.append(message)
-        elif not any(
-            isinstance(part, Call) or (isinstance(part, Text) and part.text.strip()) for part in message.parts
-        ):
-            continue
+        elif not any(map(_is_sent_on, message.parts)):
+            if any(isinstance(part, Media | Omitted) for part in message.parts):  # it gets a note
+                is_in_reply = rounds[-1].said and not rounds[-1].heard
+                (rounds[-1].said if is_in_reply else rounds[-1].heard).append(message)
         elif rounds[-1].heard or not rounds[-1].said:
             rounds.append(Round(at, [message]))
         else:
             rounds[-1].said.append(message)
     return rounds
+
+
+def _is_sent_on(part: Part) -> bool:
+    return isinstance(part, Call) or (isinstance(part, Text) and bool(part.text.strip()))
 
 
 class RoundWriter:
@@ -70,6 +74,7 @@ class RoundWriter:
     def __init__(self, codec: Codec, profile: Profile, toolbox: Toolbox) -> None:
         self._codec, self._profile, self.toolbox = codec, profile, toolbox
         self.system: tuple[str, ...] = ()  # from messages before the user's first
+        self.effort = ""  # the last that a message has set
         self.left_out: frozenset[str] = frozenset()
         self.has_reasoning = self.is_in_foreign_loop = False
         self._calls = 0
@@ -102,7 +107,6 @@ class RoundWriter:
     def _said(self, round_: Round, keeps_reasoning: bool) -> tuple[list[Said], list[tuple[Call, Call]]]:
         """The assistant's parts, restored from sealed turns. Also each call as a pair: the agent's, the target's."""
         given = [part for message in round_.said for part in message.parts]
-        self.left_out |= {stand_ins.described(part) for part in given if isinstance(part, Media | Omitted)}
         echoed = {minted_in(call.id): call for call in reversed(round_.calls)}
         pairs: list[tuple[Call, Call]] = []
         parts: list[Said] = []
@@ -145,13 +149,17 @@ class RoundWriter:
 
     def _heard(self, round_: Round, calls: list[tuple[Call, Call]]) -> tuple[list[Result], list[Text | Media]]:
         """One result for each call, in the calls' order, and then the rest of the user's side."""
-        others: list[Text | Media] = []
+        others: list[Text | Media] = [*self._notes_for(round_.said)]
         waiting, answers = list(range(len(calls))), dict[int, Result]()
         for message in round_.heard:
-            self.toolbox.load(message.loads)
+            self._apply_settings(message)
+            if message.role == "assistant":
+                others += self._notes_for([message])
+                continue
             if message.role == "system":
-                texts = [part.text for part in self._accepted(message.parts) if isinstance(part, Text)]
-                others += [part for part in self._accepted(message.parts) if isinstance(part, Media)]
+                content = list(self._accepted(message.parts))
+                texts = [part.text for part in content if isinstance(part, Text)]
+                others += [part for part in content if isinstance(part, Media)]
                 if not round_.said and not others:
                     self.system += tuple(texts)
                 elif texts:
@@ -172,6 +180,14 @@ class RoundWriter:
         ]
         return results, others
 
+    def _apply_settings(self, message: Message) -> None:
+        if message.unloads:
+            self.toolbox.unload(message.unloads)
+        if message.loads:
+            self.toolbox.load(message.loads)
+        self.effort = message.effort or self.effort
+        self.left_out = self.left_out.union(message.left_out)
+
     def _accepted(self, parts: Iterable[Part]) -> Iterator[Text | Media]:
         """The content as the target can take it. Blank text goes, since Claude refuses it."""
         for part in parts:
@@ -183,6 +199,11 @@ class RoundWriter:
                 yield accepted
             elif isinstance(part, Media | Omitted):
                 yield self._note_for(part)
+
+    def _notes_for(self, replies: Iterable[Message]) -> list[Text]:
+        """For the assistant's own media. They go on the user's side, since no text is added to the assistant's."""
+        parts = (part for message in replies for part in message.parts)
+        return [self._note_for(part) for part in parts if isinstance(part, Media | Omitted)]
 
     def _note_for(self, part: Media | Omitted) -> Text:
         self.left_out |= {stand_ins.described(part)}

@@ -1,6 +1,7 @@
 """JSON Schemas of tools and of answers."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from wireprune.support.jsonio import Json, child, without
@@ -8,16 +9,18 @@ from wireprune.support.jsonio import Json, child, without
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_FROM_SNAKE_CASE = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in (*_NESTED, *_COUNTS)}
 _NOT_STRICT = frozenset(("oneOf", "allOf", "not", "if", "patternProperties", "propertyNames", "dependentRequired"))
 
 
 def from_openapi(schema: Any) -> Any:
-    """Gemini's schemas may have types in capitals, `nullable`, and counts as strings."""
+    """Gemini's schemas may have types in capitals, keys in snake_case, `nullable`, and counts as strings."""
     if isinstance(schema, list):
         return list(map(from_openapi, schema))
     if not isinstance(schema, dict):
         return schema
     plain = without(schema, "nullable", "propertyOrdering", "property_ordering")
+    plain = {_FROM_SNAKE_CASE.get(key, key): value for key, value in plain.items()}
     for key, value in plain.items():
         if key in _NESTED:
             plain[key] = from_openapi(value)
@@ -52,13 +55,31 @@ def can_be_strict(schema: Json) -> bool:
 
 def closed(schema: Any) -> Any:
     """Anthropic takes an answer's schema only if each object in it allows no other properties."""
+    return _mapped(schema, lambda each: each | {"additionalProperties": False} if _is_object(each) else each)
+
+
+def with_items(schema: Any) -> Any:
+    """OpenAI refuses an array that doesn't say what it holds."""
+    return _mapped(schema, lambda each: each | {"items": {}} if _is_array(each) and "items" not in each else each)
+
+
+def _mapped(schema: Any, change: Callable[[Json], Json]) -> Any:
     if isinstance(schema, list):
-        return list(map(closed, schema))
+        return [_mapped(each, change) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    inner = {key: closed(schema[key]) for key in _NESTED if key in schema}
-    inner |= {key: {name: closed(v) for name, v in child(schema, key).items()} for key in _BY_NAME if key in schema}
-    return schema | inner | ({"additionalProperties": False} if _is_object(schema) else {})
+    changed = dict(schema)
+    for key, value in schema.items():
+        if key in _NESTED:
+            changed[key] = _mapped(value, change)
+        elif key in _BY_NAME and isinstance(value, dict):
+            changed[key] = {name: _mapped(inner, change) for name, inner in value.items()}
+    return change(changed)
+
+
+def _is_array(schema: Json) -> bool:
+    kind = schema.get("type")
+    return "array" in (kind if isinstance(kind, list) else [kind])
 
 
 def _is_object(schema: Json) -> bool:

@@ -1,6 +1,6 @@
 """What OpenAI's two dialects share."""
 
-from wireprune.support.jsonio import Json, child, string
+from wireprune.support.jsonio import Json, child, objects, string
 from wireprune.translation import schemas
 from wireprune.translation.codecs.fields import present
 from wireprune.translation.codecs.writer import AgentError
@@ -29,6 +29,12 @@ def read_tool_choice(choice: object) -> tuple[ToolChoice, Tool | None]:
     return _CHOICES.get(string(inner, "mode"), "auto"), None
 
 
+def read_allowed_tools(fields: Json) -> list[str]:
+    choice = child(fields, "tool_choice")
+    tools = objects(child(choice, "allowed_tools") or choice, "tools")
+    return [string(child(tool, string(tool, "type")) or tool, "name", "type") for tool in tools]
+
+
 def read_file(file: Json) -> Content:
     name = string(file, "filename")
     if data := string(file, "file_data"):
@@ -44,7 +50,8 @@ def write_file(media: Media) -> Json:
 
 def write_function(tool: Tool) -> Json:
     is_strict = tool.is_strict and schemas.can_be_strict(tool.schema or {})
-    return present(name=tool.name, description=tool.description, parameters=tool.schema, strict=is_strict)
+    schema = schemas.with_items(tool.schema)
+    return present(name=tool.name, description=tool.description, parameters=schema, strict=is_strict)
 
 
 def write_schema(prompt: Prompt) -> Json:

@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from wireprune.catalog.failures import stop_kind
 from wireprune.model.requests import Usage
 from wireprune.support.jsonio import Json
 from wireprune.translation.codecs.fields import object_in
 from wireprune.translation.events import Failure, Stop, StopReason, StreamEvent, TextDelta, WholeCall
-from wireprune.translation.prompt import Call, Said, Text
+from wireprune.translation.prompt import Call, Reasoning, Said, Text
+from wireprune.wire.errors import UpstreamError
+
+_LIMITS = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 
 
 class ReplyReader(ABC):
@@ -25,9 +29,9 @@ class ReplyReader(ABC):
     @abstractmethod
     def take(self, event: Json) -> None: ...
 
-    def take_end(self, last_bytes: bytes) -> None:
-        """Called at the end of the body. Chat looks in `last_bytes` for its `[DONE]`."""
-        if self.stop_reason:
+    def take_end(self, last_bytes: bytes, *, is_broken: bool) -> None:
+        """Called at the end of the body. Some hosts give a stop reason with every chunk, so a broken one fails."""
+        if self.stop_reason and not is_broken:
             self._stop()
 
     def turn(self) -> list[Said]:
@@ -51,12 +55,24 @@ class ReplyReader(ABC):
     def _call(self, id_: str, name: str, given: Any, native: Json | None = None) -> None:
         """`given` is the arguments, as an object or as its JSON."""
         arguments = object_in(given)
+        earlier = (part for part in self._parts if isinstance(part, Call) and (part.id, part.name) == (id_, name))
+        if id_ and any(not given or part.arguments == arguments for part in earlier):
+            return  # some hosts repeat a call when they finish, and it must not run twice
         if arguments is None or not name:
             self._has_cut_call = True
             return
         call = Call(id_, name, arguments, native=native or None, raw_arguments=given if isinstance(given, str) else "")
         self._add(call)
         self.events.append(WholeCall(call))
+
+    def _take_stop_reason(self, reason: str) -> None:
+        """`reason` is the host's own word. Some words mean that it failed."""
+        kind = stop_kind(reason, is_empty=all(isinstance(part, Reasoning) for part in self.turn()))
+        if kind == "server":
+            self._fail(f"it stopped with the reason {reason}")
+        elif kind == "context":
+            self._fail(UpstreamError("context"))
+        self.stop_reason = "refusal" if kind == "policy" else "length" if reason.lower() in _LIMITS else "end"
 
     def _fail(self, error: Any) -> None:
         self.events.append(Failure(error))

@@ -28,7 +28,8 @@ from wireprune.wire import readable
 
 _ROLES: dict[str, Role] = {"assistant": "assistant", "system": "system"}
 _CHOICES: dict[str, ToolChoice] = {"any": "required", "tool": "required", "none": "none"}
-_UNSEEN = ("thinking", "redacted_thinking", "incomplete_thinking", "fallback", "tool_addition", "tool_removal")
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
+_NOT_CONTENT = ("thinking", "redacted_thinking", "incomplete_thinking", "fallback", *_TOOL_CHANGES)
 _STOP_REASONS = {"end": "end_turn", "calls": "tool_use", "length": "max_tokens", "refusal": "refusal"}
 _ERROR_TYPES = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error"}
 
@@ -37,7 +38,7 @@ def read_prompt(fields: Json) -> Prompt:
     choice, tools = child(fields, "tool_choice"), children(fields, "tools")
     own = [tool for tool in tools if tool.get("type") in (None, "custom")]
     server_tools = [string(tool, "name", "type") for tool in tools if tool.get("type") not in (None, "custom")]
-    can_defer = not any(name.startswith("tool_search") for name in server_tools)  # or nothing could load them
+    can_defer = not any(name.startswith("tool_search") for name in server_tools)  # a server's search can't run
     system = (string(block, "text") for block in _blocks(fields, "system"))
     schema = child(child(child(fields, "output_config"), "format") or child(fields, "output_format"), "schema")
     return Prompt(
@@ -69,15 +70,25 @@ def read_message(node: Json) -> Message:
                 content = [part for inner in _blocks(block, "content") for part in _content(inner)]
                 failed = block.get("is_error") is True or block.get("status") in ("error", "failed")
                 parts.append(Result(string(block, "tool_use_id"), content, failed=failed))
-            case kind if kind not in _UNSEEN:
+            case kind if kind not in _NOT_CONTENT:
                 parts += _content(block)
-    return Message(_ROLES.get(string(node, "role"), "user"), parts, list(_loaded(blocks)))
+    changes = {_tool_name(block): block["type"] for block in blocks if block.get("type") in _TOOL_CHANGES}
+    removed = [name for name, change in changes.items() if change == "tool_removal"]
+    loads = _loaded([block for block in blocks if _tool_name(block) not in removed] if removed else blocks)
+    effort = efforts.of_word(string(child(node, "output_config"), "effort"))
+    return Message(_ROLES.get(string(node, "role"), "user"), parts, list(loads), removed, effort)
+
+
+def _tool_name(change: Json) -> str:
+    tool = child(change, "tool")
+    return string(child(tool, "definition") or tool, "name", "tool_name")
 
 
 def _tool(tool: Json, can_defer: bool = False) -> Tool:
+    examples = "".join(f"\n\nExample input: {jsonio.dumps(each).decode()}" for each in objects(tool, "input_examples"))
     return Tool(
         string(tool, "name"),
-        string(tool, "description"),
+        string(tool, "description") + examples,
         child(tool, "input_schema"),
         is_strict=bool(tool.get("strict")),
         is_deferred=can_defer and bool(tool.get("defer_loading")),
@@ -109,7 +120,7 @@ def _loaded(blocks: list[Json]) -> Iterator[Tool | str]:
             case "tool_addition":
                 tool = child(block, "tool")
                 defined = child(tool, "definition") or tool
-                yield _tool(defined) if "input_schema" in defined else string(tool, "name", "tool_name")
+                yield _tool(defined) if "input_schema" in defined else _tool_name(block)
 
 
 def _content(block: Json) -> list[Content]:

@@ -7,30 +7,20 @@ from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts, schemas
 from wireprune.translation.codecs.fields import present
 from wireprune.translation.codecs.reader import ReplyReader
-from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Omitted, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.anthropic import AnthropicReply
 from wireprune.wire.dialects.base import FILLER
-from wireprune.wire.errors import UpstreamError
 
 _MARKER = {"cache_control": {"type": "ephemeral"}}
 _DEFAULT_LIMIT, _LEAST_BUDGET = 32_000, 1024
-_ASKS_FOR_JSON = "Answer with one JSON value, and nothing else."
 _DELTA_FIELDS = {"thinking_delta": "thinking", "signature_delta": "signature", "input_json_delta": "partial_json"}
-_WINDOW_IS_FULL = "model_context_window_exceeded"
-_STOP_REASONS: dict[str, StopReason] = {
-    "max_tokens": "length",
-    _WINDOW_IS_FULL: "length",
-    "refusal": "refusal",
-}
 
 
 def write_prompt(prompt: Prompt, profile: Profile) -> Json:
     limit = prompt.output_limit or min(_DEFAULT_LIMIT, profile.max_output)
     tools = [present(name=t.name, description=t.description, input_schema=t.schema) for t in prompt.tools]
-    texts = [*prompt.system, _ASKS_FOR_JSON] if prompt.wants_json and not prompt.output_schema else prompt.system
-    system: list[Json] = [{"type": "text", "text": text} for text in texts]
+    system: list[Json] = [{"type": "text", "text": text} for text in prompt.system]
     if preamble := system or tools:
         preamble[-1] |= _MARKER
     thinking = _thinking(prompt, profile, limit)
@@ -177,9 +167,7 @@ class Reader(ReplyReader):
         self._count(event)
         if not reason:
             return
-        if reason == _WINDOW_IS_FULL and all(isinstance(part, Reasoning) for part in self.turn()):
-            self._fail(UpstreamError("context"))
-        self.stop_reason = _STOP_REASONS.get(reason, "end")
+        self._take_stop_reason(reason)
         self._has_cut_call |= any(block.get("type") == "tool_use" for block in self._blocks.values())
         if self.stop_reason == "end":
             self._release_bare_call()

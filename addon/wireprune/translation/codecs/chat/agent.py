@@ -22,6 +22,7 @@ def read_prompt(fields: Json) -> Prompt:
     return Prompt(
         tools=[openai.read_tool(kind, child(tool, kind)) for kind, tool in tools if kind in ("function", "custom")],
         server_tools=[kind for kind, _ in tools if kind not in ("function", "custom")],
+        allowed_tools=openai.read_allowed_tools(fields),
         tool_choice=choice,
         forced_tool=forced,
         allows_parallel_calls=fields.get("parallel_tool_calls") is not False,
@@ -42,7 +43,8 @@ def read_message(node: Json) -> Message:
     content = [_content(block) for block in blocks if block.get("type") not in ("thinking", "redacted_thinking")]
     if role in ("tool", "function"):
         return Message("user", [Result(string(node, "tool_call_id"), content, string(node, "name"))])
-    calls = map(_call, children(node, "tool_calls"))
+    legacy = [{"function": node["function_call"]}] if child(node, "function_call") else []
+    calls = map(_call, children(node, "tool_calls") or legacy)
     return Message(_ROLES.get(role, "user"), [*content, Text(string(node, "refusal")), *calls])
 
 

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from wireprune.catalog import models
-from wireprune.catalog.failures import stop_kind
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json, child, children, number, objects, string, without
 from wireprune.translation.codecs import openai
 from wireprune.translation.codecs.fields import arguments_json, flagged_text, object_in, present
 from wireprune.translation.codecs.reader import ReplyReader
-from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.base import FILLER
@@ -23,7 +21,6 @@ _REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text", "reasoni
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _JOINED_DETAILS = ("text", "summary", "thinking")
 _BESIDE_CALLS = ("extra_content", "provider_specific_fields")  # where hosts put Gemini's signatures
-_STOP_REASONS: dict[str, StopReason] = {"length": "length", "model_length": "length"}
 
 
 def write_prompt(prompt: Prompt, profile: Profile) -> Json:
@@ -77,7 +74,7 @@ def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
         content += [Text(f"Attached to the result of {result.id}:"), *result.media] if result.media else []
     content += (part for part in parts if not isinstance(part, Result))
     texts = [part.text for part in content if isinstance(part, Text)]
-    if len(texts) < len(content):
+    if len(texts) < len(content) or (texts and profile.keeps_texts_apart):
         messages.append({"role": "user", "content": list(map(_part, content))})
     elif texts:  # some servers take only a string
         messages.append({"role": "user", "content": "\n\n".join(texts)})
@@ -108,6 +105,11 @@ class _OpenCall:
     pieces: list[str] = field(default_factory=list)
     native: Json = field(default_factory=dict)
 
+    @property
+    def is_whole(self) -> bool:
+        arguments = "".join(self.pieces)
+        return bool(arguments.strip()) and object_in(arguments) is not None
+
 
 class Reader(ReplyReader):
     """Pieces of parallel calls may interleave, so no call is complete before the choice is."""
@@ -130,16 +132,15 @@ class Reader(ReplyReader):
             self.reasoning_tokens = number(child(usage, "completion_tokens_details"), "reasoning_tokens")
         self._take_delta(child(choice, "delta", "message"))
         reason = stop_reason(event, choice) if choice.get("finish_reason") else ""
-        kind = stop_kind(reason, is_empty=False) if reason else None
-        if kind == "server" or choice.get("error"):
-            self._fail(choice if choice.get("error") else f"it stopped with the reason {reason}")
+        if choice.get("error"):
+            self._fail(choice)
         elif reason or ("message" in choice and "delta" not in choice):
-            self.stop_reason = "refusal" if kind == "policy" else _STOP_REASONS.get(reason, "end")
+            self._take_stop_reason(reason)
             self._end_calls(only_whole=True)
         return None
 
-    def take_end(self, last_bytes: bytes) -> None:
-        if self.stop_reason or last_bytes.rstrip().endswith(b"[DONE]"):
+    def take_end(self, last_bytes: bytes, *, is_broken: bool) -> None:
+        if (self.stop_reason and not is_broken) or last_bytes.rstrip().endswith(b"[DONE]"):
             self._end_calls(only_whole=False)
             self._stop()
 
@@ -152,6 +153,7 @@ class Reader(ReplyReader):
         self._say(string(delta, "content", "refusal"))
         for part in objects(delta, "content"):
             self._say(string(part, "text"))
+            self.is_reasoning |= part.get("type") == "thinking"  # Mistral's form
         for key in _REASONING_TEXTS:
             if thought := string(delta, key):
                 self._thoughts[key].append(thought)
@@ -179,8 +181,8 @@ class Reader(ReplyReader):
         if id_ and not (call and call.id in ("", id_)):
             is_resumed = not name or "index" not in piece
             call = next((other for other in self._calls if other.id == id_ and is_resumed), None)
-        if call and name and arguments and call.pieces and object_in("".join(call.pieces)) is not None:
-            call = None  # whole calls that have neither ids nor indexes of their own
+        if call and name and (arguments or name != call.name) and call.is_whole:
+            call = None  # a new call that has neither an id nor an index of its own
         if not call:
             self._calls.append(call := _OpenCall(id_))
         self._by_index[index] = call
@@ -194,9 +196,9 @@ class Reader(ReplyReader):
         while self._calls:
             call = self._calls[0]
             arguments = "".join(call.pieces)
-            if only_whole and (not arguments or object_in(arguments) is None):
+            if only_whole and not call.is_whole:
                 return
             del self._calls[0]
             self._by_index = {index: other for index, other in self._by_index.items() if other is not call}
-            if arguments or (call.name and self.stop_reason in (None, "end")):
+            if arguments.strip() or (call.name and self.stop_reason in (None, "end")):
                 self._call(call.id, call.name, arguments, call.native)

@@ -33,18 +33,18 @@ def read_prompt(fields: Json) -> Prompt:
     fields = _camel(child(fields, "request") or fields)
     config, tools = _camel(child(fields, "generationConfig")), list(map(_camel, objects(fields, "tools")))
     calling = _camel(child(_camel(child(fields, "toolConfig")), "functionCallingConfig"))
-    choice, allowed = (
-        _CHOICES.get(string(calling, "mode").upper(), "auto"),
-        strings(calling.get("allowedFunctionNames")),
-    )
+    choice = _CHOICES.get(string(calling, "mode").upper(), "auto")
+    allowed = strings(calling.get("allowedFunctionNames"))
+    forced = Tool(allowed[0]) if choice == "required" and len(allowed) == 1 else None
     declared = [_tool(_camel(each)) for tool in tools for each in children(tool, "functionDeclarations")]
     system = [string(part, "text") for part in objects(child(fields, "systemInstruction"), "parts")]
     return Prompt(
         system=system or [string(fields, "systemInstruction")],
-        tools=[tool for tool in declared if len(allowed) < 2 or tool.name in allowed],
+        tools=declared,
+        allowed_tools=[] if forced else allowed,
         server_tools=[key for tool in tools for key in tool if key != "functionDeclarations"],
         tool_choice=choice,
-        forced_tool=Tool(allowed[0]) if choice == "required" and len(allowed) == 1 else None,
+        forced_tool=forced,
         output_limit=number(config, "maxOutputTokens"),
         effort=_effort(_camel(child(config, "thinkingConfig"))),
         temperature=any_number(config, "temperature"),

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
+from wireprune.catalog.failures import stop_kind
 from wireprune.support.jsonio import Json, child, children, number, string
 from wireprune.translation import efforts
 from wireprune.translation.codecs.fields import present
 from wireprune.translation.codecs.reader import ReplyReader
 from wireprune.translation.codecs.writer import JSON
-from wireprune.translation.events import StopReason
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Call, Heard, Media, Prompt, Reasoning, Result, Said, Text
 from wireprune.wire.dialects.gemini import NO_SIGNATURE, GeminiReply
 
 _SIGNATURE = "thoughtSignature"
 _MODES = {"none": "NONE", "required": "ANY"}
-_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "LANGUAGE")
-_STOP_REASONS: dict[str, StopReason] = {"STOP": "end", "MAX_TOKENS": "length"}
+_ORDERLY_ENDS = ("STOP", "MAX_TOKENS")
+_OWN_FILTERS = ("RECITATION", "LANGUAGE")  # besides those that the catalogue lists
 
 
 def write_prompt(prompt: Prompt, profile: Profile) -> Json:
@@ -99,10 +99,11 @@ class Reader(ReplyReader):
         for part in children(child(candidate, "content"), "parts"):
             self._take_part(part)
         reason = string(candidate, "finishReason")
-        if reason in _FILTERS or child(event, "promptFeedback").get("blockReason"):
+        is_filtered = reason in _OWN_FILTERS or stop_kind(reason, is_empty=False) == "policy"
+        if is_filtered or child(event, "promptFeedback").get("blockReason"):
             self.stop_reason = "refusal"
-        elif reason in _STOP_REASONS:
-            self.stop_reason = _STOP_REASONS[reason]
+        elif reason in _ORDERLY_ENDS:
+            self._take_stop_reason(reason)
         elif reason and reason != "FINISH_REASON_UNSPECIFIED":
             self._fail(f"it stopped with the reason {reason}")
         return None

@@ -6,18 +6,29 @@ from collections.abc import Iterator
 from itertools import count
 
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json, child, children, number, string
+from wireprune.support.jsonio import Json, child, children, number, objects, string
 from wireprune.translation import efforts
 from wireprune.translation.codecs import openai
 from wireprune.translation.codecs.fields import any_number, arguments_in
 from wireprune.translation.codecs.writer import AgentError, AgentRequest, ReplyWriter, named_event
 from wireprune.translation.events import Stop, WholeCall
-from wireprune.translation.prompt import Call, Content, Media, Message, Omitted, Prompt, Result, Role, Text, Tool
+from wireprune.translation.prompt import (
+    Call,
+    Content,
+    Media,
+    Message,
+    Omitted,
+    Prompt,
+    Result,
+    Role,
+    Text,
+    Tool,
+    server_tool,
+)
 from wireprune.wire import readable
 
 _ROLES: dict[str, Role] = {"assistant": "assistant", "system": "system", "developer": "system"}
-_DEFAULT_NAMESPACE, _SEARCH = "functions", "tool_search"
-_UNSEEN = ("reasoning", "configuration_update", "reasoning_deadline", "mcp_list_tools")
+_DEFAULT_NAMESPACE, _SUB_AGENTS, _SEARCH = "functions", "collaboration", "tool_search"
 _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 
@@ -30,6 +41,7 @@ def read_prompt(fields: Json) -> Prompt:
         opening=string(fields, "input"),
         tools=list(_tools(tools, can_defer)),
         server_tools=[string(tool, "type") for tool in tools if not _is_run_by_agent(tool)],
+        allowed_tools=openai.read_allowed_tools(fields),
         tool_choice=choice,
         forced_tool=forced and forced._replace(namespace=_namespace(forced.namespace)),
         allows_parallel_calls=fields.get("parallel_tool_calls") is not False,
@@ -63,9 +75,27 @@ def read_message(node: Json) -> Message:
             sender = Text(f"A message from the agent {string(node, 'author')}:")
             return Message("user", [sender, *_content(node, "content")])
         case "additional_tools":
-            return Message("system", [], list(_tools(children(node, "tools"))))
-    parts = [] if kind in _UNSEEN else [Omitted(f"an item of type {kind}")]
-    return Message("assistant" if kind.endswith("_call") else "user", parts)
+            return _loading(children(node, "tools"))
+        case "configuration_update":
+            return _update(node)
+        case "reasoning" | "reasoning_deadline" | "mcp_list_tools":  # they stand inside a reply, and must not end it
+            return Message("assistant", [])
+    return Message("assistant" if kind.endswith("_call") else "user", [Omitted(f"an item of type {kind}")])
+
+
+def _loading(tools: list[Json]) -> Message:
+    left_out = [server_tool(string(tool, "type")) for tool in tools if not _is_run_by_agent(tool)]
+    return Message("system", [], list(_tools(tools)), left_out=left_out)
+
+
+def _update(node: Json) -> Message:
+    changes, effort = child(node, "tools"), efforts.of_word(string(child(node, "reasoning"), "effort"))
+    entries = objects(changes, "add") + objects(changes, "replace")
+    message = _loading([tool for entry in entries if (tool := child(entry, "definition"))])
+    loads = [*message.loads, *(string(child(entry, "reference"), "name") for entry in entries if "reference" in entry)]
+    removed = [string(tool, "name") for tool in objects(changes, "remove")]
+    left_out = [*message.left_out, *(["an output format that is set inside the history"] if node.get("text") else [])]
+    return Message("system", [], loads, "all" if "replace" in changes else removed, effort, left_out)
 
 
 def _namespace(name: str) -> str:
@@ -85,12 +115,22 @@ def _tools(tools: list[Json], can_defer: bool = False, namespace: str = "") -> I
     for tool in tools:
         kind = string(tool, "type")
         if kind == "namespace":
-            yield from _tools(children(tool, "tools"), can_defer, _namespace(string(tool, "name")))
+            members = list(_tools(children(tool, "tools"), can_defer, _namespace(string(tool, "name"))))
+            yield from _with_description(members, string(tool, "description"))
         elif kind in ("function", "custom"):
             read = openai.read_tool(kind, tool, namespace)
             yield read._replace(is_deferred=True) if can_defer and tool.get("defer_loading") else read
         elif _is_client_search(tool):
             yield Tool(_SEARCH, string(tool, "description"), child(tool, "parameters"), kind="search")
+
+
+def _with_description(members: list[Tool], description: str) -> list[Tool]:
+    """A namespace's description can be long, so only its first declared tool carries it."""
+    first = next((tool for tool in members if not tool.is_deferred), None)
+    if not (first and description):
+        return members
+    text = f"{first.description}\n\nAbout all the {first.namespace or _DEFAULT_NAMESPACE} tools: {description}".lstrip()
+    return [tool._replace(description=text) if tool is first else tool for tool in members]
 
 
 def _content(node: Json, key: str) -> list[Content]:
@@ -102,7 +142,7 @@ def _content(node: Json, key: str) -> list[Content]:
 def _part(block: Json) -> Content:
     if "text" in block or "refusal" in block:
         return Text(string(block, "text", "refusal"))
-    if words := string(block, "encrypted_content"):  # a translated model writes plain words there
+    if words := string(block, "encrypted_content"):  # Codex labels a non-OpenAI model's words so too
         return Text(words) if " " in words else Omitted("text that is encrypted for another provider")
     if url := string(block, "image_url"):
         return Media.at(url, "image/*")
@@ -133,6 +173,7 @@ class Writer(ReplyWriter):
 
     def call(self, event: WholeCall) -> bytes:
         call, written = event.call, self._end_text()
+        item: Json
         if event.kind == "search":
             item = {"type": "tool_search_call", "call_id": call.id, "execution": "client", "arguments": call.arguments}
             return written + self._add("tsc", item) + self._done(item)
@@ -143,6 +184,9 @@ class Writer(ReplyWriter):
         item = {"type": kind, "call_id": call.id, "name": call.name}
         if call.namespace:
             item["namespace"] = call.namespace
+        if call.namespace == _SUB_AGENTS and event.kind == "function":
+            # Without this, Codex saves a message to a sub-agent as ciphertext, which OpenAI then fails to decrypt.
+            item["encrypted_function_args"] = []
         written += self._add(prefix, item | {key: ""}) + self._in_item(f"{kind}_{key}.delta", delta=value)
         written += self._in_item(f"{kind}_{key}.done", name=call.name, **{key: value})
         return written + self._done(item | {key: value})

@@ -1,5 +1,6 @@
 """A target that speaks OpenAI Responses: writes its requests, and reads its replies."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -53,7 +54,9 @@ def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
     items: list[Json] = []
     for is_result, run in groupby(parts, lambda part: isinstance(part, Result)):
         written = list(map(_heard, run))
-        items += written if is_result else [{"type": "message", "role": "user", "content": written}]
+        # OpenAI caches up to the end of a message, so one that has been sent must not grow.
+        contents = [[part] for part in written] if profile.keeps_texts_apart and not profile.strict_order else [written]
+        items += written if is_result else [{"type": "message", "role": "user", "content": each} for each in contents]
     return items
 
 
@@ -93,29 +96,40 @@ def _heard(part: Heard) -> Json:
 class Reader(ReplyReader):
     def __init__(self) -> None:
         super().__init__()
-        self._items_done = 0
+        self._done = Counter[str]()  # items by type; some hosts skip the events of some, or change their ids
+        self._open_calls = 0
+        self._arguments: defaultdict[int, list[str]] = defaultdict(list)  # deltas, by the place of their item
+        self._streamed = 0  # characters that came as deltas, and that no finished message has yet accounted for
 
     def take(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 self._say(string(event, "delta"))
+                self._streamed += len(string(event, "delta"))
+            case "response.function_call_arguments.delta":
+                self._arguments[number(event, "output_index")].append(string(event, "delta"))
             case "response.output_item.added":
                 self.is_reasoning |= child(event, "item").get("type") != "message"
+                self._open_calls += child(event, "item").get("type") == "function_call"
             case "response.output_item.done":
-                self._take_item(child(event, "item"))
-            case "response.completed" | "response.done" | "response.incomplete":
+                self._take_item(child(event, "item"), number(event, "output_index"))
+            case "response.completed" | "response.done":
                 self._take_response(child(event, "response"))
+            case "response.incomplete":
+                self._take_response(child(event, "response") | {"status": "incomplete"})
             case "response.failed" | "error":
                 self._fail(event)
             case None if "output" in event or event.get("error"):
                 self._take_response(event)
 
-    def _take_item(self, item: Json) -> None:
-        self._items_done += 1
+    def _take_item(self, item: Json, place: int) -> None:
+        self._done[string(item, "type")] += 1
+        self._open_calls -= item.get("type") == "function_call"
         match item.get("type"):
             case "message":
                 whole = "".join(string(part, "text", "refusal") for part in children(item, "content"))
-                self._say(whole[sum(map(len, self._text)) :])  # all of it, where there were no deltas
+                self._say(whole[self._streamed :])  # all of it, where there were no deltas
+                self._streamed = max(self._streamed - len(whole), 0) if whole else 0
                 if self._text:
                     self._end_text(present(id=item.get("id"), phase=item.get("phase")))
             case "reasoning" if item.get("encrypted_content") or item.get("content"):  # nothing is stored for an id
@@ -123,14 +137,19 @@ class Reader(ReplyReader):
             case "function_call" if item.get("status") == "incomplete":
                 self._has_cut_call = True
             case "function_call":
-                native = present(id=item.get("id"))
-                self._call(string(item, "call_id"), string(item, "name"), item.get("arguments"), native)
+                deltas = "".join(self._arguments.pop(place, ()))
+                arguments, native = item.get("arguments") or deltas, present(id=item.get("id"))
+                self._call(string(item, "call_id"), string(item, "name"), arguments, native)
 
     def _take_response(self, response: Json) -> None:
         if response.get("error") or response.get("status") in ("failed", "cancelled"):
             return self._fail(response)
-        for item in children(response, "output")[self._items_done :]:
-            self._take_item(item)
+        to_skip = self._done.copy()
+        for place, item in enumerate(children(response, "output")):
+            to_skip[kind := string(item, "type")] -= 1
+            if to_skip[kind] < 0:
+                self._take_item(item, place)
+        self._has_cut_call |= self._open_calls > 0
         counts = ResponsesReply()
         counts.raw_usage = child(response, "usage")
         self.usage = counts.usage()
