@@ -11,9 +11,10 @@ from tests.double import Say
 from tests.double.rules.broken_turns import refuse_broken_turns
 from tests.simulated.breakage import BREAKS, CarelessAgent, CarelessHabits
 from tests.simulation import oracle, script
+from tests.simulation.findings import VALID, Check, Finding
+from tests.simulation.histories import Histories
 from tests.simulation.memory import REPAIR
 from tests.simulation.moves import Player
-from tests.simulation.request import turns_of
 from tests.simulation.story import Move, story_of
 from tests.simulation.world import SPARE_KEY
 
@@ -35,7 +36,7 @@ def broken_story_of(seed):
 class BreakingPlayer(Player):
     def __init__(self, story, machine, tell=None):
         super().__init__(story, machine, tell)
-        self.oracle = _Oracle(self.provider, machine, story.shift, SPARE_KEY)
+        self.oracle = _Oracle(self.provider, machine, story, SPARE_KEY)
 
     def break_turn(self):
         kind = self.rng.choice(list(BREAKS))
@@ -72,31 +73,44 @@ class BreakingPlayer(Player):
 class _Oracle(oracle.Oracle):
     def __init__(self, *args):
         super().__init__(*args)
-        self.broken = []
-        self._answered, self._refusers = set(), set()  # by author and turn; the authors that have refused one
+        self._histories = _Histories(self._memory, self._is_valid)
+        self.broken = self._histories.broken
+        self._repaired = set()  # by author and turn
 
     def _findings(self, request):
         yield from super()._findings(request)
-        if not request.turn and self._broken_in(request):
-            yield GOES_ON, f"status {request.status}: {[each.entry.refusal for each in request.tries]}", None
-        self._answered.update((request.tries[-1].author, id(turn)) for turn in self._broken_in(request))
+        if broken := self._histories.broken_in(request):
+            fault = f"status {request.status}: {[each.entry.refusal for each in request.tries]}"
+            yield Finding(Check(GOES_ON), None if request.turn else fault)
+        self._repaired.update((request.tries[-1].author, id(turn)) for turn in broken)
 
-    def _view(self, request, first):
-        broken = self._broken_in(request)
-        is_new = any((first.author, id(turn)) not in self._answered for turn in broken)
-        for promise, detail, excuse in super()._view(request, first):
-            if promise == oracle.VALID and is_new:
-                yield promise, detail, NEW_BREAK
-            elif promise == oracle.VALID and excuse in (BROKEN, REPAIR):
-                yield promise, detail, None  # a stored repair leaves nothing to refuse
+    def _view(self, view):
+        broken, target = self._histories.broken_in(view.request), view.attempt.author
+        is_new = any((target, id(turn)) not in self._repaired for turn in broken)
+        for finding in super()._view(view):
+            if finding.check.promise == VALID and is_new:
+                yield finding._replace(excuse=NEW_BREAK)
+            elif finding.check.promise == VALID and finding.excuse in (BROKEN, REPAIR):
+                yield finding._replace(excuse=None)  # a stored repair leaves nothing to refuse
             else:
-                yield promise, detail, excuse
-        if first.entry.refusal and broken:
-            self._refusers.add(first.author)
+                yield finding
+        if view.attempt.entry.refusal and broken:
+            self._histories.refusers.add(target)
+
+
+class _Histories(Histories):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.broken, self.refusers = [], set()  # the turns, and the authors that have refused one
+
+    def broken_in(self, request):
+        return [turn for turn in request.turns if any(turn is each for each in self.broken)]
 
     def _why_any_form(self, turn, author):
-        is_repaired = author in self._refusers and any(turn is each for each in self.broken)
+        is_repaired = author in self.refusers and any(turn is each for each in self.broken)
         return super()._why_any_form(turn, author) or (BROKEN if is_repaired else None)
 
-    def _broken_in(self, request):
-        return [turn for turn in turns_of(request) if any(turn is each for each in self.broken)]
+    def _is_changed(self, view, turn):
+        """The repair of a broken turn may change only its results."""
+        is_broken = any(turn is each for each in self.broken)
+        return super()._is_changed(view, turn) or (is_broken and view.raw != view.request.body)

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from tests.simulation.request import turns_of
-
 COLD_AFTER_S = 300
 
 
@@ -22,6 +20,9 @@ class Guesses:
 
     def under(self, turn):
         return self._by_reply.get(id(turn))
+
+    def holds(self, request, author, latest):
+        return bool(self._held_by(request, author, latest))
 
     def is_due(self, request, author, latest):
         """`latest` is the author's latest answer in the history."""
@@ -53,4 +54,4 @@ class Guesses:
 
 
 def _place(request, author):
-    return author, id((turns_of(request) or request.history)[-1])
+    return author, id((request.turns or request.history)[-1])

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tests.simulated import Turn
-from tests.simulation.request import turns_of
 
 ADRIFT = "compaction left too little to know a turn by"
 TWINS = "identical answers at one place"
@@ -46,7 +45,7 @@ class Lookalikes:
             self._replies_at[_cue(place)][request.departed] = self._replies[place, said][request.departed] = reply
 
     def note_history(self, request, recorded):
-        turns = turns_of(request)
+        turns = request.turns
         for place, turn in enumerate(turns):
             start = self._starts.get(id(turn), request.history[0])
             if start is not request.history[0] and not _is_marked(turn, request):

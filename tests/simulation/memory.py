@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from tests.simulation.guesses import Guesses
 from tests.simulation.lookalikes import Lookalikes
-from tests.simulation.request import Request, Try, author_of, turns_of
+from tests.simulation.request import Request, Try, author_of
+from tests.simulation.views import View
 
 REPAIR, OFF, LOST = "a repair", "mode off", "the process died with a backlog"
+GUESS = "a guess that holds"
 TEST, BOUND = "the test of a guess", "Claude's thinking that was written under a guess"
 EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
 UNSEALED = "a turn that reached its author in translation, with no sealed row to open"
@@ -19,6 +21,10 @@ UNSEALED = "a turn that reached its author in translation, with no sealed row to
 class Answered(NamedTuple):
     request: Request
     by: Try
+
+    @property
+    def is_shifted(self):
+        return self.by.entry.model != self.request.asked.model
 
 
 class _Move(NamedTuple):
@@ -33,24 +39,26 @@ class Memory:
         self.answers = {}  # by turn
         self._clock, self._met, self._lookalikes = 0, {}, Lookalikes()
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
+        self._guessed = set()  # of the same: a guess changed it, which it may only while that guess holds
+        self._repaired = set()  # of the same: it was in a repaired request, and later turns get that repair's style
         self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
         self._sent_unsealed = set()  # of the same: it counted as foreign, and a view only grows
         self._moves = defaultdict(list)  # by author
-        self._under_way, self._guesses = [], Guesses()
+        self.under_way, self._guesses = [], Guesses()
         self._is_behind, self._waiting = False, []
 
     def depart(self, request, *, disk_works):
         self._clock += 1
         request.departed = self._clock
         self._lookalikes.note_history(request, self.answers)
-        self._under_way.append(request)
+        self.under_way.append(request)
         if disk_works:
             self._is_behind, self._waiting = False, []
 
     def note_others_under_way(self, landing):
         """A view or a repair is stored as its reply begins, which may be before another request ends."""
-        self._under_way.remove(landing)
-        for request in self._under_way:
+        self.under_way.remove(landing)
+        for request in self.under_way:
             for author in {each.author for each in request.tries}:
                 self._note_repair(request, author)
                 self._note_forms(request, author)
@@ -77,7 +85,9 @@ class Memory:
         for request in self._waiting if loses_backlog else ():
             self.answers.pop(id(request.turn), None)
             for author in {each.author for each in request.tries}:
-                self._unsettle(author, request, LOST)
+                self._note_move(author, request, LOST)
+                for key in self._guessed & {(author, id(turn)) for turn in request.turns}:
+                    self._unsettled[key] = LOST  # the end of that guess may have been lost
         self._waiting = []
 
     def author(self, turn):
@@ -105,6 +115,22 @@ class Memory:
     def why_any_view(self, request):
         return OFF if request.settings["mode"] == "off" else None
 
+    def is_guessed(self, turn, author):
+        return (author, id(turn)) in self._guessed
+
+    def is_under_guess(self, answered):
+        return bool(self._guesses.under(answered.request.turn))
+
+    def guess_goes_first(self, request, author):
+        """Whether a guess holds and its test is not due. One that another request is making may hold already."""
+        latest = self._latest(request, author)
+        if any(each.is_unknown_refusal for other in self.under_way for each in other.tries_at(author)):
+            return True
+        return self._guesses.holds(request, author, latest) and not self._guesses.is_due(request, author, latest)
+
+    def doubt(self, turn):
+        return self._lookalikes.doubts.get(id(turn))
+
     def made_a_guess(self, answered):
         guess = self._guesses.under(answered.request.turn)
         return bool(guess and guess.is_first)
@@ -112,21 +138,21 @@ class Memory:
     def why_any_form(self, turn, author):
         if self._guesses.under(turn) and turn.thought and self.author(turn) == author and "claude" in author[-1]:
             return BOUND
-        return self._unsettled.get((author, id(turn))) or self._lookalikes.doubts.get(id(turn))
+        return self._unsettled.get((author, id(turn))) or self.doubt(turn)
 
     def why_moved(self, answered, request):
         """Why what a turn answered need not reach its author the same in this request."""
         earlier = answered.request
-        shared = {id(turn) for turn in (*turns_of(earlier), earlier.turn)}
+        shared = {id(turn) for turn in (*earlier.turns, earlier.turn)}
         for move in self._moves[answered.by.author]:
             if move.time >= earlier.departed and move.cause is not earlier and not shared.isdisjoint(move.turns):
                 return move.why
         if not request.continues(earlier):
             return EDIT
-        return next(filter(None, map(self._lookalikes.doubts.get, map(id, turns_of(request)))), None)
+        return next(filter(None, map(self.doubt, (*earlier.turns, earlier.turn))), None)
 
     def _latest(self, request, author):
-        own = (turn for turn in reversed(turns_of(request)) if self.author(turn) == author)
+        own = (turn for turn in reversed(request.turns) if self.author(turn) == author)
         return next((self.answers[id(turn)] for turn in own), None)
 
     def _note_repair(self, request, author):
@@ -134,22 +160,55 @@ class Memory:
         is_failed_test = self.why_tested(request, author) and len(tries) == 2 and tries[0].is_unknown_refusal
         is_repaired = len({each.entry.raw for each in tries}) > 1 and not is_failed_test
         why = self.why_any_view(request) or (is_repaired and REPAIR)
-        if why and tries[-1].entry.status == 200:
-            self._unsettle(author, request, why)
+        if tries[-1].entry.status != 200 or not (why or is_failed_test):
+            return
+        if why:
+            self._note_move(author, request, why)
+        if is_repaired:
+            self._repaired.update((author, id(turn)) for turn in request.turns)
+        changed = lasting = self._changed_in(View(request, tries[-1]))
+        if why != OFF and (unknown := self._guess_began(request, tries)):
+            lasting = set() if unknown is tries[0] else self._changed_in(View(request, unknown))
+        self._guessed |= changed - lasting
+        self._unsettled.update(dict.fromkeys(lasting, why))
+
+    def _guess_began(self, request, tries):
+        """The attempt whose unknown refusal led to a guess. None if a known error may have made that guess last."""
+        first = next((place for place, each in enumerate(tries) if each.is_unknown_refusal), None)
+        if first is None:
+            return None
+        author = tries[0].author
+        if first and self._guesses.holds(request, author, self._latest(request, author)):
+            return None
+        return tries[first]
+
+    def _changed_in(self, view):
+        """The turns, with the target, that are not in the form that their authorship gives them."""
+        request, target = view.request, view.attempt.author
+
+        def is_changed(turn):
+            answered = self.answers.get(id(turn))
+            if answered and answered.by.author != target:
+                has_reasoning = view.holding(view.reasoning_in_question(turn, answered))
+                return has_reasoning or view.is_verbatim(turn) or (turn.calls and view.keeps_call_as_sent(turn))
+            if request.is_translated(view.attempt):
+                return not (answered and self.opens_its_row(turn, request)) or view.not_given_back(answered)
+            is_unsent = turn.thought and not request.habits.echo(turn, request.asked).thought  # so no loss would show
+            return is_unsent or not view.is_verbatim(turn)
+
+        return {(target, id(turn)) for turn in request.turns if is_changed(turn)}
 
     def _note_forms(self, request, author):
-        was_repaired = any(self._unsettled.get((author, id(turn))) == REPAIR for turn in turns_of(request))
-        if request.settings["style"] in ("native", "auto") or was_repaired:  # later turns get the style of the repair
-            self._may_stay_real.update((author, id(turn)) for turn in turns_of(request))
+        was_repaired = any((author, id(turn)) in self._repaired for turn in request.turns)
+        if request.settings["style"] in ("native", "auto") or was_repaired:
+            self._may_stay_real.update((author, id(turn)) for turn in request.turns)
         if author[0] != request.asked.dialect:
-            closed = (turn for turn in turns_of(request) if turn.calls and not self.opens_its_row(turn, request))
+            closed = (turn for turn in request.turns if turn.calls and not self.opens_its_row(turn, request))
             self._sent_unsealed.update((author, id(turn)) for turn in closed)
         elif author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
-            for turn in turns_of(request):
+            for turn in request.turns:
                 if self.author(turn) in (author, None) and not request.habits.echo(turn, request.asked).thought:
                     self._unsettled.setdefault((author, id(turn)), FILLED)
 
-    def _unsettle(self, author, request, why):
-        turns = set(map(id, turns_of(request)))
-        self._moves[author].append(_Move(self._clock, why, turns, request))
-        self._unsettled.update({(author, turn): why for turn in turns})
+    def _note_move(self, author, request, why):
+        self._moves[author].append(_Move(self._clock, why, set(map(id, request.turns)), request))

@@ -87,6 +87,7 @@ class Player(World):
         seat = self._depart(self.seat)
         self._pace = {}
         if how == "user" and self._advance(seat, self.rng.randrange(12)):
+            seat.request.was_cut = True
             with suppress(StopIteration, HungUp):
                 seat.flight.throw(HungUp())
         self._land(seat, edit=self._cut_short if how == "keeps part" else None)
@@ -135,6 +136,7 @@ class Player(World):
         for seat in self.seats:
             if seat.flight:
                 seat.request.faults.add("crash")
+                seat.request.was_cut = True
                 seat.flight.close()
         self._land_all()
         self._start_again(loses_backlog=True)

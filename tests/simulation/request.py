@@ -1,11 +1,19 @@
 """What can be seen of one request from outside the proxy: at the agent's end, and at the providers'."""
 
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
+import orjson
+
 from tests.double import Answer, Entry, Provider, Say
+from tests.double.outages import Outage
 from tests.double.vendors import model_behind
+from tests.rig.cast import history_of, side_of
 from tests.simulated import Habits, Target, Turn
+
+AGENTS_BRIDGE = "I have processed the tool results."
 
 
 class Try(NamedTuple):
@@ -47,11 +55,28 @@ class Request:
     departed: int = 0
     time: float = 0  # of its departure, by the simulated clock
     tries: list[Try] = field(default_factory=list)
+    was_cut: bool = False  # by a crash, the user or the provider, before the reply's end
     status: int = 0  # with 0 the agent got no reply
     reply_headers: dict = field(default_factory=dict)
     chunks: list[bytes] = field(default_factory=list)  # as the agent got them
     received: Turn | None = None  # as the agent read it
     turn: Turn | None = None  # as the agent keeps it
+
+    @cached_property
+    def turns(self):
+        return [entry for entry in self.history if isinstance(entry, Turn)]
+
+    @cached_property
+    def given(self):
+        return orjson.loads(self.body)
+
+    @cached_property
+    def entries_of(self):
+        """The entries that the agent wrote for each turn, as bytes, by the turn's id()."""
+        runs = groupby(history_of(self.given), side_of)
+        written = ([orjson.dumps(entry) for entry in entries] for side, entries in runs if side == "assistant")
+        real = [entries for entries in written if AGENTS_BRIDGE.encode() not in entries[0]]
+        return dict(zip(map(id, self.turns), real, strict=True))
 
     def tries_at(self, author):
         return [each for each in self.tries if each.author == author]
@@ -66,11 +91,12 @@ class Request:
 
 
 def author_of(target):
-    return target.dialect, target.host.partition(":")[0], model_behind(target.model)
+    return _author(target.dialect, target.host, target.model)
 
 
-def turns_of(request):
-    return [entry for entry in request.history if isinstance(entry, Turn)]
+@lru_cache
+def _author(dialect, host, model):
+    return dialect, host.partition(":")[0], model_behind(model)
 
 
 def _is_written_alike(earlier, request):
@@ -79,7 +105,7 @@ def _is_written_alike(earlier, request):
     if then == now:
         return True
     is_alike = then.host == now.host and habits.skip_signatures != "foreign"
-    return is_alike and all(habits.echo(t, then) == habits.echo(t, now) for t in (*turns_of(earlier), earlier.turn))
+    return is_alike and all(habits.echo(t, then) == habits.echo(t, now) for t in (*earlier.turns, earlier.turn))
 
 
 class Witness(Provider):
@@ -96,5 +122,6 @@ class Witness(Provider):
 
     def _next_say(self, exchange, entry):
         say = super()._next_say(exchange, entry)
-        self._say = say if isinstance(say, Say) else None
+        is_stall = isinstance(say, Outage) and say.kind == "stall"  # its reply comes if nobody stops waiting
+        self._say = Say("Too late.") if is_stall else say if isinstance(say, Say) else None
         return say

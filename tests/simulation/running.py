@@ -33,7 +33,7 @@ def play(story, tell=None, player=Player):
             world.play()
         except Broken as error:
             broken = error
-    return Played(world.counts + world.oracle.excused, broken)
+    return Played(world.counts + world.oracle.counts, broken)
 
 
 def play_batch(first):
@@ -46,7 +46,7 @@ def play_batch(first):
             continue
         counts += played.counts
         if played.broken:
-            faults.append(f"seed {seed}: {str(played.broken)[:130]}")
+            faults.append(f"seed {seed}: {str(played.broken)[:160]}")
     return counts, faults, time.process_time() - started
 
 

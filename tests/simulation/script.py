@@ -6,7 +6,7 @@ from itertools import pairwise
 from tests.double import Say
 from tests.simulated import Result
 
-TOOLS = ("read", "TodoWrite")
+TOOLS = ("read", "edit", "TodoWrite")
 SUMMARY_REQUEST = "Write a summary of the conversation so far."
 WORDS = ("payload", "could", "not", "be", "accepted", "field", "sorry", "unprocessable", "upstream", "see", "docs")
 
@@ -15,13 +15,21 @@ def model_says(rng, seen):
     thinking = f"Weighing {seen.token()}." if rng.random() < 0.85 or _must_think(seen) else None
     if rng.random() < 0.35:
         return Say(rng.choice(["Done.", f"Finished {seen.token()}."]), thinking)
-    calls = [
-        (rng.choice(["read", "read", "TodoWrite"]), {"path": f"src/{seen.token()}.py", "limit": 5000})
-        for _ in range(rng.choice([1, 1, 1, 2, 3]))
-    ]
+    calls = [_call(rng.choice(TOOLS), f"src/{seen.token()}.py") for _ in range(rng.choice([1, 1, 1, 2, 3]))]
     repeating = ["kimi"] if "moonshot" in seen.host and seen.dialect == "chat" else []
     text = rng.choice(["", "", "Let me look.", f"Looking into {seen.token()}."])
     return Say(text, thinking, calls, ids=rng.choice(["unique", "none", *repeating]))
+
+
+def _call(tool, path):
+    edit = {"new": _lines(path, "+", "    x = 1", 3)} if tool == "edit" else {}
+    return tool, {"path": path, "limit": 5000, **edit}
+
+
+def _lines(path, sign, words, count):
+    """Each line has a mark of its own at both ends, which `arrivals.py` looks for."""
+    tag = path[-9:-3]
+    return "".join(f"{tag}{sign}{n} {words} {n}{sign}{tag}\n" for n in range(count))
 
 
 def says_the_same(shared, rng, seen):
@@ -38,7 +46,7 @@ def _must_think(seen):
 
 def tool_gives(rng, args):
     lines = rng.choice([0, 1, 1, 7])
-    return Result("".join(f"{n}: {args['path']} é [end of result]\n" for n in range(lines)), rng.random() < 0.1)
+    return Result(_lines(args["path"], "-", f"{args['path'][4:-3]} é [end of result]", lines), rng.random() < 0.1)
 
 
 def user_says(rng):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.simulated.breakage import BREAKS
-from tests.simulation import oracle
+from tests.simulation import findings
 from tests.simulation.broken import GOES_ON, BreakingPlayer, broken_story_of
 from tests.simulation.running import play
 from wireprune.pruning import repairing
@@ -34,4 +34,6 @@ def test_a_flaw_that_is_not_found_is_caught(monkeypatch):
 def test_a_repair_that_is_not_stored_is_caught(monkeypatch):
     monkeypatch.setattr(SessionMap, "flaws", lambda *_: [])
 
-    assert any(story.broken and story.broken.promise in (oracle.VALID, oracle.NOTHING_CHANGED) for story in played())
+    assert any(
+        story.broken and story.broken.promise in (findings.VALID, findings.NOTHING_CHANGED) for story in played()
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.simulation import oracle
+from tests.simulation import findings
 from tests.simulation.running import play, shrink
 from tests.simulation.story import TRANSLATED_SEEDS, story_of
 from wireprune.gateway import call, options
@@ -38,7 +38,7 @@ def test_translated_stories_reach_the_checks_for_translation():
 
     assert [each.broken for each in played if each.broken] == []
     assert counts["requests", "answered in translation"] > 30
-    assert counts["checked", "translated turns that must go back to their author"] > 30
+    assert counts["could fail", findings.Check(findings.OWN_TURNS)] > 20
 
 
 def test_a_seed_replays_byte_for_byte():
@@ -55,8 +55,8 @@ def test_a_seed_replays_byte_for_byte():
 
 def test_the_judges_import_nothing_from_the_product():
     here = Path(__file__).parent
-    judges = [here / name for name in ("oracle.py", "memory.py", "lookalikes.py", "request.py", "../rig/cast.py")]
-    judges += [here / "translated.py", *here.glob("../double/**/*.py"), *here.glob("../simulated/**/*.py")]
+    judges = [path for path in here.glob("*.py") if path.name != "process.py"]
+    judges += [here / "../rig/cast.py", *here.glob("../double/**/*.py"), *here.glob("../simulated/**/*.py")]
     importing = re.compile(r"^\s*(from|import) wireprune", re.MULTILINE)
 
     assert [path for path in judges if importing.search(path.read_text()) and "test_" not in path.name] == []
@@ -117,16 +117,16 @@ def _leak(prepared):
 
 
 PLANTED = {
-    never_repairs: oracle.NEVER_WORSE,
-    never_tests_a_guess: oracle.NOTHING_LOST,
-    alters_replies: oracle.WIRE_ONLY,
-    respaces_every_request: oracle.NOTHING_CHANGED,
-    guesses_authors: oracle.AUTHORSHIP,
-    tells_calls_as_the_assistant: oracle.NO_CALL_AS_TEXT,
-    forgets_pins: oracle.VIEW_GROWS,
-    forgets_branches: oracle.VIEW_GROWS,
-    leaves_results_without_calls: oracle.VALID,
-    stores_text: oracle.PRIVATE,
+    never_repairs: findings.NEVER_WORSE,
+    never_tests_a_guess: findings.NOTHING_LOST,
+    alters_replies: findings.WIRE_ONLY,
+    respaces_every_request: findings.NOTHING_CHANGED,
+    guesses_authors: findings.AUTHORSHIP,
+    tells_calls_as_the_assistant: findings.NO_CALL_AS_TEXT,
+    forgets_pins: findings.VIEW_GROWS,
+    forgets_branches: findings.VIEW_GROWS,
+    leaves_results_without_calls: findings.VALID,
+    stores_text: findings.PRIVATE,
 }
 
 
@@ -177,7 +177,7 @@ def lets_reasoning_through(monkeypatch):
 @pytest.mark.parametrize(
     ("plant", "words"),
     [
-        (loses_sealed_turns, oracle.OWN_TURNS),
+        (loses_sealed_turns, findings.OWN_TURNS),
         (gives_away_real_ids, "ids that were not minted"),
         (lets_reasoning_through, "reasoning reached the agent"),
     ],
@@ -190,7 +190,7 @@ def test_a_planted_fault_in_translation_is_caught(plant, words, monkeypatch):
 
 def test_a_failure_shrinks_to_a_few_moves(monkeypatch):
     leaves_results_without_calls(monkeypatch)
-    shrunk = shrink(first_to_break(oracle.VALID), oracle.VALID)
+    shrunk = shrink(first_to_break(findings.VALID), findings.VALID)
 
     assert len(shrunk.moves) <= 3
-    assert play(shrunk).broken.promise == oracle.VALID
+    assert play(shrunk).broken.promise == findings.VALID

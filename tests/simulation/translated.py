@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from itertools import compress
 
 from tests.simulated.dialects import DIALECTS
@@ -13,9 +14,18 @@ _FILLER = "Thinking."  # the double's reasoning where a script gives none, which
 
 def native_turn(attempt):
     """None if the reply was cut."""
+    return _read(attempt.entry.dialect, tuple(attempt.answer.headers.items()), attempt.answer.body)
+
+
+@lru_cache(64)
+def _read(dialect, headers, body):
     with suppress(Interrupted):
-        return DIALECTS[attempt.entry.dialect].read(read_events(attempt.answer.headers, attempt.answer.body))
+        return DIALECTS[dialect].read(read_events(dict(headers), body))
     return None
+
+
+def sealed_reasoning(answered):
+    return reasoning_of(answered.by) if answered.request.is_translated(answered.by) else []
 
 
 def reasoning_of(attempt):

@@ -12,6 +12,7 @@ from tests.simulation.process import Process
 from tests.simulation.request import Request, Witness
 
 MAX_SEATS = 3
+_TARGETS_WINDOW = 10_000_000  # more than any other model's, so that an overflow calls for a fallback too
 KEY_VARIABLE, SPARE_KEY = "WIREPRUNE_SIMULATED_KEY", "sk-spare-0123456789"
 
 
@@ -30,7 +31,7 @@ class World:
         self.story, self.machine, self.tell = story, machine, tell
         self.rng, self.counts = random.Random(story.seed), Counter()
         self.provider = Witness(self._say, seed=story.seed)
-        self.oracle = Oracle(self.provider, machine, story.shift, SPARE_KEY)
+        self.oracle = Oracle(self.provider, machine, story, SPARE_KEY)
         self.processes = [self._start(story.settings) for _ in range(story.processes)]
         self.seats, self._pace, self._sessions, self._recent = [], {}, 0, set()
         self._says = None
@@ -68,6 +69,7 @@ class World:
         for _ in seat.flight:
             pass
         seat.request = seat.flight = None
+        request.was_cut |= any(each.answer.cut and not each.entry.outage for each in request.tries)
         reply = request.status, request.reply_headers, b"".join(request.chunks)
         request.turn = request.received = seat.agent.receive(request.asked, request.body, *reply).turn
         if request.turn and not (request.turn.text or request.turn.calls):  # agents keep no empty reply
@@ -138,7 +140,7 @@ class World:
     def _with_shift(self, settings):
         if not (shift := self.story.shift):
             return settings
-        target = {"model": shift.to.model, "dialect": shift.to.dialect}
+        target = {"model": shift.to.model, "dialect": shift.to.dialect, "context_window": _TARGETS_WINDOW}
         if shift.url:
             target |= {"url": shift.url, "key_env": KEY_VARIABLE}
         when = f"({self.story.condition}) && model.endsWith('/{shift.source.model}')"

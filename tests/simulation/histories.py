@@ -1,0 +1,223 @@
+"""Checks the history that a model is first sent in a request. An excuse belongs to one turn, and covers no other."""
+
+import orjson
+
+from tests.simulation import translated
+from tests.simulation.arrivals import Arrivals
+from tests.simulation.findings import (
+    AUTHORSHIP,
+    NO_CALL_AS_TEXT,
+    NOTHING_CHANGED,
+    NOTHING_LOST,
+    OWN_TURNS,
+    VALID,
+    VIEW_GROWS,
+    WAY_BACK,
+    Check,
+    Finding,
+)
+from tests.simulation.memory import GUESS, REPAIR, TEST
+from tests.simulation.request import AGENTS_BRIDGE, author_of
+
+BYTES, FIELDS, OWN = (Check(NOTHING_CHANGED, subject) for subject in ("bytes", "other fields", "own turns"))
+FOREIGN_CALL, UNRECORDED_TURN = Check(AUTHORSHIP, "foreign calls"), Check(AUTHORSHIP, "unrecorded turns")
+REASONING, VOICE = Check(NO_CALL_AS_TEXT, "foreign reasoning"), Check(NO_CALL_AS_TEXT, "added text")
+PREFIX, ACCEPTED, GIVEN_BACK = Check(VIEW_GROWS), Check(VALID), Check(OWN_TURNS)
+RESTORED, TAKEN_UP = Check(NOTHING_LOST), Check(WAY_BACK, "own turns")
+
+UNRECORDED = "a turn that was never recorded"
+NO_ID = "a call with no id looks the same in style native"
+REFUSED = "the view was refused"
+RUN_ON = "a translated turn had no sealed row, so its narration runs on from the last user text"
+OPEN_LOOP = "a tool loop that began under it needs its thinking"
+
+FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
+_HISTORY_KEYS = ("messages", "input", "contents")
+
+
+class Histories:
+    def __init__(self, memory, is_valid):
+        self._memory, self._is_valid, self._arrivals = memory, is_valid, Arrivals()
+
+    def findings(self, view):
+        memory, request, target = self._memory, view.request, view.attempt.author
+        answers = [answered for turn in request.turns if (answered := memory.answers.get(id(turn)))]
+        own = [answered for answered in answers if answered.by.author == target]
+        excuses = {id(turn): self._excuse(view, turn, own) for turn in request.turns}
+        is_back = target == author_of(request.asked) and any(
+            answered.is_shifted and author_of(answered.request.asked) == target for answered in answers
+        )
+        for turn in request.turns:
+            for finding in self._turn(view, turn, excuses[id(turn)]):
+                if memory.is_guessed(turn, target) and excuses[id(turn)] != GUESS:
+                    yield finding._replace(check=RESTORED)
+                if is_back and finding.check == OWN:
+                    yield finding._replace(check=TAKEN_UP)
+                yield finding
+        yield from self._accepted(view, excuses)
+        yield from self._unchanged(view, own, excuses)
+        yield from self._arrived(view, excuses)
+        yield from self._voice(view)
+        yield from self._prefix(view, own)
+
+    def _why_any_form(self, turn, author):
+        return self._memory.why_any_form(turn, author)
+
+    def _is_changed(self, view, turn):
+        return not view.is_verbatim(turn)
+
+    def _excuse(self, view, turn, own):
+        """Why the turn may reach the target in another form than its authorship gives it."""
+        memory, request, target = self._memory, view.request, view.attempt.author
+        if why := memory.why_any_view(request) or self._why_any_form(turn, target):
+            return why
+        if not memory.is_guessed(turn, target):
+            return None
+        if memory.guess_goes_first(request, target):
+            return GUESS
+        return self._why_untested(view, own[-1]) if own else None
+
+    def _why_untested(self, view, latest):
+        """The target's latest turn carries the guess, so its test depends on that turn."""
+        is_in_loop = latest.request.turn.calls and b"budget_tokens" in view.raw
+        return OPEN_LOOP if is_in_loop else self._memory.doubt(latest.request.turn)
+
+    def _turn(self, view, turn, excuse):
+        memory, request, target = self._memory, view.request, view.attempt.author
+        answered, is_shifted = memory.answers.get(id(turn)), view.attempt.entry.model != request.asked.model
+        if not answered:
+            if memory.is_new(turn) and not is_shifted:
+                fault = None if view.is_verbatim(turn) else f"an author was guessed for an unrecorded turn: {turn}"
+                yield Finding(UNRECORDED_TURN, fault, excuse)
+        elif answered.by.author != target:
+            yield from self._foreign(view, turn, answered, excuse)
+        elif not is_shifted:
+            fault = None if view.is_verbatim(turn) else f"a native turn was changed: {request.entries_of[id(turn)]}"
+            yield Finding(OWN, fault, excuse or memory.why_narrated(turn, target))
+        elif request.is_translated(view.attempt) and memory.opens_its_row(turn, request):
+            lacks = view.not_given_back(answered)
+            fault = f"the target did not get back its own {lacks[0]}" if lacks else None
+            yield Finding(GIVEN_BACK, fault, excuse or memory.why_narrated(turn, target))
+
+    def _foreign(self, view, turn, answered, excuse):
+        if mark := view.holding(translated.sealed_reasoning(answered)):
+            yield Finding(REASONING, f"sealed reasoning went to another model: {mark}")
+        if marks := view.reasoning_in_question(turn, answered):
+            mark = view.holding(marks)
+            yield Finding(REASONING, mark and f"foreign reasoning stayed: {mark}", excuse)
+        if not turn.calls:
+            return
+        style = view.request.settings["style"]
+        if style in ("native", "auto") or self._memory.may_stay_real(turn, view.attempt.author):
+            is_left = view.keeps_call_as_sent(turn)
+            excuse = excuse or (None if view.id_as_sent(turn) or not view.real_call(turn) else NO_ID)
+        else:
+            is_left = view.real_call(turn)
+        fault = f"the foreign call of {turn.calls[0].args['path']} was taken for the target's" if is_left else None
+        yield Finding(FOREIGN_CALL, fault, excuse)
+
+    def _accepted(self, view, excuses):
+        """A refusal is excused by the turn that it names. One that names none is, if the agent's request is invalid."""
+        request, refusal = view.request, view.attempt.entry.refusal
+        why = {id(turn): excuses[id(turn)] or self._why_refusable(view, turn) for turn in request.turns}
+        yield from (Finding(ACCEPTED, None, excuse) for excuse in set(why.values()) or [None])
+        if not refusal or view.attempt.is_unknown_refusal:
+            return
+        if named := view.refused_turns():
+            given = [why[id(turn)] for turn in named]
+        else:
+            is_own_fault = view.attempt.entry.model != request.asked.model or not self._is_valid(request)
+            given = [excuse for excuse in why.values() if is_own_fault or excuse in (REPAIR, GUESS)]
+        yield Finding(ACCEPTED, f"[{refusal.rule}] {refusal.message}", next(filter(None, given), None))
+
+    def _why_refusable(self, view, turn):
+        if not (answered := self._memory.answers.get(id(turn))):
+            return UNRECORDED
+        is_bound = answered.by.author == view.attempt.author and answered.by.entry.dialect in ("anthropic", "converse")
+        return self._memory.why_moved(answered, view.request) if is_bound else None
+
+    def _unchanged(self, view, own, excuses):
+        request, attempt = view.request, view.attempt
+        if attempt.entry.model != request.asked.model:
+            return
+        is_same = view.raw == request.body
+        has_fields = is_same or _outside_history(request.given) == _outside_history(attempt.entry.body)
+        yield Finding(FIELDS, None if has_fields else "a field outside the history was changed")
+        if len(own) == len(request.turns):
+            why = (excuses[id(turn)] or self._memory.why_narrated(turn, attempt.author) for turn in request.turns)
+            excused = zip(request.turns, why, strict=True)
+            changed = [excuse for turn, excuse in excused if excuse and self._is_changed(view, turn)]
+            fault = None if is_same else "a history with nothing foreign was changed"
+            yield Finding(BYTES, fault, changed[0] if changed else None)
+
+    def _arrived(self, view, excuses):
+        memory, target = self._memory, view.attempt.author
+
+        def ends_stretch(turn):
+            is_sure = not (self._why_any_form(turn, target) or memory.is_guessed(turn, target))
+            is_narrated = memory.why_narrated(turn, target) or view.request.is_translated(view.attempt)
+            return memory.author(turn) == target and is_sure and not is_narrated
+
+        for other in memory.under_way:
+            if other.tries_at(target):
+                self._arrivals.note(other, target, ends_stretch)
+        due = self._arrivals.note(view.request, target, ends_stretch)
+        for turn in view.request.turns:
+            if memory.author(turn) not in (None, target):
+                # No repair and no mode but `drop` takes a result away, so only a doubt of the turn excuses a loss.
+                yield from self._arrivals.findings(view, turn, due, memory.doubt(turn))
+
+    def _voice(self, view):
+        turns = view.request.turns
+        spoken = {*FILLERS, *(turn.text for turn in turns), *(turn.thought.text for turn in turns if turn.thought)}
+        answering = [each for each in view.request.tries_at(view.attempt.author) if each.blocks]
+        for block in answering[-1].blocks if answering else ():
+            if block.role == "assistant" and block.kind == "text" and (rest := block.value) not in spoken:
+                for text in sorted(spoken, key=len, reverse=True):
+                    rest = rest.replace(text, "")
+                if rest.strip():
+                    yield Finding(VOICE, f"text was added to an assistant's turn: {rest!r}")
+        if turns:
+            yield Finding(VOICE, None, None if answering else REFUSED)
+
+    def _prefix(self, view, own):
+        """What the target's latest turn answered is compared, or if that has an excuse, what an earlier one did."""
+        memory, request, first = self._memory, view.request, view.attempt
+        if not own:
+            return
+        off, test = memory.why_any_view(request), memory.why_tested(request, first.author)
+        tries = request.tries_at(first.author)
+        if first.is_unknown_refusal and len(tries) == 2 and tries[1].blocks:
+            # The second attempt has the view of the guess, or after a passing error the same bytes.
+            now, test = tries[1], None
+        else:
+            now = first
+        for answered in reversed(own):
+            is_past_guess = answered is not own[-1] and memory.is_under_guess(answered)
+            excuse = off or test or (TEST if is_past_guess else None) or memory.why_moved(answered, request)
+            finding = self._compared(request, now, answered, excuse)
+            yield finding
+            if not finding.excuse or not now.blocks:
+                break
+        if first.blocks and memory.made_a_guess(own[-1]):
+            fault = None if own[-1].by.first_change_in(first) else "a guess was not tested"
+            yield Finding(
+                RESTORED, fault, off or self._why_untested(view, own[-1]) or memory.why_moved(own[-1], request)
+            )
+
+    def _compared(self, request, now, answered, excuse):
+        then = answered.by
+        if not now.blocks:
+            return Finding(PREFIX, None, excuse or REFUSED)
+        if not (fault := then.first_change_in(now)):
+            is_cached = now.entry.outage or now.entry.usage.cache_read >= then.entry.usage.prompt
+            return Finding(PREFIX, None if is_cached else "the cache missed", excuse)
+        turn = answered.request.turn
+        left_no_turn = request.is_translated(now) and turn.calls and not self._memory.opens_its_row(turn, request)
+        runs_on = left_no_turn and translated.only_extends_last_text(then, now)
+        return Finding(PREFIX, fault, excuse or (RUN_ON if runs_on else None))
+
+
+def _outside_history(body):
+    inner = body.get("request", body)
+    return orjson.dumps([(key, None if key in _HISTORY_KEYS else value) for key, value in inner.items()])

@@ -1,0 +1,69 @@
+"""One attempt's history, turn by turn, beside what the agent sent."""
+
+import re
+from collections import Counter
+from functools import cached_property
+
+import orjson
+
+from tests.rig.cast import history_of
+from tests.simulation import translated
+
+_PLACE = re.compile(r"(?:messages\.|input\[|at index )(\d+)")
+
+
+class View:
+    def __init__(self, request, attempt):
+        self.request, self.attempt, self.raw = request, attempt, attempt.entry.raw
+
+    @cached_property
+    def _entries(self):
+        return Counter(map(orjson.dumps, history_of(self.attempt.entry.body)))
+
+    def is_verbatim(self, turn):
+        return self.raw == self.request.body or all(map(self._entries.get, self.request.entries_of[id(turn)]))
+
+    def reasoning_in_question(self, turn, answered):
+        """The reasoning and signature of another model's turn that the proxy could have passed on."""
+        request, marks = self.request, []
+        if thought := turn.thought:
+            is_spoken = request.habits.foreign_thinking == "text" and turn.author != request.asked
+            own = (thought.signature, None if is_spoken else thought.text)
+            marks += (mark for mark in own if mark and mark.encode() in request.body)
+        return marks + translated.sealed_reasoning(answered)
+
+    def holding(self, marks):
+        return next((mark for mark in marks if mark.encode() in self.raw), None)
+
+    def real_call(self, turn):
+        """The turn's first call, if the target got it as a call."""
+        path = turn.calls[0].args["path"]
+        return next((call for call in self.attempt.entry.calls if path in str(call.args)), None)
+
+    def id_as_sent(self, turn):
+        return self.request.habits.echo(turn, self.request.asked).calls[0].id
+
+    def keeps_call_as_sent(self, turn):
+        """Style `native` gives each foreign call a new id, so the agent's id shows a call that was left alone."""
+        call = self.real_call(turn)
+        return bool(call and call.id) and call.id == self.id_as_sent(turn)
+
+    def not_given_back(self, answered):
+        """What a translated target lacks of its own turn."""
+        is_echoed = [call.id.encode() in self.request.body for call in answered.request.received.calls]
+        return translated.missing_from(self.attempt, answered.by, is_echoed)
+
+    def refused_turns(self):
+        """The turns in the entry that the refusal names. Empty if it names none that can be told."""
+        entries = history_of(self.attempt.entry.body)
+        place = _PLACE.search(self.attempt.entry.refusal.message)
+        if not place or int(place[1]) >= len(entries):
+            return []
+        entry = orjson.dumps(entries[int(place[1])]).decode()
+        return [turn for turn in self.request.turns if any(mark in entry for mark in _unique_marks(turn))]
+
+
+def _unique_marks(turn):
+    thought = turn.thought
+    texts = [turn.text, thought and thought.text, *(str(call.args) for call in turn.calls)]
+    return [token for text in filter(None, texts) for token in re.findall("tok[0-9a-f]{16}", text)]
