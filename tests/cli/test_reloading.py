@@ -13,6 +13,7 @@ from tests.rig.cast import OPUS
 from tests.rig.watching import listener_on, wait_until
 from tests.shifting.cast import SPARE_KEY, A, D, served
 from tests.simulated import Agent
+from wireprune.cli import main
 
 DEEPSEEK, GROQ = f"deepseek/{D}", "groq/openai/gpt-oss-120b"
 KEYS = {"DEEPSEEK_API_KEY": SPARE_KEY, "GROQ_API_KEY": "gsk-0123456789"}
@@ -78,6 +79,35 @@ def test_under_mitmdump_a_flag_wins_and_no_request_waits_for_a_key_command(provi
         unlocked.touch()
         saving.result()
         assert served(provider, agent)[-1] == D and provider.ledger[-1].keys == {"sk-new"}
+
+
+def test_status_shift_and_doctor_tell_of_a_change_that_the_running_proxy_refused(tmp_path, save, capsys, monkeypatch):
+    """At first the new key is set only in another shell, so the config is good everywhere but in the proxy."""
+
+    def said(*words):
+        status = main([*words, "--state", str(tmp_path / "state"), "--config", str(config)])
+        return status, "".join(capsys.readouterr())
+
+    config = tmp_path / ".config/wireprune/config.json"
+    monkeypatch.setenv("XAI_API_KEY", "xai-0123456789")
+    monkeypatch.setattr(sys, "stdin", None)
+    with wireprune_serve(tmp_path, variables=KEYS) as proxy:
+        save({"shift": {"fallback": ["xai/grok"]}}, lambda: proxy.output, REFUSED)
+        assert "config change not applied" in said("status")[1]
+        status, findings = said("doctor", "-p", "0")
+        assert status == 1 and "FAIL  proxy" in findings and "XAI_API_KEY, which is not set" in findings
+
+        save({"shift": {"fallback": [GROQ]}}, lambda: proxy.output)
+        assert "not applied" not in said("status")[1]
+
+        save('{"shift": ', lambda: proxy.output, REFUSED)
+        for command in ("status", "status --all", "status --json", "shift status", "shift away"):
+            status, text = said(*command.split())
+            assert status == 0 and "not applied" in text, command
+        [note] = (tmp_path / "state/unapplied").iterdir()
+    note.write_text("as a killed proxy leaves it")
+    status, text = said("status")
+    assert status == 1 and "not valid JSON" in text and "not applied" not in text
 
 
 def test_a_key_that_is_added_later_is_not_offered_beyond_loopback(tmp_path, save):

@@ -1,8 +1,14 @@
 """The flags that give settings, for every subcommand."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from wireprune.launch import unapplied
+from wireprune.support import places
+from wireprune.support.errors import UserError
+from wireprune.support.terminal import one_line
 
 if TYPE_CHECKING:
     from wireprune.settings import Settings
@@ -59,7 +65,6 @@ def assignments_of(args: argparse.Namespace) -> "Assignments":
 def prices_file(args: argparse.Namespace, settings: "Settings") -> Path:
     """The file that `shift.prices` names, or else the one beside the config file, which may be missing."""
     from wireprune.settings.loading import prices_beside
-    from wireprune.support import places
 
     named = settings.shift.prices
     return places.typed_path(named) if named else prices_beside(assignments_of(args).config_file)
@@ -67,3 +72,22 @@ def prices_file(args: argparse.Namespace, settings: "Settings") -> Path:
 
 def settings_of(args: argparse.Namespace) -> "Settings":
     return assignments_of(args).settings()
+
+
+def settings_or_state_only(args: argparse.Namespace) -> "Settings":
+    """A running proxy outlasts a broken config file, so the commands that watch and steer it must too.
+
+    The file may name another state folder. The proxy's note of its refusal shows that this folder is the right one.
+    """
+    given = assignments_of(args)
+    try:
+        return given.settings()
+    except UserError:
+        if unapplied.reasons((settings := given.state_only()).state_folder):
+            return settings
+        raise
+
+
+def warn_of_unapplied_change(settings: "Settings") -> None:
+    for reason in dict.fromkeys(unapplied.reasons(settings.state_folder).values()):
+        print(one_line(f"wireprune: {reason}"), file=sys.stderr)

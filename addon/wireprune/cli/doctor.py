@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from wireprune.catalog.routes import RouteTable
 from wireprune.cli import common
-from wireprune.launch import discovery, network
+from wireprune.launch import discovery, network, unapplied
 from wireprune.launch.trust import Trust
 from wireprune.onboarding.checks import Finding, check_targets
 from wireprune.settings import Settings
@@ -48,10 +48,12 @@ def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
     try:
         settings, is_read = given.settings(), True
     except UserError as error:
-        settings, is_read = Settings(state=given.overrides.get("state", "")), False  # for the checks that need no more
+        settings, is_read = given.state_only(), False  # for the checks that need no more
         yield "config", Finding("FAIL", f"{error}. Correct that, or remove it to get the default")
     else:
         yield "config", _checked(lambda: _config(given, settings))
+    for pid, reason in unapplied.reasons(settings.state_folder).items():
+        yield "proxy", Finding("FAIL", f"in the wireprune that is running (pid {pid}), {reason}")
     yield "state", _checked(lambda: _state(settings))
     yield "CA", _checked(lambda: _authority(Trust(settings.state_folder, os.environ)))
     yield "port", _checked(lambda: _port(settings, args.port))

@@ -36,8 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = common.settings_of(args)
+    # A move needs the config file, for its targets and for dry_run.
+    settings = common.settings_of(args) if args.action == "to" else common.settings_or_state_only(args)
     folder = settings.state_folder
+    common.warn_of_unapplied_change(settings)
     if args.action == "to":
         return _move(settings, args.words)
     if len(args.words) > 1:
@@ -79,6 +81,7 @@ def _move(settings: Settings, words: list[str]) -> int:
             raise UserError("there is no conversation to move yet; send a prompt through wireprune first")
         moved = shifts.order(database, chosen, name)
     show(one_line(f"{moved} goes to {target.model} from its next request on. `wireprune shift reset` brings it back."))
-    if name not in settings.shift.targets and target.key_env and not os.environ.get(target.key_env):
-        show(f"That needs {target.key_env}, which is not set here. It must have been set where the proxy was started.")
+    if target.key_env and name not in settings.shift.used_names:  # the proxy has checked those keys when it started
+        here = "" if os.environ.get(target.key_env) else ", which is not set here"
+        show(f"That needs {target.key_env}{here}. If wireprune was started without it, start it again with it.")
     return 0

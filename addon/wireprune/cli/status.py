@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from wireprune.catalog.agents import STATUS_SESSION_KEYS
 from wireprune.cli import common
+from wireprune.launch import unapplied
 from wireprune.reports.shifts import in_force
 from wireprune.reports.status import Status, nothing_seen
 from wireprune.settings import Settings, prices
@@ -29,8 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = common.settings_of(args)
+    settings = common.settings_or_state_only(args)
     folder = settings.state_folder
+    if args.all or args.json:
+        common.warn_of_unapplied_change(settings)
     if args.all:
         return _show_all(args, settings)
     asked_for = _session_on_stdin() if args.conversation is None else args.conversation
@@ -39,13 +42,16 @@ def main(args: argparse.Namespace) -> int:
     if found:
         [(name, requests)] = found.items()
         overview = shifts.overview(folder, name)
-        # Prices take a tenth of a second to load. An agent knows its own cost, except while another model answers.
-        needs_cost = args.json or in_force(overview.shifts.get(name, ()))
+        # Prices take a tenth of a second to load. A status bar gets the cost only while another model answers, since
+        # the agent knows its own.
+        is_for_status_bar = not (args.json or args.conversation or sys.stdout.isatty())
+        needs_cost = not is_for_status_bar or in_force(overview.shifts.get(name, ()))
         status = Status(name, requests, overview, _prices(args, settings) if needs_cost else None)
     if args.json:
         print(json.dumps(status.as_json() if status else nothing_seen(asked_for)))
     else:
-        show(one_line(f"wireprune: {status.as_line() if status else 'no request seen yet'}"))
+        warning = "config change not applied (run `wireprune doctor`); " if unapplied.reasons(folder) else ""
+        show(one_line(f"wireprune: {warning}{status.as_line() if status else 'no request seen yet'}"))
     return 0
 
 

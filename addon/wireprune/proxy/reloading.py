@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from wireprune.launch import unapplied
 from wireprune.proxy.runtime import Runtime
 from wireprune.settings import Settings
 from wireprune.settings.loading import prices_beside
@@ -41,6 +42,8 @@ class ConfigWatcher:
 
     def stop(self) -> None:
         self._stopped.set()
+        if gateway := self._runtime.gateway:
+            unapplied.clear(gateway.settings.state_folder)
 
     def _watch(self) -> None:
         previous = self._loaded
@@ -78,21 +81,20 @@ class ConfigWatcher:
         except Exception as error:
             self.refuse(error)
         else:
+            unapplied.clear(settings.state_folder)
             gateway.notices.report(f"wireprune: applied the change to {self.path}")
 
     def refuse(self, error: Exception) -> None:
+        """Reports a change that can't be applied: to `status` and `doctor`, the log and the notify command."""
         is_known = isinstance(error, UserError | OSError)
-        line = one_line(
-            f"wireprune: the change to {self.path} was not applied, and the earlier settings stay in force. "
-            + (
-                f"Correct this and save the file again: {error}"
-                if is_known
-                else "The cause is an internal error: please report it"
-            )
-        )
-        logger.warning("%s", line, exc_info=None if is_known else error)
-        if (gateway := self._runtime.gateway) and gateway.shifts:
-            gateway.shifts.notifier.send(line)  # under `wireprune run` the log is seen only at exit
+        cause = f"Correct this and save the file again: {error}" if is_known else "Please report this internal error"
+        reason = one_line(f"the change to {self.path} was not applied, and the earlier settings stay in force. {cause}")
+        gateway = self._runtime.gateway
+        if gateway:
+            unapplied.note(gateway.settings.state_folder, reason)
+        logger.warning("wireprune: %s", reason, exc_info=None if is_known else error)
+        if gateway and gateway.shifts:
+            gateway.shifts.notifier.send(f"wireprune: {reason}")
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -57,6 +57,13 @@ class Assignments(NamedTuple):
                 raise UserError(f"{name!r}: {problems.no_such_setting(name.removeprefix(PREFIX), Settings, FALLBACK)}")
         return load(self.config, self.overrides)
 
+    def state_only(self) -> Settings:
+        """The default settings with the state folder of the flags, for when the config file can't be read."""
+        try:
+            return Settings(state=self.overrides.get("state", ""))
+        except ValidationError as error:
+            raise UserError(f"the option 'state': {problems.reason(error.errors()[0])}") from None
+
 
 def load(config: str, overrides: Mapping[str, Any]) -> Settings:
     """Reads the config file and applies the overrides. Only the default config file may be missing."""
