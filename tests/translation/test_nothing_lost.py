@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.translation.shifted import PNG, besides
+from tests.translation.shifted import PNG, besides, chat_chunk, gemini_chunk, stream
 from tests.translation.test_traps_agents import ASKING, OBJECT, assert_stays_home, declared, function
 
 EFFORTS = {"anthropic": '"effort": "{}"', "chat": '"reasoning_effort": "{}"', "responses": '"effort": "{}"'}
@@ -161,3 +161,66 @@ def test_a_jpeg_that_is_called_jpg_stays_an_image(shifted):
     pair, part = shifted("chat", "gemini"), {"type": "image_url", "image_url": {"url": f"data:image/jpg;base64,{PNG}"}}
     pair.post(messages=[{"role": "user", "content": [part]}])
     assert pair.seen[-1].body["contents"][0]["parts"] == [{"inlineData": {"mimeType": "image/jpeg", "data": PNG}}]
+
+
+@besides("gemini")
+def test_one_object_in_place_of_a_list_is_read_as_google_reads_it(shifted, other):
+    pair = shifted("gemini", other)
+    pair.provider.say("Done.")
+    pair.run()  # the double's Gemini takes only lists, so the conversation must have left it
+    pair.post(systemInstruction={"parts": {"text": "Be brief."}}, tools={"function_declarations": {"name": "read"}})
+    assert "Be brief." in json.dumps(pair.sent)
+    assert declared(pair.sent) == ["read"]
+
+
+def test_a_file_in_the_system_prompt_gets_a_warning(shifted, caplog):
+    shifted("gemini", "chat").post(
+        systemInstruction={"parts": [{"inlineData": {"mimeType": "image/png", "data": PNG}}]}
+    )
+    assert "go without a file in the system prompt" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("response", "text"),
+    [({"output": "a"}, "a"), ({"name": "read", "content": "a"}, "a"), ({"deleted": "a"}, '{"deleted":"a"}')],
+)
+def test_a_result_loses_only_the_agents_wrapper(shifted, response, text):
+    pair = shifted("gemini", "chat")
+    pair.provider.say(calls=[("read", {})])
+    said = pair.post()["candidates"][0]["content"]
+    result = {"id": said["parts"][0]["functionCall"]["id"], "name": "read", "response": response}
+    asking = {"role": "user", "parts": [{"text": "Please look."}]}
+    pair.post(contents=[asking, said, {"role": "user", "parts": [{"functionResponse": result}]}])
+    assert pair.sent["messages"][-1]["content"] == text
+
+
+@besides("gemini")
+def test_a_public_link_goes_and_a_file_that_google_stores_is_a_note(shifted, other):
+    pair, links = shifted("gemini", other), ["https://a.test/b.png", "gs://c/d", "https://e.googleapis.com/files/f"]
+    parts = [{"fileData": {"mimeType": "image/PNG", "fileUri": link}} for link in links]
+    pair.post(contents=[{"role": "user", "parts": parts}])
+    sent = json.dumps(pair.sent)
+    assert [f'url": "{link}"' in sent for link in links] == [True, False, False]
+    assert sent.count("a file that another provider stores") == 2
+
+
+def test_a_text_file_keeps_its_name(shifted):
+    pair, file = shifted("chat", "anthropic"), {"filename": "a.csv", "file_data": "data:text/csv;base64,MSwy"}
+    pair.post(messages=[{"role": "user", "content": [{"type": "file", "file": file}]}])
+    assert pair.sent["messages"][0]["content"][0]["text"] == "a.csv:\n1,2"
+
+
+DRAWN = {
+    "anthropic": [{"content": [{"type": "text", "text": "Here."}, {"type": "image"}]}],
+    "chat": [chat_chunk("stop", content="Here.", images=[{"image_url": {"url": PNG}}])],
+    "responses": [{"output": [{"type": "message", "content": [{"text": "Here."}]}, {"type": "image_generation_call"}]}],
+    "gemini": [gemini_chunk({"text": "Here."}, {"inlineData": {"data": PNG}}, finish="STOP")],
+}
+
+
+@pytest.mark.parametrize("other", DRAWN)
+def test_an_image_that_the_target_draws_gets_a_warning(shifted, caplog, other):
+    pair = shifted("chat" if other == "gemini" else "gemini", other)
+    pair.provider.answer(stream(*DRAWN[other]))
+    assert pair.step().turn.text == "Here."
+    assert "which the agent can't be sent" in caplog.text

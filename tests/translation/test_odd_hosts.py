@@ -65,6 +65,12 @@ def test_a_call_that_a_chat_host_repeats_runs_once(shifted, early, again):
     assert calls_of(pair.step().turn) == [("read", {"path": "a"})]
 
 
+def test_a_call_in_chats_legacy_form_is_a_call(shifted):
+    pair, pieces = shifted("anthropic", "chat"), [{"name": "read", "arguments": A[:4]}, {"arguments": A[4:]}]
+    pair.provider.answer(stream(*(chat_chunk(function_call=each) for each in pieces), chat_chunk("function_call")))
+    assert calls_of(pair.step().turn) == [("read", {"path": "a"})]
+
+
 def test_calls_with_no_id_whose_names_come_first_stay_apart(shifted):
     pair = shifted("anthropic", "chat")
     pieces = chat_piece("", "read"), chat_piece(A), chat_piece("", "grep"), chat_piece(B)

@@ -22,6 +22,8 @@ class TranslatedDialect(Row):
     linked_media: re.Pattern[str] = _NOTHING
     budgets: bool = False
     can_ban_parallel_calls: bool = True
+    answers_only_objects: bool = False
+    results_hold_media: bool = True
     stop_sequences: int | None = None
     binary_paths: re.Pattern[str] = _NOTHING
     bound_fields: tuple[str, ...] = ()

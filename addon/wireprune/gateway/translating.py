@@ -113,6 +113,8 @@ class TranslatedReply(UpstreamReply):
 
     def conclude(self, reason: str, *, is_released: bool) -> bytes:
         written = self._written(lambda: self._translator.end(reason))
+        for what in sorted(self._translator.left_out):
+            self._notices.warn(f"{self._translator.profile.model} replied with {what}, which the agent can't be sent")
         if not self._translator.error:
             self._on_answer()
         if not is_released:

@@ -24,7 +24,7 @@ class Media(NamedTuple):
     def at(cls, url: str, likely_type: str, name: str = "") -> "Media":
         head, is_inline, data = url.partition(";base64,")
         if is_inline and head.startswith("data:"):
-            return cls(head[5:].partition(";")[0].lower().replace("image/jpg", "image/jpeg"), data, name=name)
+            return cls(head[5:], data, name=name)
         return cls(likely_type, url=url, name=name)
 
     @property
@@ -108,6 +108,7 @@ class Prompt:
     opening: str = ""  # a history that is given as one string
     tools: list[Tool] = field(default_factory=list)
     server_tools: list[str] = field(default_factory=list)  # only the asked host can run them
+    left_out: list[str] = field(default_factory=list)  # what else can't be carried, for a warning
     allowed_tools: list[str] = field(default_factory=list)  # if any are named, the others must not be called
     tool_choice: ToolChoice = "auto"
     forced_tool: Tool | None = None

@@ -64,6 +64,10 @@ class ReplyTranslator:
     def is_reasoning(self) -> bool:
         return self._reader.is_reasoning
 
+    @property
+    def left_out(self) -> set[str]:
+        return self._reader.left_out
+
     def begin(self, headers: Mapping[str, str]) -> None:
         self._encoding = headers.get("content-encoding", "")
 

@@ -110,29 +110,42 @@ def _first_with_reasoning(rounds: list[Round]) -> int:
 
 def _for_target(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:
     """The prompt with what the history added to it, and with only the settings that the target takes."""
-    effort = "none" if prompt.effort == "none" else writer.effort or prompt.effort
-    forced, effort = prompt.forced_tool, effort if profile.thinks_by else ""
-    asks_for_json = [stand_ins.ASKS_FOR_JSON] if prompt.wants_json and not prompt.output_schema else []
-    thinks, takes_effort = effort not in ("", "none"), profile.thinks_by == "effort"
-    if thinks and takes_effort:
-        effort = efforts.common(effort)
-    if thinks or (takes_effort and not profile.defaults.samples):
-        prompt = replace(prompt, temperature=None, top_p=None, top_k=None)
-    if forced:
+    prompt = replace(prompt, system=[text for text in (*prompt.system, *writer.system) if text.strip()])
+    prompt = _with_answer_format(_with_effort(prompt, profile, writer.effort), profile)
+    if forced := prompt.forced_tool:
         writer.toolbox.load([forced.name])
     return replace(
         prompt,
-        system=[text for text in (*prompt.system, *writer.system, *asks_for_json) if text.strip()],
         tools=writer.toolbox.functions(prompt.allowed_tools),
         forced_tool=forced and forced._replace(name=writer.toolbox.name_of(forced)),
         output_limit=min(prompt.output_limit, profile.max_output),
-        effort=effort,
         stop_sequences=prompt.stop_sequences[: profile.dialect.stop_sequences],
         is_in_foreign_loop=writer.is_in_foreign_loop,
     )
 
 
+def _with_effort(prompt: Prompt, profile: Profile, set_in_history: str) -> Prompt:
+    """Sampling settings go where they would clash with thinking."""
+    effort = "none" if prompt.effort == "none" else set_in_history or prompt.effort
+    effort = effort if profile.thinks_by else ""
+    thinks, takes_effort = effort not in ("", "none"), profile.thinks_by == "effort"
+    if thinks or (takes_effort and not profile.defaults.samples):
+        prompt = replace(prompt, temperature=None, top_p=None, top_k=None)
+    return replace(prompt, effort=efforts.common(effort) if thinks and takes_effort else effort)
+
+
+def _with_answer_format(prompt: Prompt, profile: Profile) -> Prompt:
+    """What the target has no field for is asked for in words."""
+    schema = prompt.output_schema
+    is_refused = bool(schema and schema.get("type") != "object" and profile.dialect.answers_only_objects)
+    if is_refused or (prompt.wants_json and not schema):
+        system = [*prompt.system, stand_ins.request_for_json(schema)]
+        return replace(prompt, system=system, output_schema=None, wants_json=not is_refused)
+    return prompt
+
+
 def _settings_left_out(given: Prompt, sent: Prompt, profile: Profile) -> Iterator[str]:
+    yield from given.left_out
     yield from map(server_tool, given.server_tools)
     if sent.stop_sequences != given.stop_sequences:
         yield "the stop sequences that it has no room for"

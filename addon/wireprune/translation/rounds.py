@@ -95,12 +95,12 @@ class RoundWriter:
         self._is_in_loop = bool(calls)
 
         entries = codec.write_said(said, profile) if said else []
-        if profile.strict_order and results:  # no user's message may follow a result
-            others = [*(media for result in results for media in result.media), *others]
-            if others:
-                bare = [result._replace(content=[Text(result.text)] if result.text else []) for result in results]
-                entries += codec.write_heard(bare, profile) + codec.write_said([stand_ins.BRIDGE], profile)
-                results = []
+        if profile.strict_order or not profile.dialect.results_hold_media:
+            results, attachments = _without_media(results)
+            others = attachments + others
+        if profile.strict_order and results and others:  # no user's message may follow a result
+            entries += codec.write_heard(results, profile) + codec.write_said([stand_ins.BRIDGE], profile)
+            results = []
         heard: list[Heard] = [*results, *others]
         return entries + codec.write_heard(heard or [stand_ins.BRIDGE], profile)
 
@@ -208,6 +208,18 @@ class RoundWriter:
     def _note_for(self, part: Media | Omitted) -> Text:
         self.left_out |= {stand_ins.described(part)}
         return stand_ins.note_for(part)
+
+
+def _without_media(results: list[Result]) -> tuple[list[Result], list[Text | Media]]:
+    """The results with only their text, and the media under labels that say whose they are."""
+    bare: list[Result] = []
+    attachments: list[Text | Media] = []
+    for number, result in enumerate(results, 1):
+        if media := result.media:
+            attachments += [stand_ins.attachment_label(result, number), *media]
+        text = Text(result.text) if result.text else stand_ins.ATTACHED_BELOW
+        bare.append(result._replace(content=[text]) if media else result)
+    return bare, attachments
 
 
 def _call_of(result: Result, calls: Sequence[tuple[Call, Call]], waiting: Sequence[int]) -> int | None:

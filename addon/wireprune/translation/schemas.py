@@ -4,23 +4,31 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from wireprune.support.jsonio import Json, child, without
+from wireprune.support import jsonio
+from wireprune.support.jsonio import Json, child, string, without
 
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
-_FROM_SNAKE_CASE = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in (*_NESTED, *_COUNTS)}
+_FROM_OPENAPI = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in (*_NESTED, *_COUNTS)}
+_FROM_OPENAPI |= {"ref": "$ref", "defs": "$defs"}
+# Those that the anthropic SDK's `transform_schema` keeps, and draft 7's name for `$defs`.
+_CLAUDE_KEYWORDS = (
+    *("type", "title", "description", "enum", "const", "properties", "required", "items"),
+    *("anyOf", "allOf", "$ref", "$defs", "definitions"),
+)
+_CLAUDE_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 _NOT_STRICT = frozenset(("oneOf", "allOf", "not", "if", "patternProperties", "propertyNames", "dependentRequired"))
 
 
 def from_openapi(schema: Any) -> Any:
-    """Gemini's schemas may have types in capitals, keys in snake_case, `nullable`, and counts as strings."""
+    """Gemini's schemas may have types in capitals, keys in snake_case, `nullable`, `ref`, and counts as strings."""
     if isinstance(schema, list):
         return list(map(from_openapi, schema))
     if not isinstance(schema, dict):
         return schema
     plain = without(schema, "nullable", "propertyOrdering", "property_ordering")
-    plain = {_FROM_SNAKE_CASE.get(key, key): value for key, value in plain.items()}
+    plain = {_FROM_OPENAPI.get(key, key): value for key, value in plain.items()}
     for key, value in plain.items():
         if key in _NESTED:
             plain[key] = from_openapi(value)
@@ -28,6 +36,8 @@ def from_openapi(schema: Any) -> Any:
             plain[key] = {name: from_openapi(inner) for name, inner in value.items()}
         elif key in _COUNTS and isinstance(value, str) and value.isdecimal():
             plain[key] = int(value)
+        elif key == "$ref" and "ref" in schema:
+            plain[key] = str(value).replace("#/defs/", "#/$defs/", 1)
     given = plain.get("type") or []
     types = [str(each).lower() for each in (given if isinstance(given, list) else [given])]
     if schema.get("nullable") and "null" not in types:
@@ -40,41 +50,59 @@ def from_openapi(schema: Any) -> Any:
     return plain
 
 
-def of_parameters(schema: Json | None) -> Json:
-    """Hosts refuse a tool's schema unless it says that it is an object, and OpenAI one that lists no properties."""
-    schema = schema or {}
-    return {**schema, "type": "object", "properties": child(schema, "properties")}
-
-
 def can_be_strict(schema: Json) -> bool:
     """OpenAI's strict mode takes only objects that require all their properties and allow no others."""
     return schema.get("type") == "object" and all(
-        _NOT_STRICT.isdisjoint(each) and (not _is_object(each) or _is_closed(each)) for each in _within(schema)
+        _NOT_STRICT.isdisjoint(each) and (not _is_object(each) or _is_closed(each)) for each in within(schema)
     )
 
 
-def closed(schema: Any) -> Any:
-    """Anthropic takes an answer's schema only if each object in it allows no other properties."""
-    return _mapped(schema, lambda each: each | {"additionalProperties": False} if _is_object(each) else each)
+def for_claude(schema: Json) -> Json:
+    """Claude takes an answer's schema only with closed objects and few keywords. The others go in descriptions."""
+
+    def fitted(each: Json) -> Json:
+        each = {"anyOf" if key == "oneOf" and "anyOf" not in each else key: value for key, value in each.items()}
+        refused = {key: value for key, value in each.items() if not _does_claude_take(key, value)}
+        each = with_rules(without(each, *refused), refused) if refused else each
+        return each | {"additionalProperties": False} if _is_object(each) else each
+
+    return mapped(schema, fitted)
 
 
-def with_items(schema: Any) -> Any:
+def with_items(schema: Json) -> Json:
     """OpenAI refuses an array that doesn't say what it holds."""
-    return _mapped(schema, lambda each: each | {"items": {}} if _is_array(each) and "items" not in each else each)
+    return mapped(schema, lambda each: each | {"items": {}} if _is_array(each) and "items" not in each else each)
 
 
-def _mapped(schema: Any, change: Callable[[Json], Json]) -> Any:
-    if isinstance(schema, list):
-        return [_mapped(each, change) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
+def with_rules(schema: Json, rules: Json) -> Json:
+    """Puts keywords that the target refuses in the description, where the model still reads them."""
+    note = f"It must also match {jsonio.dumps(rules).decode()}"
+    return schema | {"description": f"{string(schema, 'description')}\n\n{note}".lstrip()}
+
+
+def mapped(schema: Json, change: Callable[[Json], Json]) -> Json:
+    """A copy with the change made to the schema and to each one inside it."""
+
+    def inner(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(inner, value))
+        return mapped(value, change) if isinstance(value, dict) else value
+
     changed = dict(schema)
     for key, value in schema.items():
         if key in _NESTED:
-            changed[key] = _mapped(value, change)
+            changed[key] = inner(value)
         elif key in _BY_NAME and isinstance(value, dict):
-            changed[key] = {name: _mapped(inner, change) for name, inner in value.items()}
+            changed[key] = {name: inner(each) for name, each in value.items()}
     return change(changed)
+
+
+def _does_claude_take(keyword: str, value: Any) -> bool:
+    if keyword == "minItems":
+        return value in (0, 1)
+    if keyword == "additionalProperties":
+        return isinstance(value, bool)
+    return value in _CLAUDE_FORMATS if keyword == "format" else keyword in _CLAUDE_KEYWORDS
 
 
 def _is_array(schema: Json) -> bool:
@@ -91,11 +119,12 @@ def _is_closed(schema: Json) -> bool:
     return schema.get("additionalProperties") is False and all(name in required for name in child(schema, "properties"))
 
 
-def _within(schema: Any) -> Iterator[Json]:
+def within(schema: Any) -> Iterator[Json]:
+    """The schema and each one inside it."""
     if isinstance(schema, list):
         for each in schema:
-            yield from _within(each)
+            yield from within(each)
     elif isinstance(schema, dict):
         yield schema
-        yield from _within([schema.get(key) for key in _NESTED])
-        yield from _within([inner for key in _BY_NAME for inner in child(schema, key).values()])
+        yield from within([schema.get(key) for key in _NESTED])
+        yield from within([inner for key in _BY_NAME for inner in child(schema, key).values()])

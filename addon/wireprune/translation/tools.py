@@ -8,7 +8,7 @@ from typing import Literal
 
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
-from wireprune.translation import schemas
+from wireprune.translation import parameters
 from wireprune.translation.events import WholeCall
 from wireprune.translation.prompt import Call, Tool
 
@@ -62,7 +62,7 @@ class Toolbox:
             Tool(
                 self._names[key],
                 tool.description,
-                _FREEFORM if tool.kind == "freeform" else schemas.of_parameters(tool.schema),
+                _FREEFORM if tool.kind == "freeform" else parameters.as_object(tool.schema),
                 is_strict=tool.is_strict,
             )
             for key, tool in self._declared.items()

@@ -50,12 +50,12 @@ def write_file(media: Media) -> Json:
 
 def write_function(tool: Tool) -> Json:
     is_strict = tool.is_strict and schemas.can_be_strict(tool.schema or {})
-    schema = schemas.with_items(tool.schema)
+    schema = schemas.with_items(tool.schema or {})
     return present(name=tool.name, description=tool.description, parameters=schema, strict=is_strict)
 
 
 def write_schema(prompt: Prompt) -> Json:
-    schema = prompt.output_schema or {}
+    schema = schemas.with_items(prompt.output_schema or {})
     return {"name": "answer", "schema": schema, "strict": schemas.can_be_strict(schema)}
 
 

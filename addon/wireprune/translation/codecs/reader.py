@@ -22,6 +22,7 @@ class ReplyReader(ABC):
         self.usage, self.reasoning_tokens = Usage(), 0
         self.stop_reason: StopReason | None = None
         self.is_reasoning = False  # some reasoning, or the start of a call, has come and is being withheld
+        self.left_out: set[str] = set()  # output that is neither text, a call nor reasoning, for a warning
         self._parts: list[Said] = []
         self._text: list[str] = []
         self._has_cut_call = False

@@ -24,7 +24,7 @@ def write_prompt(prompt: Prompt, profile: Profile) -> Json:
     if preamble := system or tools:
         preamble[-1] |= _MARKER
     thinking = _thinking(prompt, profile, limit)
-    shape = prompt.output_schema and {"type": "json_schema", "schema": schemas.closed(prompt.output_schema)}
+    shape = prompt.output_schema and {"type": "json_schema", "schema": schemas.for_claude(prompt.output_schema)}
     effort = prompt.effort if profile.thinks_by == "effort" and prompt.effort != "none" else ""
     return present(
         model=profile.model,
@@ -157,6 +157,8 @@ class Reader(ReplyReader):
                 self._call(string(block, "id"), string(block, "name"), arguments)
             case "tool_use":
                 self._bare_call = block
+            case str(kind):
+                self.left_out.add(f"a block of type {kind}")
 
     def _release_bare_call(self) -> None:
         if block := self._bare_call:

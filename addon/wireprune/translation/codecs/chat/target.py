@@ -66,23 +66,15 @@ def write_said(parts: Sequence[Said], profile: Profile) -> list[Json]:
 
 
 def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
-    """A result holds only text, so its media go in a user's message after the last result."""
     results = [part for part in parts if isinstance(part, Result)]
-    messages: list[Json] = [{"role": "tool", "tool_call_id": r.id, "content": _result_text(r)} for r in results]
-    content: list[Text | Media] = []
-    for result in results:
-        content += [Text(f"Attached to the result of {result.id}:"), *result.media] if result.media else []
-    content += (part for part in parts if not isinstance(part, Result))
+    messages: list[Json] = [{"role": "tool", "tool_call_id": r.id, "content": flagged_text(r)} for r in results]
+    content = [part for part in parts if not isinstance(part, Result)]
     texts = [part.text for part in content if isinstance(part, Text)]
     if len(texts) < len(content) or (texts and profile.keeps_texts_apart):
         messages.append({"role": "user", "content": list(map(_part, content))})
     elif texts:  # some servers take only a string
         messages.append({"role": "user", "content": "\n\n".join(texts)})
     return messages
-
-
-def _result_text(result: Result) -> str:
-    return flagged_text(result) or ("(attached below)" if result.media else "")
 
 
 def _call(call: Call) -> Json:
@@ -154,13 +146,17 @@ class Reader(ReplyReader):
         for part in objects(delta, "content"):
             self._say(string(part, "text"))
             self.is_reasoning |= part.get("type") == "thinking"  # Mistral's form
+            if "text" not in part and part.get("type") != "thinking":
+                self.left_out.add(f"a part of type {string(part, 'type')}")
+        self.left_out.update(filter(delta.get, ("images", "audio")))
         for key in _REASONING_TEXTS:
             if thought := string(delta, key):
                 self._thoughts[key].append(thought)
         for key in _REASONING_LISTS:
             for detail in objects(delta, key):
                 self._take_detail(self._details[key], detail)
-        for piece in children(delta, "tool_calls"):
+        legacy = [{"function": call}] if (call := child(delta, "function_call")) else []
+        for piece in children(delta, "tool_calls") or legacy:
             self._take_piece(piece)
         self.is_reasoning |= bool(self._thoughts or self._details or self._calls)
 

@@ -4,7 +4,7 @@ import re
 from http import HTTPStatus
 
 from wireprune.support import jsonio
-from wireprune.support.jsonio import Json, child, children, number, objects, string, without
+from wireprune.support.jsonio import Json, child, children, number, string, without
 from wireprune.translation import efforts, schemas
 from wireprune.translation.codecs.fields import any_number, arguments_in, strings
 from wireprune.translation.codecs.writer import JSON, AgentError, AgentRequest, ReplyWriter, data_event
@@ -26,20 +26,23 @@ from wireprune.translation.prompt import (
 _SNAKE = re.compile(r"_([a-z])")
 _CHOICES: dict[str, ToolChoice] = {"ANY": "required", "NONE": "none"}
 _FINISH_REASONS = {"end": "STOP", "calls": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
+_WRAPPERS = ("output", "error", "content", "result", "return_value", "response", "text")
+_STORED_FILE = re.compile(r"(?!https?://)|https://([^/]*\.)?googleapis\.com/")
 _STATUSES = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 504: "DEADLINE_EXCEEDED"}
 
 
 def read_prompt(fields: Json) -> Prompt:
     fields = _camel(child(fields, "request") or fields)
-    config, tools = _camel(child(fields, "generationConfig")), list(map(_camel, objects(fields, "tools")))
+    config, tools = _camel(child(fields, "generationConfig")), list(map(_camel, _listed(fields, "tools")))
     calling = _camel(child(_camel(child(fields, "toolConfig")), "functionCallingConfig"))
     choice = _CHOICES.get(string(calling, "mode").upper(), "auto")
     allowed = strings(calling.get("allowedFunctionNames"))
     forced = Tool(allowed[0]) if choice == "required" and len(allowed) == 1 else None
-    declared = [_tool(_camel(each)) for tool in tools for each in children(tool, "functionDeclarations")]
-    system = [string(part, "text") for part in objects(child(fields, "systemInstruction"), "parts")]
+    declared = [_tool(_camel(each)) for tool in tools for each in _listed(tool, "functionDeclarations")]
+    system = _listed(child(fields, "systemInstruction"), "parts")
     return Prompt(
-        system=system or [string(fields, "systemInstruction")],
+        system=[string(part, "text") for part in system] or [string(fields, "systemInstruction")],
+        left_out=["a file in the system prompt"] if any(part and "text" not in part for part in system) else [],
         tools=declared,
         allowed_tools=[] if forced else allowed,
         server_tools=[key for tool in tools for key in tool if key != "functionDeclarations"],
@@ -57,13 +60,18 @@ def read_prompt(fields: Json) -> Prompt:
 
 
 def read_message(node: Json) -> Message:
-    parts = [_part(_camel(part)) for part in children(node, "parts") if not part.get("thought")]
+    parts = [_part(_camel(part)) for part in _listed(node, "parts") if not part.get("thought")]
     return Message("assistant" if node.get("role") == "model" else "user", parts)
 
 
 def _camel(node: Json) -> Json:
     """Google takes keys in snake_case too."""
     return {_SNAKE.sub(lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in node.items()}
+
+
+def _listed(node: Json, key: str) -> list[Json]:
+    """Google takes one object in place of a list."""
+    return [node[key]] if isinstance(node.get(key), dict) else children(node, key)
 
 
 def _tool(declaration: Json) -> Tool:
@@ -89,10 +97,11 @@ def _part(part: Json) -> Part:
 
 
 def _output(response: object, name: str) -> str:
-    """Agents wrap plain output in an object, under a key of their choice and at times beside the tool's name."""
+    """Agents wrap plain output in an object, at times beside the tool's name. Other keys are the tool's own."""
     if isinstance(response, dict):
-        values = [value for key, value in response.items() if (key, value) != ("name", name)]
-        response = values[0] if len(values) == 1 and isinstance(values[0], str) else response
+        match [item for item in response.items() if item != ("name", name)]:
+            case [(key, str(text))] if key in _WRAPPERS:
+                return text
     return response if isinstance(response, str) else jsonio.dumps(response).decode() if response else ""
 
 
@@ -100,8 +109,10 @@ def _content(part: Json) -> Content:
     if inline := _camel(child(part, "inlineData")):
         data = string(inline, "data").replace("-", "+").replace("_", "/")  # Google's SDK writes base64 for URLs
         return Media(string(inline, "mimeType"), data + "=" * (-len(data) % 4), name=string(inline, "displayName"))
-    if "fileData" in part:
-        return Omitted("a file that another provider stores")
+    if file := _camel(child(part, "fileData")):
+        if _STORED_FILE.match(url := string(file, "fileUri")):
+            return Omitted("a file that another provider stores")
+        return Media(string(file, "mimeType") or "application/octet-stream", url=url)
     kind = next(iter(without(part, "thought", "thoughtSignature")), "text")
     return Text(string(part, "text")) if "text" in part or kind == "text" else Omitted(f"a part of type {kind}")
 

@@ -14,6 +14,7 @@ from wireprune.wire.dialects.gemini import NO_SIGNATURE, GeminiReply
 
 _SIGNATURE = "thoughtSignature"
 _MODES = {"none": "NONE", "required": "ANY"}
+_UNTRANSLATED_PARTS = ("inlineData", "fileData", "executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 _ORDERLY_ENDS = ("STOP", "MAX_TOKENS")
 _OWN_FILTERS = ("RECITATION", "LANGUAGE")  # besides those that the catalogue lists
 
@@ -48,11 +49,7 @@ def write_said(parts: Sequence[Said], profile: Profile) -> list[Json]:
 
 
 def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
-    """Only the newest models take media inside a result, and all take them after the results."""
-    results = [part for part in parts if isinstance(part, Result)]
-    media = [each for result in results for each in result.media]
-    ordered: list[Heard] = [*results, *media, *parts[len(results) :]]
-    return [{"role": "user", "parts": list(map(_part, ordered))}]
+    return [{"role": "user", "parts": list(map(_part, parts))}]
 
 
 def _thinking(prompt: Prompt, profile: Profile) -> Json | None:
@@ -118,5 +115,6 @@ class Reader(ReplyReader):
                 self._add(Reasoning(part))
         else:
             self._say(string(part, "text"))
+            self.left_out.update(f"a part of type {kind}" for kind in _UNTRANSLATED_PARTS if part.get(kind))
             if signed:
                 self._end_text(signed)

@@ -140,6 +140,8 @@ class Reader(ReplyReader):
                 deltas = "".join(self._arguments.pop(place, ()))
                 arguments, native = item.get("arguments") or deltas, present(id=item.get("id"))
                 self._call(string(item, "call_id"), string(item, "name"), arguments, native)
+            case str(kind) if kind != "reasoning":
+                self.left_out.add(f"an item of type {kind}")
 
     def _take_response(self, response: Json) -> None:
         if response.get("error") or response.get("status") in ("failed", "cancelled"):
