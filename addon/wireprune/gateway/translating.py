@@ -1,185 +1,73 @@
-"""Joins translation to the attempt loop. It is imported only once a target of another dialect is used."""
+"""Prepares an attempt on a target of another dialect. It is imported only once such a target is used."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from wireprune.catalog.errors import StepName
 from wireprune.catalog.models import is_known_to_bind_thinking
 from wireprune.gateway import patience
-from wireprune.gateway.commands import Fields, Send, by_name
-from wireprune.gateway.upstream import ErrorReply, UpstreamReply
+from wireprune.gateway.commands import Send
+from wireprune.gateway.translated_reply import DROP_REASONING, TranslatedReply
 from wireprune.model.history import Author
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
-from wireprune.shifting import phrases
 from wireprune.shifting.adapting import Fitter
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.keys import Keys
 from wireprune.store.store import Store
-from wireprune.support import jsonio
 from wireprune.support.notices import Notices
-from wireprune.translation.codecs.writer import AgentError, AgentRequest
+from wireprune.translation.codecs.writer import AgentRequest
 from wireprune.translation.profile import Profile
 from wireprune.translation.replies import ReplyTranslator, SealOptions
 from wireprune.translation.requests import RequestTranslator
-from wireprune.wire.errors import UpstreamError
-
-_KEPT_HEADERS = (b"request-id", b"x-request-id", b"retry-after")
-_UNBIND: StepName = "unbind_thinking"
-# These repairs change how entries are written. Translation writes them all anew, so it has to apply them itself.
-_RULES: dict[StepName, dict[str, Any]] = {
-    "order_strictly": {"strict_order": True},
-    "fill_reasoning": {"reasoning_field": "filler"},
-    "clear_reasoning": {"reasoning_field": "absent"},
-}
 
 
 class Translations:
     def __init__(self, store: Store, notices: Notices, fitter: Fitter) -> None:
         self._requests, self._notices, self._fitter = RequestTranslator(store), notices, fitter
-        self._learnt: dict[Author, dict[str, Any]] = {}  # rules that a target's error named, and that it then accepted
+        self._learnt: dict[Author, tuple[StepName, ...]] = {}  # repairs after which a target answered, oldest first
 
     def attempt(
         self, prepared: Prepared, to: Destination, context: RequestContext, keys: Keys, exchange: Exchange | None
-    ) -> "TranslatedReply":
-        assert to.target
-        given, dialect, model = prepared.parsed.body, context.asked.dialect, to.target.model
+    ) -> TranslatedReply:
+        """Translates the request. The reply that is returned holds it, as `sent`, and has yet to arrive."""
+        given, dialect, repair = prepared.parsed.body, context.asked.dialect, prepared.repair or Repair()
         # Pruning changes nothing outside the history.
         pruned = given._replace(raw=prepared.sent, end=given.end + len(prepared.sent) - len(given.raw))
-        repair = prepared.repair or Repair()
-        profile = self._repaired(Profile.of(to.author, to.route.provider, model, to.target.max_output), prepared)
+        profile = self._profile(prepared, to)
         # Claude accepts its thinking only after the history that it was written for. A guessed repair changes the
         # history for a while, so no thinking is sent or kept meanwhile. The earlier thinking is valid again afterwards.
         skips_thinking = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
-        unbinds = skips_thinking or _UNBIND in repair.steps
-        sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, unbinds=unbinds)
+        drops = skips_thinking or DROP_REASONING in repair.steps
+        sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, drops_reasoning=drops)
         for what in sorted(sent.left_out):
-            self._notices.warn(f"{model} speaks {to.author.dialect}, so its requests go without {what}")
+            self._notices.warn(f"{profile.model} speaks {to.author.dialect}, so its requests go without {what}")
         if given.fields.get("safeguards"):
-            self._notices.warn(f"auto mode can't approve the tool calls of {model}, so approve them yourself")
+            self._notices.warn(f"auto mode can't approve the tool calls of {profile.model}, so approve them yourself")
+
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
         sealing = SealOptions(
-            keeps_reasoning=not skips_thinking, unbinds=_UNBIND in repair.known and not repair.is_guess
+            keeps_reasoning=not skips_thinking,
+            drops_earlier_reasoning=DROP_REASONING in repair.known and not repair.is_guess,
         )
-        translator = ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden)
-        body = self._fitter.fit(sent.body, to)
-        send, may_be_empty = Send(to, body, prepared, exchange), patience.may_be_empty(context, to)
-        learn = partial(self._learnt.setdefault(to.author, {}).update, _rules_of(repair.known))
-        return TranslatedReply(send, translator, self._notices, learn, may_be_empty=may_be_empty)
+        return TranslatedReply(
+            Send(to, self._fitter.fit(sent.body, to), prepared, exchange),
+            ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden),
+            self._notices,
+            on_answer=partial(self._learn, to.author, repair.known),
+            may_be_empty=patience.may_be_empty(context, to),
+        )
 
-    def _repaired(self, profile: Profile, prepared: Prepared) -> Profile:
-        """With the rules of the conversation's stored repairs, of other conversations', and of this attempt's."""
+    def _profile(self, prepared: Prepared, to: Destination) -> Profile:
+        """The catalogue's, changed by this conversation's stored repairs, then other ones', then this attempt's."""
+        assert to.target
+        profile = Profile.of(to.author, to.route.provider, to.target.model, to.target.max_output)
         if stored := prepared.plan.overrides.rules:
             profile = profile._replace(reasoning_field=stored.reasoning_field, strict_order=stored.strict_order)
-        return profile._replace(**self._learnt.get(profile.author, {}) | _rules_of(prepared.applied.steps))
+        return profile.after([*self._learnt.get(to.author, ()), *prepared.applied.steps])
 
-
-class TranslatedReply(UpstreamReply):
-    """A reply that is translated as it arrives. From there it is judged, recorded and released like any other."""
-
-    def __init__(
-        self,
-        sent: Send,
-        translator: ReplyTranslator,
-        notices: Notices,
-        on_answer: Callable[[], None],
-        *,
-        may_be_empty: bool,
-    ) -> None:
-        super().__init__(sent, may_be_empty=may_be_empty)
-        self._translator, self._notices, self._on_answer = translator, notices, on_answer
-        self._has_written = False  # to the agent, since the last keep-alive
-        self._last_chunk_at = time.monotonic()
-
-    def begin(self, status: int, fields: Fields) -> None:
-        if status < 300:
-            self.is_translated = True
-            self._translator.begin(by_name(fields))
-            fields = (b"content-type", self._translator.writer.content_type.encode()), *_kept(fields)
-        super().begin(status, fields)
-
-    def hold(self, data: bytes, event: jsonio.Json | None = None) -> None:
-        super().hold(self.translate(data) if self.is_translated else data)
-        if self.is_at_work:
-            self.silent_since = time.monotonic()
-
-    def translate(self, chunk: bytes) -> bytes:
-        self._last_chunk_at = time.monotonic()
-        return self._written(lambda: self._translator.feed(chunk))
-
-    def conclude(self, reason: str, *, is_released: bool) -> bytes:
-        written = self._written(lambda: self._translator.end(reason))
-        for what in sorted(self._translator.left_out):
-            self._notices.warn(f"{self._translator.profile.model} replied with {what}, which the agent can't be sent")
-        if not self._translator.error:
-            self._on_answer()
-        if not is_released:
-            super().hold(written)
-        return written
-
-    def keep_alive(self) -> bytes:
-        has_written, self._has_written = self._has_written, False
-        is_needless = has_written or self._translator.is_over or self._has_gone_silent
-        return b"" if is_needless else self._translator.writer.keep_alive()
-
-    @property
-    def is_at_work(self) -> bool:
-        return self._translator.is_reasoning and not self._has_gone_silent
-
-    @property
-    def _has_gone_silent(self) -> bool:
-        """Keep-alives must not hide a dead target from the agent for ever."""
-        return time.monotonic() - self._last_chunk_at > patience.SILENT_WORK_S
-
-    def error(self) -> UpstreamError | None:
-        if self.status < 300:
-            return self._translator.error or super().error()
-        if not self.has_whole_error:
-            return None
-        return self._translator.read_error(self.status, self.error_body, self.headers)
-
-    def own_repairs(self, error: UpstreamError) -> Sequence[Repair]:
-        """Those that change the translation and perhaps not the view, for which pruning would skip them."""
-        profile, applied = self._translator.profile, self.sent.prepared.applied
-        for step in error.rule.steps if error.rule else ():
-            if step in _RULES and step not in applied.steps and profile._replace(**_RULES[step]) != profile:
-                return [applied.with_known(step)]
-            if step == "remove_reasoning" and self._translator.sent.has_reasoning:
-                return [applied.with_known(_UNBIND)]
-        return []
-
-    def error_reply(self, error: UpstreamError) -> ErrorReply:
-        translator, writer = self._translator, self._translator.writer
-        told = translator.for_agent(error)
-        if 300 <= self.status < 400 or self.status in (401, 403, 407):  # the agent would answer with its own key
-            told = AgentError(502, f"wireprune: {phrases.target_failed(self.sent.to, error)}")
-        if translator.streams and writer.is_told_in_stream(told):
-            opening, event = writer.start(), writer.error_event(told)
-            return ErrorReply(200, ((b"content-type", writer.content_type.encode()),), opening + event, event)
-        fields = (b"content-type", b"application/json"), *_kept(self.fields)
-        return ErrorReply(told.status, fields, jsonio.dumps(writer.error_body(told)), writer.error_event(told))
-
-    def _written(self, step: Callable[[], bytes]) -> bytes:
-        translator = self._translator
-        try:
-            written = step()
-            if self.exchange:
-                self.exchange.note_translated(translator.take_sealed(), translator.usage)
-        except Exception as error:  # the target's own bytes would mean nothing to the agent, so they can't go on
-            cause = "its reply could not be translated after an internal error"
-            self._notices.warn(f"a target failed: {cause}", error=error)
-            written = translator.fail(UpstreamError("other", message=cause))
-        self._has_written |= bool(written)
-        return written
-
-
-def _rules_of(steps: Sequence[StepName]) -> dict[str, Any]:
-    return {name: value for step in steps for name, value in _RULES.get(step, {}).items()}
-
-
-def _kept(fields: Fields) -> Fields:
-    return tuple(field for field in fields if field[0].lower() in _KEPT_HEADERS)
+    def _learn(self, target: Author, steps: Sequence[StepName]) -> None:
+        earlier = (step for step in self._learnt.get(target, ()) if step not in steps)
+        self._learnt[target] = (*earlier, *steps)

@@ -29,7 +29,7 @@ class ErrorReply(NamedTuple):
 
 
 class UpstreamReply:
-    is_translated = False  # its body is being turned into the agent's dialect; see `translating.TranslatedReply`
+    is_translated = False  # its body is being turned into the agent's dialect; see `TranslatedReply`
 
     def __init__(self, sent: Send, *, may_be_empty: bool = True) -> None:
         self._may_be_empty = may_be_empty

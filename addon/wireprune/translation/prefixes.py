@@ -11,7 +11,7 @@ from cachetools import FIFOCache
 
 from wireprune.support.digests import ByteDigest
 from wireprune.translation.prompt import Tool
-from wireprune.translation.rounds import RoundWriter
+from wireprune.translation.round_writer import RoundWriter
 
 MAX_BYTES = 32 * 2**20
 _MAX_HISTORIES, _MAX_SEGMENTS = 128, 32
@@ -30,7 +30,7 @@ class Prefix:
     tools: list[Tool]
     segments: list[Segment]
     writer: RoundWriter  # as it was after them
-    is_unbound: bool  # a later turn called for all its reasoning to be left out
+    lacks_reasoning: bool  # it was written without the target's reasoning, which the target had refused
 
     @property
     def end(self) -> int:

@@ -1,8 +1,10 @@
 """What the catalogue and the settings say of one target, as its codec needs it."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 from wireprune.catalog import models
+from wireprune.catalog.errors import StepName
 from wireprune.catalog.fitting import listed_fits
 from wireprune.catalog.providers import Provider
 from wireprune.catalog.translation import TRANSLATED, Defaults, TranslatedDialect, defaults_of
@@ -11,6 +13,12 @@ from wireprune.model.fits import Fit
 from wireprune.model.history import Author
 
 _REFUSES_EFFORT = frozenset((Fit("drop", "effort"), Fit("budget", "thinking")))
+# These repairs change how entries are written. Translation writes them all anew, so it has to apply them itself.
+_REPAIRS: dict[StepName, dict[str, Any]] = {
+    "order_strictly": {"strict_order": True},
+    "fill_reasoning": {"reasoning_field": "filler"},
+    "clear_reasoning": {"reasoning_field": "absent"},
+}
 
 
 class Profile(NamedTuple):
@@ -25,6 +33,9 @@ class Profile(NamedTuple):
     def of(cls, author: Author, host: Provider, model: str, max_output: int | None) -> "Profile":
         rules, limit = models.rules_for(host, author), max_output or defaults_of(author).max_output
         return cls(author, model, limit, rules.reasoning_field, rules.strict_order)
+
+    def after(self, repairs: Iterable[StepName]) -> "Profile":
+        return self._replace(**{name: value for step in repairs for name, value in _REPAIRS.get(step, {}).items()})
 
     @property
     def dialect(self) -> TranslatedDialect:

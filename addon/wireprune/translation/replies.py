@@ -27,7 +27,7 @@ _LAST_BYTES = 32
 
 class SealOptions(NamedTuple):
     keeps_reasoning: bool = True  # False seals the turn without it
-    unbinds: bool = False  # the reasoning of earlier turns stays out for good
+    drops_earlier_reasoning: bool = False  # for good; see OwnTurn
 
 
 class ReplyTranslator:
@@ -61,8 +61,8 @@ class ReplyTranslator:
         return self._reader.usage
 
     @property
-    def is_reasoning(self) -> bool:
-        return self._reader.is_reasoning
+    def is_withholding(self) -> bool:
+        return self._reader.is_withholding
 
     @property
     def left_out(self) -> set[str]:
@@ -119,7 +119,8 @@ class ReplyTranslator:
         if parts == self._sealed_parts:  # as is usual at the end, which then needs no commit of its own
             return None
         self._sealed_parts = parts
-        return sealing.seal(sealing.OwnTurn(self.profile.author, parts, self._minted, self._options.unbinds))
+        turn = sealing.OwnTurn(self.profile.author, parts, self._minted, self._options.drops_earlier_reasoning)
+        return sealing.seal(turn)
 
     def _read(self, data: bytes) -> None:
         self._last_bytes = (self._last_bytes + data[-_LAST_BYTES:])[-_LAST_BYTES:]

@@ -17,7 +17,8 @@ from wireprune.translation.codecs.base import Codec
 from wireprune.translation.prefixes import Prefix, PrefixCache
 from wireprune.translation.profile import Profile
 from wireprune.translation.prompt import Message, Prompt, Text, server_tool
-from wireprune.translation.rounds import Round, RoundWriter, rounds_of
+from wireprune.translation.round_writer import RoundWriter
+from wireprune.translation.rounds import Round, rounds_of
 from wireprune.translation.sealing import OwnTurn
 from wireprune.translation.tools import Toolbox
 from wireprune.wire import body as bodies
@@ -41,9 +42,9 @@ class RequestTranslator:
         self._store, self._prefixes = store, PrefixCache()
 
     def translate(
-        self, pruned: Body, dialect: str, profile: Profile, *, streams: bool, unbinds: bool = False
+        self, pruned: Body, dialect: str, profile: Profile, *, streams: bool, drops_reasoning: bool = False
     ) -> Translated:
-        """`dialect` is the agent's. If it `unbinds`, the target gets none of its reasoning. Raises Unreadable."""
+        """`dialect` is the agent's. `drops_reasoning` withholds all of the target's own. Raises Unreadable."""
         agent, target = codec_for(dialect), codec_for(profile.author.dialect)
         prompt = agent.read_prompt(pruned.fields)
         # An agent that needs no ids may drop them. The target's own call is then narrated, and that text joins the
@@ -52,7 +53,7 @@ class RequestTranslator:
         history, owner = memoryview(pruned.raw)[pruned.start : pruned.end], (dialect, profile, self._store.epoch())
         prefix = self._prefixes.find(owner, prompt.tools, history)
         rounds = self._read(pruned, dialect, prompt, profile, prefix)
-        if prefix and not _can_extend(prefix, rounds, unbinds):
+        if prefix and not _can_extend(prefix, rounds, drops_reasoning):
             prefix, rounds = None, self._read(pruned, dialect, prompt, profile, None)
         if prefix:
             writer, known = prefix.writer.copy(), [segment.sent for segment in prefix.segments]
@@ -60,7 +61,7 @@ class RequestTranslator:
             writer, known = RoundWriter(target, profile, Toolbox(prompt.tools, profile.dialect.tool_name)), []
 
         pieces: list[bytes] = []
-        first_kept = len(rounds) if unbinds else _first_with_reasoning(rounds)
+        first_kept = len(rounds) if drops_reasoning else _first_with_reasoning(rounds)
         for place in range(1 if prefix else 0, len(rounds)):  # after a prefix, the first round is empty
             round_, left = rounds[place], len(rounds) - place
             if left == _UNSETTLED_ROUNDS and pieces:
@@ -97,15 +98,18 @@ class RequestTranslator:
                 yield turn
 
 
-def _can_extend(prefix: Prefix, rounds: list[Round], unbinds: bool) -> bool:
+def _can_extend(prefix: Prefix, rounds: list[Round], drops_reasoning: bool) -> bool:
     """Whether a cached prefix serves: it ends between rounds, before any cache marker, and has the right reasoning."""
-    is_unbound = unbinds or _first_with_reasoning(rounds) > 0
-    return not rounds[0].heard and len(rounds) > _UNSETTLED_ROUNDS and prefix.is_unbound == is_unbound
+    lacks_reasoning = drops_reasoning or _first_with_reasoning(rounds) > 0
+    return not rounds[0].heard and len(rounds) > _UNSETTLED_ROUNDS and prefix.lacks_reasoning == lacks_reasoning
 
 
 def _first_with_reasoning(rounds: list[Round]) -> int:
     """The place of the first round whose reasoning may go back."""
-    return max((place for place, each in enumerate(rounds) if any(turn.unbinds for turn in each.own)), default=0)
+    return max(
+        (place for place, each in enumerate(rounds) if any(turn.drops_earlier_reasoning for turn in each.own)),
+        default=0,
+    )
 
 
 def _for_target(prompt: Prompt, profile: Profile, writer: RoundWriter) -> Prompt:

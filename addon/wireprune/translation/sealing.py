@@ -24,7 +24,7 @@ class OwnTurn(NamedTuple):
     author: Author
     parts: Sequence[Said]
     minted: Sequence[str]  # the id that the agent was given for each call
-    unbinds: bool = False  # the target refused its earlier reasoning, so none from before this turn goes back
+    drops_earlier_reasoning: bool = False  # the target refused it, so none from before this turn goes back
 
 
 def digest_of(minted: str) -> bytes:
@@ -33,9 +33,9 @@ def digest_of(minted: str) -> bytes:
 
 def seal(turn: OwnTurn) -> SealedTurn:
     parts = [[_NAMES[type(part)], *part] for part in turn.parts]
-    plain = jsonio.dumps({"author": str(turn.author), "parts": parts, "minted": turn.minted, "unbinds": turn.unbinds})
+    row = {"author": str(turn.author), "parts": parts, "minted": turn.minted, "unbinds": turn.drops_earlier_reasoning}
     first, nonce = turn.minted[0], os.urandom(_NONCE_BYTES)
-    return SealedTurn(digest_of(first), nonce + AESGCM(_derived(first, b"key")).encrypt(nonce, plain, None))
+    return SealedTurn(digest_of(first), nonce + AESGCM(_derived(first, b"key")).encrypt(nonce, jsonio.dumps(row), None))
 
 
 def unseal(minted: str, box: bytes) -> OwnTurn | None:

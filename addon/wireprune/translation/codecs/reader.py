@@ -21,7 +21,7 @@ class ReplyReader(ABC):
         self.events: list[StreamEvent] = []  # until the caller takes them
         self.usage, self.reasoning_tokens = Usage(), 0
         self.stop_reason: StopReason | None = None
-        self.is_reasoning = False  # some reasoning, or the start of a call, has come and is being withheld
+        self.is_withholding = False  # reasoning or the start of a call has come, which the agent doesn't see
         self.left_out: set[str] = set()  # output that is neither text, a call nor reasoning, for a warning
         self._parts: list[Said] = []
         self._text: list[str] = []

@@ -138,7 +138,7 @@ class Reader(ReplyReader):
     def _start_block(self, index: int, block: Json) -> None:
         self._release_bare_call()
         self._blocks[index] = block
-        self.is_reasoning |= block.get("type") != "text"
+        self.is_withholding |= block.get("type") != "text"
         self._say(string(block, "text"))
 
     def _end_block(self, index: int) -> None:

@@ -145,7 +145,7 @@ class Reader(ReplyReader):
         self._say(string(delta, "content", "refusal"))
         for part in objects(delta, "content"):
             self._say(string(part, "text"))
-            self.is_reasoning |= part.get("type") == "thinking"  # Mistral's form
+            self.is_withholding |= part.get("type") == "thinking"  # Mistral's form
             if "text" not in part and part.get("type") != "thinking":
                 self.left_out.add(f"a part of type {string(part, 'type')}")
         self.left_out.update(filter(delta.get, ("images", "audio")))
@@ -158,7 +158,7 @@ class Reader(ReplyReader):
         legacy = [{"function": call}] if (call := child(delta, "function_call")) else []
         for piece in children(delta, "tool_calls") or legacy:
             self._take_piece(piece)
-        self.is_reasoning |= bool(self._thoughts or self._details or self._calls)
+        self.is_withholding |= bool(self._thoughts or self._details or self._calls)
 
     def _take_detail(self, details: list[Json], piece: Json) -> None:
         """A block of reasoning streams in pieces of one type and index, and its signature comes last."""

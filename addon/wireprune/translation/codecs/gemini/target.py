@@ -110,7 +110,7 @@ class Reader(ReplyReader):
         if call := child(part, "functionCall"):
             self._call(string(call, "id"), string(call, "name"), call.get("args"), signed)
         elif part.get("thought"):
-            self.is_reasoning = True
+            self.is_withholding = True
             if signed:  # one without a signature is only a summary
                 self._add(Reasoning(part))
         else:

@@ -109,7 +109,7 @@ class Reader(ReplyReader):
             case "response.function_call_arguments.delta":
                 self._arguments[number(event, "output_index")].append(string(event, "delta"))
             case "response.output_item.added":
-                self.is_reasoning |= child(event, "item").get("type") != "message"
+                self.is_withholding |= child(event, "item").get("type") != "message"
                 self._open_calls += child(event, "item").get("type") == "function_call"
             case "response.output_item.done":
                 self._take_item(child(event, "item"), number(event, "output_index"))
