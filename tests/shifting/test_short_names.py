@@ -1,5 +1,6 @@
 """Conversations that shift to a PROVIDER/MODEL, and keys that come from a command."""
 
+import json
 import sys
 
 import pytest
@@ -44,6 +45,25 @@ def test_an_outage_is_survived_with_only_a_name(wire, provider, asked, name, hos
 def test_a_rule_takes_a_short_name(wire, provider):
     agent = shifting(wire, rule("turns > 0", DEEPSEEK), targets={})
     assert served(provider, agent) + served(provider, agent) == [A] * 3 + [D] * 3
+
+
+@pytest.mark.parametrize("left", [{"fallback": ["groq/m"]}, {}], ids=["another", "none"])
+@pytest.mark.parametrize("why", ["fallback", "rule"])
+def test_a_name_that_is_removed_gets_nothing_more_even_inside_a_loop(wire, provider, command, why, left):
+    if why == "rule":
+        agent = shifting(wire, rule("true", DEEPSEEK), targets={})
+    else:
+        agent = shifting(wire, targets={}, fallback=[DEEPSEEK])
+        provider.outage("quota", A, times=1)
+    agent.prompt("Begin.")
+    agent.step(OPUS)
+    assert provider.ledger[-1].model == D
+
+    wire.configure(shift=left)
+
+    expected = "m" if left and why == "fallback" else A  # the asked model's quota is still spent
+    assert set(served(provider, agent, OPUS, None) + served(provider, agent)) == {expected}
+    assert json.loads(command("status", "--all", "--json"))[0]["answering"]["model"] == expected
 
 
 def test_a_move_by_hand_needs_no_settings_and_survives_a_restart(wire, provider, command):

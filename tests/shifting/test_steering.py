@@ -58,6 +58,8 @@ def test_a_target_with_no_key_stops_neither_the_start_nor_the_conversation(
     shift_to(command, "spare")
     assert served(provider, agent) == [A] * 3
     assert "SPARE_KEY, which is not set" in caplog.text
+    for report in (("status", "--all"), ("shift", "status"), ("shift", "status", "--json")):
+        assert "SPARE_KEY, which is not set" in command(*report)
 
 
 @pytest.mark.parametrize(

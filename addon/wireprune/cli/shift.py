@@ -82,6 +82,7 @@ def _move(settings: Settings, words: list[str]) -> int:
         moved = shifts.order(database, chosen, name)
     show(one_line(f"{moved} goes to {target.model} from its next request on. `wireprune shift reset` brings it back."))
     if target.key_env and name not in settings.shift.used_names:  # the proxy has checked those keys when it started
-        here = "" if os.environ.get(target.key_env) else ", which is not set here"
-        show(f"That needs {target.key_env}{here}. If wireprune was started without it, start it again with it.")
+        here = "" if os.environ.get(target.key_env) else ", and it is not set here"
+        show(f"{target.key_env} must have been set where wireprune was started{here}.")
+        show("If the move can't be made, `wireprune status` will say why.")
     return 0

@@ -84,6 +84,13 @@ class Failure(NamedTuple):
     targets: tuple[TargetFailure, ...]
 
 
+class Order(NamedTuple):
+    """A `wireprune shift to` that no request has followed yet."""
+
+    target: str
+    obstacle: str = ""  # why the last request couldn't
+
+
 class PolicyRefusal(NamedTuple):
     host: str  # with its port
     prompt: int  # a digest of the user's last text
@@ -100,7 +107,7 @@ class ShiftState:
     away: bool = False
     refusal: PolicyRefusal | None = None  # one that this request has met
     failure: Failure | None = None  # until a request is answered
-    order: str = ""  # the target that `wireprune shift to` named, until a request has followed it
+    order: Order | None = None
 
 
 class ShiftUpdate(NamedTuple):

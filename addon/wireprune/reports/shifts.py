@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from wireprune.model.shifts import MAIN, NEVER, SIDE, Failure, Shift
+from wireprune.model.shifts import MAIN, NEVER, SIDE, Failure, Order, Shift
 from wireprune.shifting import phrases
 from wireprune.shifting.outages import COOLDOWN_S
 from wireprune.store.shifts import Overview
@@ -65,8 +65,10 @@ def failure_json(failure: Failure) -> Json:
     return {"time": _moment(failure.time).isoformat(timespec="seconds"), "targets": targets}
 
 
-def ordered(target: str) -> str:
-    return f"moves to target {target!r} at the next request that can go there"
+def ordered(order: Order) -> str:
+    if order.obstacle:
+        return f"can't move to target {order.target!r} yet ({order.obstacle})"
+    return f"moves to target {order.target!r} at its next request"
 
 
 def in_force(shifts: Sequence[Shift]) -> Shift | None:
@@ -82,7 +84,7 @@ def overview_lines(overview: Overview) -> list[str]:
         f"{name}: shift from {phrases.described(shift)} {until(shift, overview)}".rstrip()
         for name, shift in _holding(overview)
     ]
-    holding += (f"{name}: {ordered(target)}" for name, target in overview.orders.items())
+    holding += (f"{name}: {ordered(order)}" for name, order in overview.orders.items())
     paused = (
         f"{name}: rules are paused since you chose a model. `wireprune shift reset` resumes them"
         for name in sorted(overview.paused)
@@ -109,7 +111,10 @@ def overview_json(overview: Overview) -> Json:
         "cooldowns": cooldowns,
         "afk": overview.away,
         "failures": [{"conversation": name, **failure_json(failure)} for name, failure in overview.failures.items()],
-        "moves": [{"conversation": name, "target": target} for name, target in overview.orders.items()],
+        "moves": [
+            {"conversation": name, "target": order.target, "obstacle": order.obstacle or None}
+            for name, order in overview.orders.items()
+        ],
     }
 
 

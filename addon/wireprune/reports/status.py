@@ -4,6 +4,7 @@ import time
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
+from wireprune.model.shifts import Shift
 from wireprune.reports import phrases, shifts
 from wireprune.reports.summary import Conversation, Line, hit_rate
 from wireprune.settings.prices import Prices
@@ -25,9 +26,10 @@ def nothing_seen(name: str | None) -> Json:
 class Status:
     def __init__(self, name: str, requests: list[LoggedRequest], overview: Overview, prices: Prices | None) -> None:
         self._conversation, self._overview = Conversation(name, requests, prices), overview
-        self._shift = shifts.in_force(overview.shifts.get(name, ()))
         self._failure, self._order = overview.failures.get(name), overview.orders.get(name)
         self._latest = _latest_main_request(self._conversation.lines)
+        shift = shifts.in_force(overview.shifts.get(name, ()))
+        self._shift = None if shift and _was_passed_by(shift, self._latest.request) else shift
 
     @property
     def _answering(self) -> Author:
@@ -63,7 +65,7 @@ class Status:
             "answering": None if self._failure else self._answering._asdict(),
             "until": shifts.until_json(self._shift, self._overview) if self._shift else None,
             "failure": shifts.failure_json(self._failure) if self._failure else None,
-            "moves_to": self._order,
+            "moves_to": self._order.target if self._order else None,
             "cost_usd": round(conversation.totals.cost or 0, 6) if conversation.totals.is_priced else None,
             "latest": {
                 **request.target._asdict(),
@@ -74,6 +76,11 @@ class Status:
                 "hit_rate": hit_rate([self._latest]),
             },
         }
+
+
+def _was_passed_by(shift: Shift, latest: LoggedRequest) -> bool:
+    """The model that it left has answered since, as when the conversation is resumed without its fallback."""
+    return latest.answered and latest.time > shift.time and latest.target == shift.source != shift.target
 
 
 def _latest_main_request(lines: list[Line]) -> Line:

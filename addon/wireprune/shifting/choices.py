@@ -52,7 +52,7 @@ class Choices:
         return [shift for shift in holding if not shift.is_fallback and shift.source == self._context.asked]
 
     def planned(self) -> Destination:
-        if not (plans := self.plans()) or not (destination := self.usable(plans[-1].name)):
+        if not (plans := self.plans()) or not (destination := self._held_by(plans[-1])):
             return self.places.home
         stays = plans[-1].cause == "rule" and destination.crosses and self._context.kind == "compaction"
         return self.places.home if stays else destination
@@ -60,7 +60,7 @@ class Choices:
     def current(self) -> Destination:
         planned = self.planned()
         detour = self._detour(planned)
-        return (self.usable(detour.name) if detour else None) or planned
+        return (self._held_by(detour) if detour else None) or planned
 
     def alternatives(self, failed: Destination, cause: Cause) -> list[Destination]:
         """The model that the agent asks for is the last resort, so that a shift never leaves it worse off."""
@@ -153,6 +153,13 @@ class Choices:
         if destination.author == failed.author and window == exceeded:
             return False
         return not (destination.name and window and exceeded) or window > exceeded
+
+    def _held_by(self, shift: Shift) -> Destination | None:
+        """A target that the user has removed gets nothing more, though its shift ends only at the next prompt."""
+        if self.places.was_removed(shift):
+            self._pass_over(shift.name, "it is no longer in the settings")
+            return None
+        return self.usable(shift.name)
 
     def _detour(self, planned: Destination) -> Shift | None:
         detours = (s for s in self._journal.state.shifts if s.holds and s.is_fallback and s.source == planned.author)

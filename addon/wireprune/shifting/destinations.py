@@ -85,6 +85,12 @@ class Destinations:
             adaptation = "current"  # a second key: the agent wrote the request for this very model
         return Destination(name, author, address, route, target, adaptation, crosses, is_other_host)
 
+    def was_removed(self, shift: Shift) -> bool:
+        """Whether its target has left the settings. Only a move by hand may use a PROVIDER/MODEL that they lack."""
+        if shift.cause == "manual":
+            return not self._settings.target_named(shift.name)
+        return bool(shift.name) and shift.name not in (*self._settings.targets, *self._settings.used_names)
+
     def names_another(self, shift: Shift) -> bool:
         """The settings have changed since it began."""
         try:

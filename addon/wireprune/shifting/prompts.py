@@ -44,15 +44,16 @@ class PromptOpener:
     def follow_order(self) -> None:
         """An order that this request can't follow waits for one that can."""
         context, journal, choices = self._context, self._journal, self._choices
-        if not journal.state.order or context.kind == "warm-up":
+        if not (order := journal.state.order) or context.kind == "warm-up":
             return
         if context.kind == "turn" and journal.state.thread.asked not in (None, context.asked):
             return  # an unmarked sub-agent's request, or the agent's own fallback
-        if not (destination := choices.usable(journal.state.order)) or not choices.has_room(destination, Fit.CUT):
+        if not (destination := choices.usable(order.target)) or not choices.has_room(destination, Fit.CUT):
+            journal.change(order=order._replace(obstacle=choices.passed_over[order.target]))
             return
         journal.end(lambda _: True, "replaced" if destination.name else "overruled")
         journal.end_cooldowns([choices.key(destination)])
-        journal.change(order="")
+        journal.change(order=None)
         if destination.name:
             journal.begin(context.asked, destination, "manual")
 
@@ -71,7 +72,7 @@ class PromptOpener:
 
     def _is_over(self, shift: Shift) -> bool:
         context, choices = self._context, self._choices
-        if (shift.name and not self._settings.target_named(shift.name)) or choices.places.names_another(shift):
+        if choices.places.was_removed(shift) or choices.places.names_another(shift):
             return True
         if not shift.is_fallback:
             return False

@@ -203,7 +203,11 @@ CREATE TABLE failures (
     targets TEXT NOT NULL,
     PRIMARY KEY (conversation, thread)
 ) WITHOUT ROWID;
-CREATE TABLE orders (conversation INTEGER PRIMARY KEY, target TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE orders (
+    conversation INTEGER PRIMARY KEY,
+    target TEXT NOT NULL,
+    obstacle TEXT NOT NULL DEFAULT ''
+) WITHOUT ROWID;
 CREATE TABLE sealed (
     digest BLOB PRIMARY KEY,  -- of the id from which the key is derived
     turn INTEGER NOT NULL,

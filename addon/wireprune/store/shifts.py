@@ -15,6 +15,7 @@ from wireprune.model.shifts import (
     Cooldown,
     Failure,
     ModelAccount,
+    Order,
     Shift,
     ShiftState,
     ShiftUpdate,
@@ -40,7 +41,7 @@ class Overview(NamedTuple):
     cooldowns: dict[ModelAccount, Cooldown]
     away: bool
     failures: dict[str, Failure]  # by conversation
-    orders: dict[str, str]  # by conversation, the target's name
+    orders: dict[str, Order]  # by conversation
 
 
 def find_conversation(database: Database, session: str, inherited: int | None) -> int | None:
@@ -58,7 +59,7 @@ def shift_state(database: Database, conversation: int | None, thread: str, *, dr
     threads = {name: Thread(author_of(asked), prompt, n, bool(paused)) for name, asked, prompt, n, paused in found}
     sql = "SELECT time, targets FROM failures WHERE conversation = ? AND thread = ?"
     failures = [] if dry else database.rows(sql, (conversation, thread))
-    sql = "SELECT target FROM orders WHERE conversation = ?"
+    sql = "SELECT target, obstacle FROM orders WHERE conversation = ?"
     orders = [] if dry or thread != MAIN else database.rows(sql, (conversation,))
     return ShiftState(
         thread=threads.get(thread, Thread())._replace(paused=any(each.paused for each in threads.values())),
@@ -67,7 +68,7 @@ def shift_state(database: Database, conversation: int | None, thread: str, *, dr
         adaptations={shift.target: shift.adaptation for shift in reversed(shifts) if shift.name and shift.size},
         away=_is_away(database),
         failure=_failure_of(*failures[0]) if failures else None,
-        order=orders[0][0] if orders else "",
+        order=Order(*orders[0]) if orders else None,
     )
 
 
@@ -90,7 +91,10 @@ def write(database: Database, conversation: int, change: ShiftUpdate) -> None:
         database.run(insert, (*place, *_of_shift(shift)))
     cooldowns.write(database, old.cooldowns, new.cooldowns)
     if old.order and not new.order:
-        database.run("DELETE FROM orders WHERE conversation = ? AND target = ?", (conversation, old.order))
+        database.run("DELETE FROM orders WHERE conversation = ? AND target = ?", (conversation, old.order.target))
+    elif new.order and new.order != old.order:
+        update = "UPDATE orders SET obstacle = ? WHERE conversation = ? AND target = ?"
+        database.run(update, (new.order.obstacle, conversation, new.order.target))
     if old.failure and not new.failure:
         database.run("DELETE FROM failures WHERE conversation = ? AND thread = ?", (conversation, change.thread))
     elif new.failure and new.failure != old.failure:
@@ -165,14 +169,14 @@ def overview(folder: Path, conversation: str | None = None) -> Overview:
             f"SELECT {name}, time, targets FROM failures WHERE {theirs} AND {_IS_LAST_WORD} ORDER BY thread = '', time"
         )
         failures = [] if is_old else database.rows(sql, chosen)
-        orders = [] if is_old else database.rows(f"SELECT {name}, target FROM orders WHERE {theirs}", chosen)
+        orders = [] if is_old else database.rows(f"SELECT {name}, target, obstacle FROM orders WHERE {theirs}", chosen)
         return Overview(
             shifts=shifts,
             paused=frozenset(owner for (owner,) in paused),
             cooldowns=cooldowns.running(database),
             away=_is_away(database),
             failures={owner: _failure_of(when, targets) for owner, when, targets in failures},
-            orders=dict(orders),
+            orders={owner: Order(*fields) for owner, *fields in orders},
         )
 
 
