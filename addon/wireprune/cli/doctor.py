@@ -49,7 +49,7 @@ def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
         settings, is_read = given.settings(), True
     except UserError as error:
         settings, is_read = given.state_only(), False  # for the checks that need no more
-        yield "config", Finding("FAIL", f"{error}. Correct that, or remove it to get the default")
+        yield "config", Finding("FAIL", str(error))
     else:
         yield "config", _checked(lambda: _config(given, settings))
     for pid, reason in unapplied.reasons(settings.state_folder).items():
@@ -59,11 +59,11 @@ def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
     yield "port", _checked(lambda: _port(settings, args.port))
     yield "network", _checked(lambda: _outbound_proxy(args.port))
     if not is_read:
-        yield "hosts", Finding("note", "they can't be listed or tried until the config is corrected")
+        yield "hosts", Finding("note", "they can't be listed or tried until you have corrected the settings")
         return
-    yield "hosts", Finding("ok", _hosts(settings))
+    yield "hosts", Finding("ok", _hosts(given, settings))
     if args.probe and not settings.shift.is_on:
-        yield "probe", Finding("FAIL", "there is no target to try. Name one with --fallback, or run `wireprune init`")
+        yield "probe", Finding("FAIL", f"there is no target to try. {_how_to_add_a_fallback(given)}")
     for finding in _targets(settings, args):
         yield "target", finding
 
@@ -82,12 +82,17 @@ def _config(given: Assignments, settings: Settings) -> str:
     return f"{path if given.config or path.exists() else f'no file at {path}'}; mode {settings.mode}"
 
 
-def _hosts(settings: Settings) -> str:
+def _hosts(given: Assignments, settings: Settings) -> str:
     if not settings.shift.is_on:
-        return "a conversation goes only to the host that its agent asks for. Add a fallback with `wireprune init`"
+        return f"a conversation goes only to the host that its agent asks for. {_how_to_add_a_fallback(given)}"
     hosts = dict.fromkeys(urlsplit(form.url).netloc for forms in settings.shift.forms().values() for form in forms)
     others = "".join(f", {host}" for host in hosts if host)
     return f"a conversation may go to: the host that its agent asks for{others}"
+
+
+def _how_to_add_a_fallback(given: Assignments) -> str:
+    way = "edit the config file" if given.config_file.exists() else "run `wireprune init`"  # which overwrites none
+    return f"For a fallback, give --fallback PROVIDER/MODEL, or {way}"
 
 
 def _targets(settings: Settings, args: argparse.Namespace) -> Iterable[Finding]:

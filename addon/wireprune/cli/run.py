@@ -20,7 +20,7 @@ _TIME_TO_READ_S = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "wireprune run [options] -- COMMAND [ARGUMENT ...]"
-    parser.add_argument("--record", metavar="FILE", help="add the model flows to FILE, without credentials")
+    parser.add_argument("--record", metavar="FILE", help="add the agent's requests and replies to FILE, without keys")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     common.add_settings(parser, traffic=True)
 

@@ -65,8 +65,15 @@ def read_json(text: str | bytes, encoding: str | None = None) -> Any:
     except ValueError as error:
         if not (found := re.fullmatch(r"<string>:(\d+) (.*)", str(error), re.DOTALL)):
             raise
-        advice = "Look for a missing comma, quote or bracket there, or just before"
-        raise ValueError(f"line {found[1]}: {found[2]}. {advice}") from None
+        raise ValueError(f"line {found[1]}: {found[2]}. {_syntax_advice(found[2])}") from None
+
+
+def _syntax_advice(complaint: str) -> str:
+    if '"#"' in complaint:
+        return "Begin a comment with //"
+    if re.search("[\u2018-\u201f]", complaint):
+        return 'Write a plain " in place of each curly quote'
+    return "Look for a missing comma, quote or bracket there, or just before"
 
 
 def _checked_object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections import deque
-from collections.abc import Hashable
 from pathlib import Path
 from traceback import walk_tb
 
@@ -14,7 +13,7 @@ _MAX_REMEMBERED = 256
 
 class Notices:
     def __init__(self) -> None:
-        self._warned = FIFOCache[Hashable, None](_MAX_REMEMBERED)
+        self._warned = FIFOCache[tuple[object, ...], None](_MAX_REMEMBERED)
         self.reported: deque[str] = deque(maxlen=_MAX_REMEMBERED)
 
     def report(self, line: str) -> None:
