@@ -190,6 +190,25 @@ def test_narration_of_a_call_whose_id_was_dropped_leaves_the_last_text_as_it_was
     pair.provider.script = work_then_answer(steps=9, text="")
     for _ in range(4):
         assert pair.step().ok
-    for before, after in pairwise(pair.seen):
-        assert unmarked(after.raw).startswith(unmarked(before.raw).rstrip(b"]}"))
+    if other == "anthropic":  # its roles alternate, so the last message gains a block
+        for before, after in pairwise(pair.seen):
+            assert unmarked(after.raw).startswith(unmarked(before.raw).removesuffix(b"]}]}"))
+    else:
+        assert_grows(pair.seen)
     assert json.dumps(pair.sent).count("gave the contents") == 3
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Conversation roles must alternate user/assistant/user/assistant/...",
+        "deepseek-reasoner does not support successive user or assistant messages (messages[1] and messages[2])",
+    ],
+)
+def test_texts_stay_strings_and_are_joined_for_a_host_whose_roles_must_alternate(shifted, refusal):
+    pair = shifted("gemini", "chat", **UNLISTED)
+    pair.step()
+    pair.provider.fail(400, refusal)
+    pair.post(systemInstruction=None, contents=[{"role": "user", "parts": [{"text": "One."}, {"text": "Two."}]}])
+    contents = [[message["content"] for message in entry.body["messages"]] for entry in pair.seen[1:]]
+    assert (pair.status, contents) == (200, [["One.", "Two."], ["One.\n\nTwo."]])

@@ -27,7 +27,7 @@ class Profile(NamedTuple):
     max_output: int
     reasoning_field: ReasoningField
     strict_order: bool  # roles must alternate, and no user message may follow a result
-    keeps_texts_apart: bool = False  # the user's texts are not joined, since the last message may yet grow
+    last_message_may_grow: bool = False  # the next request may add text to it, with no reply between
 
     @classmethod
     def of(cls, author: Author, host: Provider, model: str, max_output: int | None) -> "Profile":

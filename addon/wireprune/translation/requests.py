@@ -49,7 +49,7 @@ class RequestTranslator:
         prompt = agent.read_prompt(pruned.fields)
         # An agent that needs no ids may drop them. The target's own call is then narrated, and that text joins the
         # user's last message, which the target has already cached.
-        profile = profile._replace(keeps_texts_apart=not agent.needs_call_ids)
+        profile = profile._replace(last_message_may_grow=not agent.needs_call_ids)
         history, owner = memoryview(pruned.raw)[pruned.start : pruned.end], (dialect, profile, self._store.epoch())
         prefix = self._prefixes.find(owner, prompt.tools, history)
         rounds = self._read(pruned, dialect, prompt, profile, prefix)

@@ -1,10 +1,13 @@
 """What OpenAI's two dialects share."""
 
+from collections.abc import Sequence
+
 from wireprune.support.jsonio import Json, child, objects, string
 from wireprune.translation import schemas
 from wireprune.translation.codecs.fields import present
 from wireprune.translation.codecs.writer import AgentError
-from wireprune.translation.prompt import Content, Media, Omitted, Prompt, Tool, ToolChoice
+from wireprune.translation.profile import Profile
+from wireprune.translation.prompt import Content, Media, Omitted, Prompt, Text, Tool, ToolChoice
 
 _CHOICES: dict[str, ToolChoice] = {"none": "none", "required": "required"}
 
@@ -42,6 +45,16 @@ def read_file(file: Json) -> Content:
         return Media.at(data, "application/pdf", name) if is_url else Media("application/pdf", data, name=name)
     url = string(file, "file_url")
     return Media.at(url, "application/pdf", name) if url else Omitted("a file that another provider stores")
+
+
+def user_messages(content: Sequence[Text | Media], profile: Profile) -> list[list[Text | Media]]:
+    """The parts of each message. Where more text may yet come, each text starts one, so that no sent message grows."""
+    messages: list[list[Text | Media]] = []
+    for part in content:
+        if not messages or (isinstance(part, Text) and profile.last_message_may_grow and not profile.strict_order):
+            messages.append([])
+        messages[-1].append(part)
+    return messages
 
 
 def write_file(media: Media) -> Json:

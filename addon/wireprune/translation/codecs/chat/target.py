@@ -67,14 +67,17 @@ def write_said(parts: Sequence[Said], profile: Profile) -> list[Json]:
 
 def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
     results = [part for part in parts if isinstance(part, Result)]
-    messages: list[Json] = [{"role": "tool", "tool_call_id": r.id, "content": flagged_text(r)} for r in results]
-    content = [part for part in parts if not isinstance(part, Result)]
-    texts = [part.text for part in content if isinstance(part, Text)]
-    if len(texts) < len(content) or (texts and profile.keeps_texts_apart):
-        messages.append({"role": "user", "content": list(map(_part, content))})
-    elif texts:  # some servers take only a string
-        messages.append({"role": "user", "content": "\n\n".join(texts)})
-    return messages
+    contents = openai.user_messages([part for part in parts if not isinstance(part, Result)], profile)
+    return [
+        *({"role": "tool", "tool_call_id": result.id, "content": flagged_text(result)} for result in results),
+        *({"role": "user", "content": _content(each)} for each in contents),
+    ]
+
+
+def _content(parts: list[Text | Media]) -> str | list[Json]:
+    """A list only for media, since some servers take only a string."""
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    return "\n\n".join(texts) if len(texts) == len(parts) else list(map(_part, parts))
 
 
 def _call(call: Call) -> Json:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import groupby
 
 from wireprune.support.jsonio import Json, child, children, number, string, without
 from wireprune.translation import efforts
@@ -51,13 +50,11 @@ def write_said(parts: Sequence[Said], profile: Profile) -> list[Json]:
 
 
 def write_heard(parts: Sequence[Heard], profile: Profile) -> list[Json]:
-    items: list[Json] = []
-    for is_result, run in groupby(parts, lambda part: isinstance(part, Result)):
-        written = list(map(_heard, run))
-        # OpenAI caches up to the end of a message, so one that has been sent must not grow.
-        contents = [[part] for part in written] if profile.keeps_texts_apart and not profile.strict_order else [written]
-        items += written if is_result else [{"type": "message", "role": "user", "content": each} for each in contents]
-    return items
+    contents = openai.user_messages([part for part in parts if not isinstance(part, Result)], profile)
+    return [
+        *(_heard(part) for part in parts if isinstance(part, Result)),
+        *({"type": "message", "role": "user", "content": list(map(_heard, each))} for each in contents),
+    ]
 
 
 def _item(part: Said, *, keeps_id: bool) -> Json:
