@@ -52,6 +52,13 @@ def test_an_upstream_that_is_not_trusted_gets_nothing(provider, server, tmp_path
     assert not provider.ledger
 
 
+def test_serve_stops_with_no_traceback_while_an_agent_is_connected(server, tmp_path):
+    proxy = wireprune_serve(tmp_path, server=server)
+    with Client(proxy) as client, proxy:
+        assert Agent(client.send).run(TARGETS["opus"], "Go.")[-1].ok
+    assert "Traceback" not in proxy.output
+
+
 def test_serve_names_a_port_that_is_taken(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = wireprune(tmp_path, "serve", "-p", str(taken.getsockname()[1]))

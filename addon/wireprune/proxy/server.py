@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mitmproxy import addons, exceptions, http, options, tls
 from mitmproxy.addons.proxyserver import Proxyserver
@@ -167,6 +168,7 @@ class Server:
         try:
             await master.run()
         finally:
+            asyncio.get_running_loop().set_exception_handler(_report_unless_cancelled)
             self._watcher.stop()
             await asyncio.sleep(0)
             self.runtime.close()
@@ -191,6 +193,12 @@ class Server:
         master.options.set(*self._flags.others)
         check_listeners(self.settings, master.options.mode, master.options.listen_host)
         tune_mitmproxy(self.runtime, master.options)
+
+
+def _report_unless_cancelled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """At exit, Python 3.12.1's asyncio reports each connection that is still open with a traceback."""
+    if not isinstance(context.get("exception"), asyncio.CancelledError):
+        loop.default_exception_handler(context)
 
 
 def _decrypted(settings: Settings, modes: Sequence[str]) -> list[str]:
