@@ -15,12 +15,10 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-
-import psutil
 
 from tests.double import Provider, serve
 from tests.rig import Client, wireprune_serve
@@ -28,10 +26,10 @@ from tests.rig.chance import TOOLS, random_model, random_tool, take_user_turn
 from tests.rig.dialect_targets import ELSEWHERE, KEY, KEY_VARIABLE, PAIRS, setting_for
 from tests.rig.promises import PROMISES, TRANSLATION_PROMISES, Judge, Thoughts
 from tests.simulated import TARGETS, Agent, Habits
+from tests.stress.leaks import MAX_BYTES_PER_REQUEST, MAX_RESIDENT_GROWTH, LeakMeter
 
 WORKERS = 4
-MAX_GROWTH = 1.1  # Of resident memory over the second half of the run, besides what checkpoints may hold.
-CHECKPOINTS, CHECKPOINTS_MB = 256, 40
+ROUNDS = 10  # After each, the workers stand still while the surviving proxy's memory is read.
 
 # Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
 SHIFTED_EVERY = 5
@@ -71,16 +69,16 @@ class Ledger(dict):
 
 
 class Run:
-    def __init__(self, args, provider, survivor, victim):
-        self.args, self.survivor, self.victim = args, survivor, victim
+    def __init__(self, args, provider, survivor, victim, meter):
+        self.args, self.survivor, self.victim, self.meter = args, survivor, victim, meter
         self.ledger = provider.ledger = Ledger()
         self.thoughts = provider.script = Thoughts(provider.script)
         self.counts, self.broken, self.dialects, self.pairs = Counter(), Counter(), Counter(), Counter()
-        self.resident_mb, self.warnings = [], set()
+        self.warnings = set()
         self._true_turns, self._last_served = {}, {}
         self._victim_is_up = threading.Event()
         self._victim_is_up.set()
-        self._lock = threading.Lock()
+        self._lock, self._round_end = threading.Lock(), threading.Barrier(WORKERS, self._read_memory)
         self._deadline = time.monotonic() + args.minutes * 60
 
     @property
@@ -89,11 +87,12 @@ class Run:
 
     def abort(self):
         self._deadline = 0
+        self._round_end.abort()
 
     def kill_again_and_again(self):
         rng = random.Random(self.args.seed)
         while self.counts["kills"] < self.args.kills and not self.is_over:
-            time.sleep(rng.uniform(0, 0.05))
+            time.sleep(rng.uniform(0, 0.05))  # so that a kill can fall at any point of a request
             if self.counts["answered"] >= self._next_kill:
                 self._victim_is_up.clear()
                 self.victim.kill()
@@ -115,8 +114,11 @@ class Run:
         conversations = [self._start(rng, n) for n in range(worker, self.args.conversations, WORKERS)]
         clients = {proxy: Client(proxy) for proxy in (self.survivor, self.victim)}
         for number in range(sys.maxsize):
-            if self.is_over:
-                return
+            while self._is_round_over:
+                clients[self.survivor].close()
+                self._round_end.wait()
+                if len(self.meter.readings) == ROUNDS:
+                    return
             agent, cast = rng.choice(conversations)
             if switched := len(cast) > 1 and rng.random() < 0.25:
                 cast.insert(0, cast.pop(rng.randrange(1, len(cast))))
@@ -134,6 +136,15 @@ class Run:
                 elif entry:
                     self.broken.update(judge.broken(agent, cast[0], outcome, entry))
                 self._count(cast[0], outcome, switched)
+                self.counts["to the survivor"] += client is clients[self.survivor]
+
+    @property
+    def _is_round_over(self):
+        return self.is_over or self.counts["answered"] >= (len(self.meter.readings) + 1) * self.args.requests / ROUNDS
+
+    def _read_memory(self):
+        self.meter.read(self.survivor, self.counts["to the survivor"])
+        print(f"  {self.counts['answered']} answered, {self.counts['kills']} kills", file=sys.stderr)
 
     def _judge_shift(self, judge, agent, asked, outcome, entry):
         """The agent takes every turn for the asked model's, so the judge is shown the true authors."""
@@ -173,9 +184,6 @@ class Run:
         self.counts["switches"] += switched
         self.counts["largest"] = max(self.counts["largest"], len(outcome.sent))
         self.dialects[target.dialect] += outcome.ok
-        if outcome.ok and self.counts["answered"] % max(1, self.args.requests // 10) == 0:
-            self.resident_mb.append(round(psutil.Process(self.survivor.process.pid).memory_info().rss / 2**20))
-            print(f"  {self.counts['answered']} answered, {self.counts['kills']} kills", file=sys.stderr)
 
 
 def _send(client, *request):
@@ -187,7 +195,7 @@ def _send(client, *request):
 
 
 def report(run, state, seconds):
-    counts, memory = run.counts, run.resident_mb
+    counts, readings = run.counts, run.meter.readings
     with closing(sqlite3.connect(state / "sessions.db")) as database:
         ((integrity,),) = database.execute("PRAGMA integrity_check(1)")
     print(f"{counts['answered']} requests answered in {run.args.conversations} conversations, in {seconds:.0f} s")
@@ -201,33 +209,49 @@ def report(run, state, seconds):
         print(f"{promise}: {run.broken[promise]}")
     print("Warnings:", *sorted(run.warnings) or ["none"])
     print("Map integrity:", integrity)
-    print("Resident MB of the surviving proxy, at each tenth:", *memory)
+    print("The surviving proxy at each tenth:")
+    print("  resident MB:", *(round(each.resident_with_caches / 2**20) for each in readings))
+    print("  resident MB, caches emptied:", *(round(each.resident / 2**20) for each in readings))
+    print("  MB in use, caches emptied:", *(f"{each.in_use / 2**20:.2f}" for each in readings))
     complete = counts["answered"] >= run.args.requests and counts["kills"] == run.args.kills
-    kept_mb = min(CHECKPOINTS_MB, CHECKPOINTS * counts["largest"] / 2**20)  # They fill as the histories grow.
-    flat = complete and max(memory) <= MAX_GROWTH * memory[len(memory) // 2 - 1] + kept_mb
-    passed = flat and integrity == "ok" and run.pairs.total() > 0 and not run.broken and not run.warnings
-    print("Passed" if passed else "FAILED" if complete else "FAILED: it did not finish in time")
-    return passed
+    leaks = run.meter.bytes_per_request > MAX_BYTES_PER_REQUEST
+    print(f"Growth for each request: {run.meter.bytes_per_request:.0f} bytes, of {MAX_BYTES_PER_REQUEST} allowed")
+    print(f"Resident growth in the second half: {run.meter.resident_growth:.2f}, of {MAX_RESIDENT_GROWTH} allowed")
+    failures = {
+        "it did not finish in time": not complete,
+        "memory leaks": leaks,
+        "resident memory grows": run.meter.resident_growth > MAX_RESIDENT_GROWTH,
+        "the map is damaged": integrity != "ok",
+        "nothing was translated": not run.pairs.total(),
+        "a promise was broken": run.broken,
+        "there were warnings": run.warnings,
+    }
+    failed = [failure for failure, happened in failures.items() if happened]
+    print(f"FAILED: {'; '.join(failed)}" if failed else "Passed")
+    return not failed
 
 
 def main():
     parser = argparse.ArgumentParser()
     for name, default in {"requests": 10_000, "conversations": 200, "kills": 50, "seed": 1, "minutes": 30}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument(
+        "--leak", type=int, default=0, metavar="BYTES", help="plant a leak of this size for each request"
+    )
     args, started = parser.parse_args(), time.monotonic()
     provider = Provider(random_model(random.Random(args.seed)), seed=args.seed)
     chance = random.Random(args.seed)
     provider.outage("overload", model=RULED.model, retry_after=10, when=lambda _: chance.random() < 0.1)
     options = ("--host", "ollama.test", "--set", f"shift={json.dumps(SHIFT)}")
     with tempfile.TemporaryDirectory() as home, serve(provider) as server:
-        survivor, victim = (
-            wireprune_serve(home, *options, server=server, variables={KEY_VARIABLE: KEY}) for _ in range(2)
-        )
+        meter, key = LeakMeter(Path(home, "bytes-in-use"), args.leak), {KEY_VARIABLE: KEY}
+        survivor = wireprune_serve(home, *options, server=server, variables=key | meter.variables, prefix=meter.prefix)
+        victim = wireprune_serve(home, *options, server=server, variables=key)
         with survivor, victim, ThreadPoolExecutor(WORKERS + 1) as pool:
-            run = Run(args, provider, survivor, victim)
+            run = Run(args, provider, survivor, victim, meter)
             jobs = [pool.submit(run.kill_again_and_again), *(pool.submit(run.work, n) for n in range(WORKERS))]
             try:
-                for job in jobs:
+                for job in as_completed(jobs):
                     job.result()
             finally:
                 run.abort()
