@@ -7,7 +7,7 @@ import pytest
 from tests.double.exchange import Answer
 from tests.double.wire import compress
 from tests.rig.cast import OPUS
-from tests.shifting.cast import SPARE_KEY, A, B, D, rule, served, shifting
+from tests.shifting.cast import SPARE_KEY, A, B, C, D, rule, served, shifting
 from tests.simulated import TARGETS, Agent
 from wireprune.gateway import patience, upstream
 from wireprune.gateway.commands import Write
@@ -58,6 +58,14 @@ def test_each_kind_falls_back_within_the_request(wire, provider, name, kind, mor
     assert served(provider, Agent(wire.send), asked)[-3:] == [other["model"]] * 3
     assert outage.hits == (2 if kind == "network" else 1)
     assert wire.rows("SELECT cause FROM cooldowns") == [("server" if kind == "empty" else kind,)]
+
+
+def test_a_target_that_takes_over_a_loop_and_says_nothing_has_failed(wire, provider):
+    agent = shifting(wire, fallback=[{"use": "mid"}, {"use": "small"}])
+    provider.outage("server", model=A, at_step=1)
+    provider.outage("empty", model=B)
+
+    assert served(provider, agent) == [A, A, B, C, C, C]
 
 
 def test_a_stall_that_no_row_covers_is_waited_out(wire, provider):

@@ -33,7 +33,10 @@ def may_be_empty(context: RequestContext, to: Destination) -> bool:
     if context.kind == "warm-up" or fields.get("stop") or _generation(fields).get("stopSequences"):
         return True
     is_prefilled = not context.parsed.history.rounds[-1].heard and not context.parsed.fields.prompt
-    return is_prefilled or (context.in_loop and SILENCE.may_end_empty.search(to.author.model) is not None)
+    # A target that takes over inside a loop has made no call yet, so its silence can't mean that it is done.
+    takes_over = to.author != context.asked and not (context.last_turn and context.last_turn.author == to.author)
+    may_be_done = context.in_loop and not takes_over and SILENCE.may_end_empty.search(to.author.model) is not None
+    return is_prefilled or may_be_done
 
 
 def _generation(fields: Json) -> Json:
