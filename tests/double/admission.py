@@ -79,7 +79,7 @@ class Admission:
             )
             dialect = DIALECTS[route.dialect]
             exchange.body = dialect.whole_request(exchange)
-            exchange.blocks = list(dialect.read(exchange.body))
+            exchange.blocks = self._read(dialect, exchange.body)
             entry.calls = [block.value for block in exchange.blocks if block.kind == "call"]
             entry.foreign_calls = [call for call in entry.calls if self._issuers.is_foreign(call, exchange.author)]
             self._enforce(rules.refusals(exchange))
@@ -87,6 +87,9 @@ class Admission:
             raise Refused(Refusal("malformed", f"The request body is not valid: {error!r}"[:300])) from error
         self._enforce(rule.refusal(exchange) for rule in self.extra_rules)
         return exchange
+
+    def _read(self, dialect, body):
+        return list(dialect.read(body))
 
     def _enforce(self, refusals):
         for refusal in refusals:

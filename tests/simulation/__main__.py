@@ -56,10 +56,8 @@ def simulate(seed, wanted, minutes, jobs):
             for fault in found:
                 print(fault, flush=True)
             if (now := time.monotonic()) - reported > PROGRESS_EVERY_S:
-                reported, last = now, seed + stories - 1
-                print(
-                    f"{counts[REQUESTS]:,} requests to seed {last}, {faults} faults, {now - started:.0f} s", flush=True
-                )
+                reported, so_far = now, f"{counts[REQUESTS]:,} requests to seed {seed + stories - 1}"
+                print(f"{so_far}, {faults} faults, {now - started:.0f} s", flush=True)
         pool.shutdown(cancel_futures=True)
     missed = summarise(counts)
     print(f"{counts[REQUESTS]:,} requests in seeds {seed} to {seed + stories - 1}: {faults} faults", end=". ")

@@ -4,33 +4,19 @@ The agent's request is then not valid, so a first attempt may be refused: once f
 that the conversation must go on, and only the broken turn may differ from what the agent sent.
 """
 
-import random
-from dataclasses import replace
-
 from tests.double import Say
 from tests.double.rules.broken_turns import refuse_broken_turns
-from tests.simulated.breakage import BREAKS, CarelessAgent, CarelessHabits
+from tests.simulated.breakage import BREAKS, CarelessAgent
 from tests.simulation import oracle, script
 from tests.simulation.findings import VALID, Check, Finding
 from tests.simulation.histories import Histories
 from tests.simulation.memory import REPAIR
 from tests.simulation.moves import Player
-from tests.simulation.story import Move, story_of
 from tests.simulation.world import SPARE_KEY
 
 GOES_ON = "a broken turn is repaired"
 NEW_BREAK = "a broken turn that this model had not yet been sent"
 BROKEN = "a broken turn, of a kind that this model has refused"
-_KEPT_MOVES = ("step", "switch", "begin", "fork", "rewind", "compact", "restart", "settings")
-
-
-def broken_story_of(seed):
-    """Every third move, or so, breaks a turn. The habits that can't write a broken turn are off."""
-    story, rng = story_of(seed), random.Random(seed)
-    kept = [move for move in story.moves if move.kind in _KEPT_MOVES][:40]
-    moves = tuple(Move("break_turn", move.seed) if rng.random() < 0.3 else move for move in kept)
-    unfit = {"float_arguments": False, "respace_arguments": False, "cache_markers": False}
-    return replace(story, moves=moves, habits=CarelessHabits(**vars(story.habits) | unfit))
 
 
 class BreakingPlayer(Player):

@@ -18,6 +18,7 @@ from tests.simulation.findings import (
 )
 from tests.simulation.memory import GUESS, REPAIR, TEST
 from tests.simulation.request import AGENTS_BRIDGE, author_of
+from tests.simulation.views import View
 
 BYTES, FIELDS, OWN = (Check(NOTHING_CHANGED, subject) for subject in ("bytes", "other fields", "own turns"))
 FOREIGN_CALL, UNRECORDED_TURN = Check(AUTHORSHIP, "foreign calls"), Check(AUTHORSHIP, "unrecorded turns")
@@ -27,8 +28,9 @@ RESTORED, TAKEN_UP = Check(NOTHING_LOST), Check(WAY_BACK, "own turns")
 
 UNRECORDED = "a turn that was never recorded"
 NO_ID = "a call with no id looks the same in style native"
-REFUSED = "the view was refused"
+UNREAD = "the provider could not read the view"
 RUN_ON = "a translated turn had no sealed row, so its narration runs on from the last user text"
+UNKNOWN_BINDER = "thinking that was written under a guess, by a model that is not known to bind it"
 OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
@@ -134,7 +136,13 @@ class Histories:
         if not (answered := self._memory.answers.get(id(turn))):
             return UNRECORDED
         is_bound = answered.by.author == view.attempt.author and answered.by.entry.dialect in ("anthropic", "converse")
-        return self._memory.why_moved(answered, view.request) if is_bound else None
+        if is_bound and turn.thought and self._memory.is_under_guess(answered):
+            return UNKNOWN_BINDER
+        return self._why_moved_or_doubted(answered, view.request) if is_bound else None
+
+    def _why_moved_or_doubted(self, answered, request):
+        doubts = map(self._memory.doubt, (*answered.request.turns, answered.request.turn))
+        return self._memory.why_moved(answered, request) or next(filter(None, doubts), None)
 
     def _unchanged(self, view, own, excuses):
         request, attempt = view.request, view.attempt
@@ -170,15 +178,15 @@ class Histories:
     def _voice(self, view):
         turns = view.request.turns
         spoken = {*FILLERS, *(turn.text for turn in turns), *(turn.thought.text for turn in turns if turn.thought)}
-        answering = [each for each in view.request.tries_at(view.attempt.author) if each.blocks]
-        for block in answering[-1].blocks if answering else ():
+        blocks = [block for each in view.request.tries_at(view.attempt.author) for block in each.blocks]
+        for block in blocks:
             if block.role == "assistant" and block.kind == "text" and (rest := block.value) not in spoken:
                 for text in sorted(spoken, key=len, reverse=True):
                     rest = rest.replace(text, "")
                 if rest.strip():
                     yield Finding(VOICE, f"text was added to an assistant's turn: {rest!r}")
         if turns:
-            yield Finding(VOICE, None, None if answering else REFUSED)
+            yield Finding(VOICE, None, None if blocks else UNREAD)
 
     def _prefix(self, view, own):
         """What the target's latest turn answered is compared, or if that has an excuse, what an earlier one did."""
@@ -187,7 +195,7 @@ class Histories:
             return
         off, test = memory.why_any_view(request), memory.why_tested(request, first.author)
         tries = request.tries_at(first.author)
-        if first.is_unknown_refusal and len(tries) == 2 and tries[1].blocks:
+        if first.is_unknown_refusal and len(tries) == 2 and not tries[1].entry.refusal:
             # The second attempt has the view of the guess, or after a passing error the same bytes.
             now, test = tries[1], None
         else:
@@ -195,22 +203,47 @@ class Histories:
         for answered in reversed(own):
             is_past_guess = answered is not own[-1] and memory.is_under_guess(answered)
             excuse = off or test or (TEST if is_past_guess else None) or memory.why_moved(answered, request)
-            finding = self._compared(request, now, answered, excuse)
+            finding = self._compared(request, now, answered, excuse or self._why_mistaken(View(request, now), answered))
             yield finding
             if not finding.excuse or not now.blocks:
                 break
         if first.blocks and memory.made_a_guess(own[-1]):
-            fault = None if own[-1].by.first_change_in(first) else "a guess was not tested"
-            yield Finding(
-                RESTORED, fault, off or self._why_untested(view, own[-1]) or memory.why_moved(own[-1], request)
-            )
+            yield from self._tested(view, own[-1])
+
+    def _tested(self, view, latest):
+        """The request after a guess goes as it would have with no refusal."""
+        request, first = view.request, view.attempt
+        excuse = self._memory.why_any_view(request) or self._why_untested(view, latest)
+        excuse = excuse or self._why_moved_or_doubted(latest, request)
+        if latest.refused:
+            change = latest.refused.first_rewrite_in(first)
+            yield Finding(RESTORED, change and f"the view from before a guess did not come back: {change}", excuse)
+            yield Finding(PREFIX, change, excuse)
+        else:  # a known error has changed that view for good
+            yield Finding(RESTORED, None if latest.by.first_rewrite_in(first) else "a guess was not tested", excuse)
+
+    def _why_mistaken(self, now, answered):
+        """A look-alike excuses a moved prefix only where mistaking that very turn would show."""
+        memory, earlier = self._memory, answered.request
+        then = View(earlier, answered.by)
+        for turn in earlier.turns:
+            if why := memory.doubt(turn):
+                forms = {then.is_verbatim(turn), now.is_verbatim(turn)}
+                if len(forms) > 1 or (turn.calls and forms != {True}):
+                    return why
+        if why := memory.doubt(earlier.turn):  # how the turns before it were sent is found through it
+            if not (now.is_verbatim(earlier.turn) or not earlier.turn.calls):
+                return why
+            if any(memory.author(turn) != answered.by.author for turn in earlier.turns):
+                return why
+        return None
 
     def _compared(self, request, now, answered, excuse):
         then = answered.by
         if not now.blocks:
-            return Finding(PREFIX, None, excuse or REFUSED)
+            return Finding(PREFIX, None, excuse or UNREAD)
         if not (fault := then.first_change_in(now)):
-            is_cached = now.entry.outage or now.entry.usage.cache_read >= then.entry.usage.prompt
+            is_cached = now.has_failed or now.entry.usage.cache_read >= then.entry.usage.prompt
             return Finding(PREFIX, None if is_cached else "the cache missed", excuse)
         turn = answered.request.turn
         left_no_turn = request.is_translated(now) and turn.calls and not self._memory.opens_its_row(turn, request)

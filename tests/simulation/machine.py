@@ -30,6 +30,7 @@ class Machine(logging.Handler):
             stack.enter_context(patch("sqlite3.connect", self._connect))
             stack.enter_context(patch("time.time", lambda: self.now))
             stack.enter_context(patch("time.monotonic", lambda: self.now))
+            stack.enter_context(patch("time.clock_gettime", lambda _: self.now, create=True))  # it times cooldowns
             stack.enter_context(patch("secrets.token_bytes", random.Random(0).randbytes))  # so that minted ids replay
             stack.enter_context(patch.multiple(logger, handlers=[self], propagate=False))
             try:

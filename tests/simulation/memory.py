@@ -26,6 +26,12 @@ class Answered(NamedTuple):
     def is_shifted(self):
         return self.by.entry.model != self.request.asked.model
 
+    @property
+    def refused(self):
+        """The planned view, if only refusals in unknown words kept it from being answered."""
+        *refused, _ = self.request.tries_at(self.by.author)
+        return refused[0] if refused and all(each.is_unknown_refusal for each in refused) else None
+
 
 class _Move(NamedTuple):
     time: int
@@ -147,9 +153,7 @@ class Memory:
         for move in self._moves[answered.by.author]:
             if move.time >= earlier.departed and move.cause is not earlier and not shared.isdisjoint(move.turns):
                 return move.why
-        if not request.continues(earlier):
-            return EDIT
-        return next(filter(None, map(self.doubt, (*earlier.turns, earlier.turn))), None)
+        return None if request.continues(earlier) else EDIT
 
     def _latest(self, request, author):
         own = (turn for turn in reversed(request.turns) if self.author(turn) == author)

@@ -114,6 +114,16 @@ class Player(World):
         answer = self.provider.attempt(url, headers, body).answer
         agent.receive(target, body, answer.status, answer.headers, answer.body)
 
+    def next_day(self):
+        """The day's work ends, and by the next prompt every outage and cooldown is over."""
+        self._land_all()
+        self._says = script.finishes
+        self.step()
+        self._says = None
+        self.provider.outages.clear()
+        self.machine.now += 90_000
+        self.step()
+
     # What befalls wireprune
 
     def restart(self):
@@ -176,3 +186,17 @@ class Player(World):
         for rule in self.rng.sample(script.UNKNOWN_RULES, self.rng.randint(1, 2)):
             wording = " ".join(self.rng.choices(script.WORDS, k=6))
             self.provider.add_rule(rule, wording, status=self.rng.choice([400, 400, 404, 422]))
+
+    def passing_refusal(self):
+        """One view is refused for no reason, however often it is sent. The request after it must have lost nothing."""
+        self._land_all()
+        bodies = []
+
+        def is_first_view(exchange):
+            bodies.append(exchange.body)
+            return exchange.body == bodies[0]
+
+        rule = self.provider.add_rule(is_first_view, " ".join(self.rng.choices(script.WORDS, k=6)))
+        self.step()
+        self.provider.extra_rules.remove(rule)
+        self.step()

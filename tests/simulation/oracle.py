@@ -21,6 +21,8 @@ LOG, KEYS = Check(PRIVATE, "the log"), Check(PRIVATE, "hosts and keys")
 
 LEFT = "a shift left a stream at its error, before the end marker"
 OUTAGE = "the asked model had an outage"
+POLICY = "a target refused on policy, which ends all attempts"
+DONE = "Claude, as a target, had nothing to say after the results of its own calls"
 
 AGENT_KEY = "dummy-key"
 _STREAM_END = re.compile(rb"(event: done\n)?data: \[DONE\]\n\n$")
@@ -34,7 +36,7 @@ class Oracle:
         self._histories = Histories(memory, self._is_valid)
         self._fallbacks = Fallbacks(story.shift, has_rule=bool(story.condition))
         self.disk_fails, self.stopped = memory.disk_fails, memory.stopped
-        self._secrets = re.compile(b"|".join([TOKEN.pattern, AGENT_KEY.encode(), spare_key.encode(), b"Weighing"]))
+        self._secrets = [TOKEN, *(re.compile(word.encode()) for word in (AGENT_KEY, spare_key, "Weighing"))]
         self._may_recall = False
 
     def depart(self, request):
@@ -52,8 +54,12 @@ class Oracle:
         for path in self._machine.folder.iterdir():
             if path.is_dir() and not self._may_recall:
                 raise Broken(PRIVATE, f"{path.name} was made with recall off")
-            if path.is_file() and (found := self._secrets.search(path.read_bytes())):
+            if path.is_file() and (found := self._secret_in(path.read_bytes())):
                 raise Broken(PRIVATE, f"{path.name} holds {found[0]}")
+
+    def _secret_in(self, data):
+        """One pattern at a time, since `re` scans for a fixed opening far faster than for alternatives."""
+        return next(filter(None, (secret.search(data) for secret in self._secrets)), None)
 
     def _findings(self, request):
         memory = self._memory
@@ -62,7 +68,7 @@ class Oracle:
         yield from self._reply(request)
         latest = memory.answers.get(id(request.turns[-1])) if request.turns else None
         yield from self._fallbacks.findings(request, memory.under_way, latest, self._machine.now)
-        yield from self._answered(request)
+        yield from self._was_answered(request)
         # Later tries at one model are repairs, which may do anything that gets an answer.
         for _, tries in groupby(request.tries, lambda each: each.author):
             yield from self._view(View(request, next(tries)))
@@ -75,7 +81,7 @@ class Oracle:
             record = self._machine.records.pop()
             if record.exc_info:
                 raise Broken(NO_ERROR, record.getMessage()) from record.exc_info[1]
-            if self._secrets.search(record.getMessage().encode()):
+            if self._secret_in(record.getMessage().encode()):
                 yield Finding(LOG, f"the log says: {record.getMessage()}")
         yield Finding(LOG)
         yield Finding(ERRORS)
@@ -106,11 +112,20 @@ class Oracle:
             is_same = request.chunks == (given[: len(request.chunks)] if is_cut else given)
             yield Finding(REPLY, None if is_same else "the reply's chunks were changed or held back")
 
-    def _answered(self, request):
+    def _was_answered(self, request):
         if self._is_valid(request):
-            has_outage = any(each.entry.outage for each in request.tries_at(author_of(request.asked)))
             fault = None if request.turn else f"status {request.status}, but the agent's own request is valid"
-            yield Finding(ANSWERED, fault, CUT if request.was_cut else OUTAGE if has_outage else None)
+            yield Finding(ANSWERED, fault, CUT if request.was_cut else self._why_unanswered(request))
+
+    def _why_unanswered(self, request):
+        last = request.tries[-1]
+        if any(each.entry.outage for each in request.tries_at(author_of(request.asked))):
+            return OUTAGE
+        if last.entry.outage == "policy":
+            return POLICY
+        if last.entry.outage == "empty" and "claude" in last.entry.model and request.turns and request.turns[-1].calls:
+            return DONE if self._memory.author(request.turns[-1]) == last.author else None
+        return None
 
     def _is_valid(self, request):
         """Whether its provider would take the request as the agent sent it."""
@@ -123,8 +138,8 @@ class Oracle:
 def _error(request):
     asked, got = author_of(request.asked), (request.status, b"".join(request.chunks))
     own = request.tries_at(asked) or request.tries
-    # A target's overflow goes before the asked model's error, since compacting mends it.
-    told = [each for each in request.tries if each in own or each.entry.outage == "context"]
+    # A target's overflow goes before the asked model's error, since compacting mends it. Policy ends all attempts.
+    told = [each for each in request.tries if each in own or each.entry.outage in ("context", "policy")]
     if got in [(each.answer.status, each.answer.body) for each in told] or any(
         request.is_translated(each) and translated.tells_the_error(each, got[1]) for each in told
     ):

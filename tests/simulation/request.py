@@ -1,5 +1,6 @@
 """What can be seen of one request from outside the proxy: at the agent's end, and at the providers'."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -14,11 +15,12 @@ from tests.rig.cast import history_of, side_of
 from tests.simulated import Habits, Target, Turn
 
 AGENTS_BRIDGE = "I have processed the tool results."
+_CACHE_MARKER = re.compile(rb'"cache(_control|Point)"')
 
 
 class Try(NamedTuple):
     entry: Entry
-    blocks: list  # as the model read them; empty if it was refused
+    blocks: list  # as the provider read them; empty if it could not
     say: Say | None
     answer: Answer
 
@@ -40,6 +42,13 @@ class Try(NamedTuple):
             if not b or a.wire != b.wire or a.role != b.role:
                 return f"block {place} was {a.wire} and is {b and b.wire}"
         return None
+
+    def first_rewrite_in(self, later):
+        """As `first_change_in`, but a change of packing counts too, where no cache marker moves among the entries."""
+        if (change := self.first_change_in(later)) or _CACHE_MARKER.search(self.entry.raw + later.entry.raw):
+            return change
+        pairs = zip(history_of(self.entry.body)[:-1], history_of(later.entry.body), strict=False)
+        return next((f"an entry was {then} and is {now}" for then, now in pairs if then != now), None)
 
 
 @dataclass(eq=False)
@@ -116,9 +125,9 @@ class Witness(Provider):
         answer = self.handle("POST", url, headers, body)
         return Try(self.ledger.pop(), self._blocks, self._say, answer)
 
-    def _reply(self, exchange, entry, delivery):
-        self._blocks = exchange.blocks
-        return super()._reply(exchange, entry, delivery)
+    def _read(self, dialect, body):
+        self._blocks = super()._read(dialect, body)
+        return self._blocks
 
     def _next_say(self, exchange, entry):
         say = super()._next_say(exchange, entry)

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.simulated import Habits
+from tests.simulated.breakage import CarelessHabits
+from tests.simulation.broken import BreakingPlayer
+from tests.simulation.findings import Broken
 from tests.simulation.machine import Machine
 from tests.simulation.moves import Player
-from tests.simulation.oracle import Broken
 from tests.simulation.story import story_of
 from tests.simulation.world import KEY_VARIABLE, SPARE_KEY
 
@@ -24,8 +26,9 @@ class Played(NamedTuple):
     broken: Broken | None
 
 
-def play(story, tell=None, player=Player):
+def play(story, tell=None):
     """`tell` gets each move's kind, and each request as it ends."""
+    player = BreakingPlayer if isinstance(story.habits, CarelessHabits) else Player
     os.environ[KEY_VARIABLE] = SPARE_KEY
     with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder, (machine := Machine(Path(folder))).running():
         world, broken = player(story, machine, tell), None

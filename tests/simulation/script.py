@@ -8,17 +8,22 @@ from tests.simulated import Result
 
 TOOLS = ("read", "edit", "TodoWrite")
 SUMMARY_REQUEST = "Write a summary of the conversation so far."
+STOCK_ANSWER = "Done."
 WORDS = ("payload", "could", "not", "be", "accepted", "field", "sorry", "unprocessable", "upstream", "see", "docs")
 
 
 def model_says(rng, seen):
     thinking = f"Weighing {seen.token()}." if rng.random() < 0.85 or _must_think(seen) else None
     if rng.random() < 0.35:
-        return Say(rng.choice(["Done.", f"Finished {seen.token()}."]), thinking)
+        return Say(rng.choice([STOCK_ANSWER, f"Finished {seen.token()}."]), thinking)
     calls = [_call(rng.choice(TOOLS), f"src/{seen.token()}.py") for _ in range(rng.choice([1, 1, 1, 2, 3]))]
     repeating = ["kimi"] if "moonshot" in seen.host and seen.dialect == "chat" else []
     text = rng.choice(["", "", "Let me look.", f"Looking into {seen.token()}."])
     return Say(text, thinking, calls, ids=rng.choice(["unique", "none", *repeating]))
+
+
+def finishes(seen):
+    return Say(f"Finished {seen.token()}.", f"Weighing {seen.token()}.")
 
 
 def _call(tool, path):
@@ -36,7 +41,7 @@ def says_the_same(shared, rng, seen):
     """As another model that is given `shared` in the same state, though with its own reasoning and ids."""
     say = model_says(rng, seen)
     if shared.random() < 0.5:
-        return Say("Done.", say.thinking)
+        return Say(STOCK_ANSWER, say.thinking)
     return Say("", say.thinking, [("read", {"path": f"src/tok{shared.getrandbits(64):016x}.py"})], ids=say.ids)
 
 

@@ -5,10 +5,11 @@ Each move has its own seed, so it does much the same when others are taken out. 
 
 import random
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tests.simulated import LOOKALIKES, TARGETS, Habits, Target
+from tests.simulated.breakage import CarelessHabits
 
 EVERYONE = TARGETS | LOOKALIKES
 MOVES_PER_STORY = 70
@@ -75,6 +76,8 @@ TRANSLATED_SHIFTS = tuple(
     if to.dialect != source.dialect and to.host != source.host
 )
 TRANSLATED_SEEDS = range(3, sys.maxsize, 8)  # one story in eight
+GUESS_SEEDS, OUTAGE_SEEDS, BROKEN_SEEDS = (range(first, sys.maxsize, 16) for first in (5, 6, 10))
+_MOVES_WITH_BREAKS = ("step", "switch", "begin", "fork", "rewind", "compact", "restart", "settings")
 CONDITIONS = ("turns >= 1", "turns >= 3", "turns % 3 == 1", "idle_min > 3.0", None)  # None leaves only the fallback
 
 
@@ -94,9 +97,47 @@ class Story:
     processes: int  # that share the session map
     max_entries: int  # after which an agent begins anew
     moves: tuple[Move, ...]
+    has_stock_answers: bool = True  # models often answer in the same words, so that turns look alike
 
 
 def story_of(seed):
+    if seed in BROKEN_SEEDS:
+        return broken_story_of(seed)
+    if seed in GUESS_SEEDS:
+        return _guess_story_of(seed)
+    return _outage_story_of(seed) if seed in OUTAGE_SEEDS else _usual_story_of(seed)
+
+
+def broken_story_of(seed):
+    """Every third move, or so, breaks a turn. The habits that can't write a broken turn are off."""
+    story, rng = _usual_story_of(seed), random.Random(seed)
+    kept = [move for move in story.moves if move.kind in _MOVES_WITH_BREAKS][:40]
+    moves = tuple(Move("break_turn", move.seed) if rng.random() < 0.3 else move for move in kept)
+    unfit = {"float_arguments": False, "respace_arguments": False, "cache_markers": False}
+    return replace(story, moves=moves, habits=CarelessHabits(**vars(story.habits) | unfit))
+
+
+def _outage_story_of(seed):
+    """A model with a fallback fails often, and whole days pass, so that every cooldown ends."""
+    story, rng = _usual_story_of(seed), random.Random(seed)
+    shift = rng.choice(rng.choice([SHIFTS, TRANSLATED_SHIFTS]))
+    kinds = rng.choices(["outage", "next_day", None], [2, 1, 7], k=len(story.moves))
+    moves = tuple(Move(kind or move.kind, move.seed) for kind, move in zip(kinds, story.moves, strict=True))
+    cast = shift.source, *story.cast[: rng.randrange(2)]
+    return replace(story, cast=cast, shift=shift, condition=None, moves=moves)
+
+
+def _guess_story_of(seed):
+    """Many unknown refusals and unrecorded turns, and few look-alikes, whose excuses would hide a wrong guess."""
+    story, rng = _usual_story_of(seed), random.Random(seed)
+    weights = ALWAYS | {"unknown_refusal": 6, "passing_refusal": 9, "bypass": 9}
+    weights |= {"fork": 3, "rewind": 3, "restart": 2, "settings": 2}
+    kinds = rng.choices(list(weights), list(weights.values()), k=len(story.moves))
+    moves = tuple(Move(kind, move.seed) for kind, move in zip(kinds, story.moves, strict=True))
+    return replace(story, moves=moves, has_stock_answers=False)
+
+
+def _usual_story_of(seed):
     rng = random.Random(seed)
     cast = rng.sample(list(EVERYONE.values()), rng.choice([2, 2, 3, 4]))
     shift = rng.choice(SHIFTS) if rng.random() < 0.25 else None

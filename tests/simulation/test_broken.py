@@ -4,8 +4,9 @@ from collections import Counter
 
 from tests.simulated.breakage import BREAKS
 from tests.simulation import findings
-from tests.simulation.broken import GOES_ON, BreakingPlayer, broken_story_of
+from tests.simulation.broken import GOES_ON
 from tests.simulation.running import play
+from tests.simulation.story import broken_story_of
 from wireprune.pruning import repairing
 from wireprune.store.session_map import SessionMap
 
@@ -13,7 +14,7 @@ SEEDS = (*range(4), 17, 41)  # the last two have DeepSeek's empty turn and Kimi'
 
 
 def played():
-    return (play(broken_story_of(seed), player=BreakingPlayer) for seed in SEEDS)
+    return (play(broken_story_of(seed)) for seed in SEEDS)
 
 
 def test_every_kind_is_written_and_every_promise_holds():

@@ -38,7 +38,10 @@ class World:
         self.seat = self._new_seat(story.cast[0])
 
     def _say(self, seen):
-        return replace(self._says(seen) if self._says else script.model_says(self.rng, seen), **self._pace)
+        say = self._says(seen) if self._says else script.model_says(self.rng, seen)
+        if say.text == script.STOCK_ANSWER and not self.story.has_stock_answers:
+            say = script.finishes(seen)
+        return replace(say, **self._pace) if self._pace else say
 
     def _depart(self, seat):
         self._land(seat)
@@ -111,6 +114,9 @@ class World:
                 *(("injected", kind) for kind in request.faults),
             ]
         )
+        self.counts.update(("outage", kind) for kind in {each.entry.outage for each in tries} if kind)
+        if request.turn and request.is_translated(tries[-1]):
+            self.counts["translated", f"{request.asked.dialect} to {tries[-1].entry.dialect}"] += 1
         self.counts["requests", "to providers"] += len(tries)
         self.counts["requests", "answered in translation"] += bool(request.turn) and request.is_translated(tries[-1])
         self.counts["requests", "rewritten"] += bool(tries) and tries[0].entry.raw != request.body
