@@ -475,3 +475,21 @@ def test_a_growing_history_is_read_only_at_its_end_and_fitted_as_a_cold_one(monk
         assert (b"".join(got.pieces), *got[1:]) == (b"".join(cold.pieces), *cold[1:])
         json.loads(b"[%s]" % b"".join(got.pieces))
     assert sum(read[::2]) < sum(read[1::2]) / 10
+
+
+@pytest.mark.parametrize("steps", [Steps("anthropic", "plain-2"), Steps("anthropic", bridges=True, notes_images=True)])
+def test_a_history_of_many_short_turns_is_checked_in_few_segments_and_fitted_as_a_cold_one(monkeypatch, steps):
+    chance, entries, warm, checked = random.Random(2), [], Histories(), []
+    kinds = [PROMPT] * 20 + [SAID, CHANGED["messages"][1], {"role": "user", **IMAGES[0][2]}]
+    is_in = histories.ByteDigest.is_in
+    monkeypatch.setattr(histories, "_COARSE_BYTES", 2000)
+    monkeypatch.setattr(histories.ByteDigest, "is_in", lambda *given: checked.append(1) or is_in(*given))
+    for _ in range(200):
+        if chance.random() < 0.02:  # a rewind, which may end inside a joined segment
+            del entries[-chance.randrange(1, 30) :]
+        entries += chance.choice(kinds), SAID
+        history = memoryview(json.dumps(entries, separators=(",", ":"))[1:-1].encode())
+        checked.clear()
+        got, cold = warm.fit(history, steps), Histories().fit(history, steps)
+        assert (b"".join(got.pieces), *got[1:]) == (b"".join(cold.pieces), *cold[1:])
+    assert 0 < len(checked) <= len(history) / 2000 + 10

@@ -59,7 +59,8 @@ class CallStream(layer.HttpStream):
         if type(event) is http_events.ResponseData and self._is_plain and event.stream_id == self._upstream_id:
             if chunk := self._call.pass_on(self._with_queued(event) if self._paused_event_queue else event.data):
                 yield layer.SendHttp(http_events.ResponseData(self.stream_id, chunk), self.context.client)
-        elif isinstance(event, http_events.RequestProtocolError):
+            return
+        if isinstance(event, http_events.RequestProtocolError):
             yield from self._carry_out(self._call.hang_up())
             if self.client_state == self.state_done:  # or mitmproxy would pass it on under the client's stream id
                 self.client_state = self.state_uninitialized
@@ -76,6 +77,13 @@ class CallStream(layer.HttpStream):
             with self._opened.runtime.fail_open():
                 todo = self._from_server(event)
             yield from self._carry_out(todo)
+        if self._call.is_over and self.stream_id not in self._parent.streams and hasattr(self, "flow"):
+            # A finished stream is cyclic garbage, and would keep its flow's bodies until the collector comes.
+            del self.flow, self._opened
+            self._handle_event = self._handle_late_event
+
+    def _handle_late_event(self, event: events.Event) -> CommandGenerator[None]:
+        yield from self._cancel()
 
     def _from_server(self, event: http_events.HttpEvent) -> list[Command]:
         match event:
@@ -164,8 +172,9 @@ class CallStream(layer.HttpStream):
         for known in (*self._parent.connections, self._parent.context.server):
             if known.error and not known.connected and wanted.connection_spec_matches(known):
                 known.error = None  # mitmproxy would give that error again, without trying
-        yield from self._carry_out(self._call.connecting())
         yield wanted
+        if self._connecting is wanted:  # an open connection is given at once, and needs no timer
+            yield from self._carry_out(self._call.connecting())
 
     def _send(self, server: Connection | None, failure: str | None) -> CommandGenerator[None]:
         self._connecting, request = None, self.flow.request

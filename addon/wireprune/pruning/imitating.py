@@ -29,12 +29,12 @@ def imitates(prepared: Prepared, reply: list[Part], handoff: Handoff | None) -> 
     if not is_work(prepared) or (handoff and handoff.style == "native"):
         return False
     text = "\n".join(part.text for part in reply if part.kind is Kind.TEXT)
-    if not text:
-        return False
-    call = call_pattern(tool_names(prepared).union(handoff.tools if handoff else ()))
     prose = _QUOTED.sub("", text)
     is_suspect = _opens_line_with_frame(prose)
-    if not is_suspect and not any(part.kind is Kind.CALL for part in reply):
+    if not text or (not is_suspect and any(part.kind is Kind.CALL for part in reply)):
+        return False
+    call = call_pattern(tool_names(prepared).union(handoff.tools if handoff else ()))
+    if not is_suspect:
         is_suspect = bool(call.search(prose)) or (bool(handoff) and _ends_in_fenced_imitation(text, call))
     return is_suspect and not _was_asked_for(prepared.parsed.last_prompt, call)
 

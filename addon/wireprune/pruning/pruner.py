@@ -36,7 +36,8 @@ class Pruner:
         """Where the request stands in its conversation, for choosing its model. Raises Unreadable."""
         self._store.catch_up()
         try:
-            return preparing.survey(incoming, self._store, self._checkpoints if self._shortcuts else None)
+            with self._store.map.database.snapshot():
+                return preparing.survey(incoming, self._store, self._checkpoints if self._shortcuts else None)
         except StateError as error:
             self._store.fall_back(error)
             return preparing.survey(incoming, self._store, None)

@@ -26,6 +26,7 @@ MAX_BYTES = 16 * 2**20
 _MAX_HISTORIES, _MAX_TRIES = 128, 4
 _SEGMENT_BYTES = 2**15  # so that an edit near the end, such as a moved cache marker, costs little
 _SEGMENT_OVERHEAD = 400
+_FINE_SEGMENTS, _COARSE_BYTES = 4, 2**17
 
 
 class Steps(NamedTuple):
@@ -70,17 +71,13 @@ class Histories:
             return FittedHistory([history])
         segments = self._take(history, steps)
         *closed, end = _segments(history, segments[-1].given.end if segments else 0, steps)
-        if segments := segments + closed:
+        if segments := _coarse(segments + closed, history):
             kept = _Kept(steps, segments)
             self._kept[kept] = kept
         segments = [*segments, end]
         if not (rejoins or steps.bridges or any(segment.is_changed for segment in segments)):
             return FittedHistory([history])
-        return FittedHistory(
-            [segment.given.within(history) if segment.sent is None else segment.sent for segment in segments],
-            [effect for segment in segments for effect in segment.effects],
-            frozenset().union(*(segment.changes for segment in segments)),
-        )
+        return _fitted(segments, history)
 
     def _take(self, history: memoryview, steps: Steps) -> list[_Segment]:
         """The most leading segments that are known. Their last bytes rule out most histories cheaply."""
@@ -127,6 +124,42 @@ def _segment(history: memoryview, start: int, end: int, given: Sequence[Slice], 
     digest = ByteDigest.of(history, start, end)
     is_same = len(sent) == end - start and sent == bytes(digest.within(history))
     return _Segment(digest, None if is_same else sent, is_changed, effects, frozenset(changes))
+
+
+def _coarse(segments: list[_Segment], history: memoryview) -> list[_Segment]:
+    """Each request adds a segment, and few are quicker to check than many. So the older ones are joined, in batches."""
+    if sum(map(_is_small, segments[-2 * _FINE_SEGMENTS :])) < 2 * _FINE_SEGMENTS:
+        return segments
+    runs: list[list[_Segment]] = []
+    for segment in segments[:-_FINE_SEGMENTS]:
+        if runs and runs[-1][-1].given.end - runs[-1][0].given.start < _COARSE_BYTES:
+            runs[-1].append(segment)
+        else:
+            runs.append([segment])
+    return [*(_joined(run, history) if len(run) > 1 else run[0] for run in runs), *segments[-_FINE_SEGMENTS:]]
+
+
+def _is_small(segment: _Segment) -> bool:
+    return segment.given.end - segment.given.start < _COARSE_BYTES
+
+
+def _joined(run: list[_Segment], history: memoryview) -> _Segment:
+    whole = _fitted(run, history)
+    return _Segment(
+        given=ByteDigest.of(history, run[0].given.start, run[-1].given.end),
+        sent=None if all(segment.sent is None for segment in run) else b"".join(whole.pieces),
+        is_changed=any(segment.is_changed for segment in run),
+        effects=tuple(whole.effects),
+        changes=whole.changes,
+    )
+
+
+def _fitted(segments: list[_Segment], history: memoryview) -> FittedHistory:
+    return FittedHistory(
+        [segment.given.within(history) if segment.sent is None else segment.sent for segment in segments],
+        [effect for segment in segments for effect in segment.effects],
+        frozenset().union(*(segment.changes for segment in segments)),
+    )
 
 
 def _fitted_entry(entry: Slice, steps: Steps, changes: set[str]) -> Slice:
