@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from tests.bench import arms, maps, shifts
 from tests.bench.bench import BARE, CROWDED, OTHER, OURS, Bench
 from tests.bench.loads import LOADS
@@ -33,6 +35,8 @@ def cut_off_from_the_network():
         os.environ["WIREPRUNE_ISOLATED"] = "1"
         again = [sys.executable, "-m", "tests.bench", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again])
+    if others := [name for name, link in psutil.net_if_stats().items() if link.isup and name != "lo"]:
+        raise SystemExit(f"The peers run with loopback alone, but this namespace also has {', '.join(others)}")
 
 
 def proxies(args, folder, url):
@@ -64,9 +68,10 @@ def main():
         parser.error(f"{args.against} has no .venv; run `make demo` there")
     args.loads, args.against = args.loads or list(LOADS), args.against and args.against.absolute()
     if args.peers:
-        versions = [f"{peer} {arms.install(peer)}" for peer in arms.PEERS]
+        for peer in arms.PEERS:
+            arms.install(peer)
         cut_off_from_the_network()
-        print("Peers:", ", ".join(versions))
+        print("Peers:", ", ".join(f"{peer} {arms.version(peer)}" for peer in arms.PEERS))
     with tempfile.TemporaryDirectory() as name, upstream() as server, ExitStack() as stack:
         everyone = [arms.Arm("direct", server.server_port), *proxies(args, Path(name), server.url)]
         checkouts = {OURS: SCRIPTS} | ({OTHER: args.against / ".venv/bin"} if args.against else {})

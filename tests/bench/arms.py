@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
@@ -132,14 +133,17 @@ def _programs(peer):
 
 
 def install(peer):
-    """Returns its version."""
     python = _programs(peer) / "python"
     if not (_programs(peer) / peer.lower()).exists():
         print(f"Installing {peer} in .peers/", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", PEERS[peer]], check=True)
-    version = f"import importlib.metadata as m; print(m.version({PEERS[peer].partition('[')[0]!r}))"
-    return subprocess.check_output([python, "-c", version], text=True).strip()
+
+
+def version(peer):
+    """Read from its files, so that nothing of the peer's runs."""
+    folders = [str(folder) for folder in _programs(peer).parent.glob("lib/*/site-packages")]
+    return next(iter(distributions(name=PEERS[peer].partition("[")[0], path=folders))).version
 
 
 def litellm(folder, url):
