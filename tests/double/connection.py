@@ -89,10 +89,16 @@ class Connection(socketserver.BaseRequestHandler):
         if answer.status is None:
             self._wait_at_gate(answer, watch_client=True)
             return
-        self.request.sendall(http.send(h11.Response(status_code=answer.status, headers=answer.wire_headers)))
-        if method != "HEAD":
-            for chunk in self._paced(answer, watch_client=True):
-                self.request.sendall(http.send(h11.Data(data=chunk)))
+        try:
+            self.request.sendall(http.send(h11.Response(status_code=answer.status, headers=answer.wire_headers)))
+            if method != "HEAD":
+                for chunk in self._paced(answer, watch_client=True):
+                    self.request.sendall(http.send(h11.Data(data=chunk)))
+        except OSError:
+            # A client may leave before the gate is reached, and then a write fails first.
+            if answer.gate and not answer.gate.is_set() and all(answer is not each for each in self.server.abandoned):
+                self.server.abandoned.append(answer)
+            raise
         if not answer.cut:
             self.request.sendall(http.send(h11.EndOfMessage()))
 
