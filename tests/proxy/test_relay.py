@@ -74,6 +74,19 @@ def test_a_reply_may_be_silent_for_longer_than_mitmproxy_allows_by_itself(tmp_pa
     assert int(output.split("idle limit")[1].split()[0]) > 20 * 60
 
 
+def test_options_are_set_before_the_first_client_and_the_users_own_stay(tmp_path):
+    """A client that came while connections were still eager would get no fallback from a dead host."""
+    (script := tmp_path / "show.py").write_text(
+        "from mitmproxy import ctx\n"
+        "def load(loader): print('strategy', ctx.options.connection_strategy)\n"
+        "def running(): print('limit', ctx.options.stream_large_bodies); ctx.master.shutdown()"
+    )
+    command = mitmdump(tmp_path, "-s", script, "--set", "stream_large_bodies=5m").command
+    output = subprocess.check_output(command, env=bare_environment(tmp_path), text=True, timeout=120)
+
+    assert "strategy lazy" in output and "limit 5m" in output
+
+
 def test_a_reply_arrives_byte_for_byte(provider, client):
     answers, handle = [], provider.handle
     provider.handle = lambda *request: answers.append(handle(*request)) or answers[-1]

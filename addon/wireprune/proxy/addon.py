@@ -58,6 +58,7 @@ class Wireprune:
             typespec: Any = str if choices else Sequence[str] if isinstance(field.default, list) else field.annotation
             loader.add_option(PREFIX + name, typespec, field.default, field.description or "", choices)
         contentviews.add(NarrationView)
+        _set_options(ctx.options)  # clients may connect before the `running` hook
         try:
             ctx.options.process_deferred()  # left to mitmproxy, a failure here unloads the addon without a word
         except (exceptions.OptionsError, TypeError) as error:
@@ -135,12 +136,16 @@ def _stop_start_up(error: Exception) -> None:
     logger.error("wireprune: %s", error)
 
 
-def tune_mitmproxy(runtime: Runtime, options: Options) -> None:
-    """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
-    runtime.reverse = all(mode.startswith("reverse:") for mode in options.mode)
+def _set_options(options: Options) -> None:
     for option, value in _OPTIONS.items():
         if option in options and not options.has_changed(option):
             options.update(**{option: value})
+
+
+def tune_mitmproxy(runtime: Runtime, options: Options) -> None:
+    """Fits wireprune and a running mitmproxy to each other. What the user set stays."""
+    runtime.reverse = all(mode.startswith("reverse:") for mode in options.mode)
+    _set_options(options)
     runtime.keep_catching_up()
     # Finished flows are cyclic garbage that holds whole bodies. Without the modules to scan, it goes soon and cheaply.
     gc.collect()
