@@ -29,8 +29,8 @@ def main(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
         raise UserError("name the command to run, as in: wireprune run -- claude")
-    order = {"config": args.config, "assignments": args.assignments, "record": args.record, "parent": os.getpid()}
-    restarter = ProxyRestarter(_SIDECAR, order)
+    startup = {"config": args.config, "assignments": args.assignments, "record": args.record, "parent": os.getpid()}
+    restarter = ProxyRestarter(_SIDECAR, startup)
     variables = restarter.start()
     command = daemons.with_bypass_flag(command)
     _warn_at_once(daemons.warnings(command))

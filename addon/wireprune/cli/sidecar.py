@@ -26,6 +26,7 @@ from wireprune.support.notices import logger
 
 if TYPE_CHECKING:
     from wireprune.proxy.server import Server
+    from wireprune.settings import Settings
 
 _MAX_NOTICES = 10
 _REPORT_EVERY_S = 0.25
@@ -75,8 +76,16 @@ def _report_until_done(
         stop()
 
 
-def _serve(order: dict[str, Any], notices: _Notices) -> None:
-    place = order.get("place", {"host": "127.0.0.1", "port": 0})
+def _set_debug_log(settings: "Settings", notices: _Notices) -> None:
+    if settings.debug and not any(isinstance(handler, logging.FileHandler) for handler in logger.handlers):
+        log = places.make_private(settings.state_folder) / "run.log"
+        logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
+        notices.messages[f"wireprune: the debug log is {log}"] = None
+    logger.setLevel(logging.INFO if settings.debug else logging.NOTSET)
+
+
+def _serve(startup: dict[str, Any], notices: _Notices) -> None:
+    place = startup.get("place", {"host": "127.0.0.1", "port": 0})
     loop = HoldingLoop(place["host"], place["port"]) if place["port"] else asyncio.new_event_loop()
     # These modules take a second to load, so a restarted proxy opens its port first.
     from wireprune.launch import network
@@ -84,19 +93,16 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
     from wireprune.settings import Settings
     from wireprune.settings.loading import Assignments
 
-    record, ca_home = (Path(path) if path else None for path in (order["record"], place.get("ca_home")))
-    last_good = Settings.model_validate(order["settings"]) if order.get("settings") else None
-    server = Server(Assignments.parse(order["config"], order["assignments"]), record, ca_home, last_good)
+    record, ca_home = (Path(path) if path else None for path in (startup["record"], place.get("ca_home")))
+    last_good = Settings.model_validate(startup["settings"]) if startup.get("settings") else None
+    server = Server(Assignments.parse(startup["config"], startup["assignments"]), record, ca_home, last_good)
     first_hosts = server.settings.hosts
 
     def follow_settings() -> None:
         settings = server.settings
         _report(settings=settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
-        if settings.debug and not any(isinstance(handler, logging.FileHandler) for handler in logger.handlers):
-            log = places.make_private(settings.state_folder) / "run.log"
-            logger.addHandler(logging.FileHandler(log, encoding="utf-8"))
-            notices.messages[f"wireprune: the debug log is {log}"] = None
-        logger.setLevel(logging.INFO if settings.debug else logging.NOTSET)
+        _set_debug_log(settings, notices)
+        # The agent's variables were set from the first hosts, and can't be changed now.
         given = network.variables(os.environ, 0, first_hosts)
         if network.variables(os.environ, 0, [*first_hosts, *settings.hosts]) != given:
             logger.warning(
@@ -111,7 +117,7 @@ def _serve(order: dict[str, Any], notices: _Notices) -> None:
         host, port = addresses[0]
         variables = server.variables | network.variables(os.environ, port, server.settings.hosts)
         _report(variables=variables, place={"host": host, "port": port, "ca_home": str(server.ca_home)})
-        descendants = Descendants(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), order["parent"]))
+        descendants = Descendants(variables["HTTPS_PROXY"], ignored_pids=(os.getpid(), startup["parent"]))
         threading.Thread(
             target=_report_until_done, args=(descendants, lambda: _traffic(server, notices), stop), daemon=True
         ).start()

@@ -1,10 +1,10 @@
 """Keeps the proxy process of `wireprune run` alive, on one port.
 
-The proxy gets one line of JSON, its order, and answers in lines of JSON objects:
+The proxy gets one line of JSON, its `startup`, with the flags of `run`. It answers in lines of JSON objects:
 
 - `error`, if it can't start.
-- `variables` and `place`, when it is ready. A restarted proxy's order repeats that `place`.
-- `settings`, whenever they change. A restarted proxy's order repeats them, in case the config file is then broken.
+- `variables` and `place` (its address and CA), when it is ready. A restarted proxy's startup repeats that.
+- `settings`, whenever they change. A restarted proxy's startup repeats them, since the config file may be broken.
 - Whatever else it has to report, as that changes, since it may be killed at any time.
 - `descendants`, last, once its standard input has closed. If there are any, it runs until they end.
 """
@@ -28,7 +28,7 @@ _PAUSE_AFTER_FAILED_START_S = 0.5
 
 
 class _ProxyProcess:
-    def __init__(self, command: Sequence[str], order: Mapping[str, Any]) -> None:
+    def __init__(self, command: Sequence[str], startup: Mapping[str, Any]) -> None:
         self.report: dict[str, Any] = {}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the process runs)
         # Detach the proxy from the terminal, so that Ctrl-C, Ctrl-Z and a hang-up don't reach it.
@@ -41,7 +41,7 @@ class _ProxyProcess:
         )
         assert self.process.stdin
         with suppress(OSError):  # if the proxy has died already, `listen_for` reports that
-            self.process.stdin.write(json.dumps(order).encode() + b"\n")
+            self.process.stdin.write(json.dumps(startup).encode() + b"\n")
             self.process.stdin.flush()
 
     def listen_for(self, key: str) -> bool:
@@ -69,10 +69,10 @@ class _ProxyProcess:
 
 
 class ProxyRestarter:
-    def __init__(self, command: Sequence[str], order: Mapping[str, Any]) -> None:
+    def __init__(self, command: Sequence[str], startup: Mapping[str, Any]) -> None:
         self.deaths: list[str] = []  # why each proxy process died
         self.gave_up = False
-        self._command, self._order = command, order
+        self._command, self._startup = command, startup
         self._proxies: list[_ProxyProcess] = []
         self._restart_times: list[float] = []
         self._released = False
@@ -81,11 +81,11 @@ class ProxyRestarter:
 
     def start(self) -> dict[str, str]:
         """Returns the variables that send a command through the proxy."""
-        proxy = _ProxyProcess(self._command, self._order)
+        proxy = _ProxyProcess(self._command, self._startup)
         if not proxy.listen_for("variables"):
             cause = proxy.cause_of_death()
             raise UserError(cause if "error" in proxy.report else f"the proxy did not start ({cause})")
-        self._order = {**self._order, "place": proxy.report["place"]}
+        self._startup = {**self._startup, "place": proxy.report["place"]}
         self._proxies.append(proxy)
         self._monitor.start()
         return dict(proxy.report["variables"])
@@ -125,9 +125,9 @@ class ProxyRestarter:
             return
         self._restart_times.append(now)
         if settings := self._proxies[-1].report.get("settings"):
-            self._order = {**self._order, "settings": settings}
+            self._startup = {**self._startup, "settings": settings}
         try:
-            self._proxies.append(_ProxyProcess(self._command, self._order))
+            self._proxies.append(_ProxyProcess(self._command, self._startup))
         except OSError as error:
             self.gave_up = True
             self.deaths.append(f"no new process could be started: {error.strerror}")
