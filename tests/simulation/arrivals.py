@@ -1,4 +1,4 @@
-"""What a new model must be sent of each foreign call, by the modes in docs/settings.md.
+"""What a new model must be sent of each foreign call, by the modes in docs/reference/pruning.md.
 
 The script numbers each line of a result or an edit at both ends, so a line is found whatever frames or escapes it.
 """

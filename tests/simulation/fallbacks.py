@@ -1,4 +1,6 @@
-"""When a request must fall back, and when its conversation must return, by docs/shifting.md."""
+"""When a request must fall back, and when its conversation must return, by docs/reference/fallback.md."""
+
+from itertools import takewhile
 
 from tests.simulated import Prompt, Turn
 from tests.simulation.findings import FALLS_BACK, WAY_BACK, Check, Finding
@@ -17,8 +19,8 @@ class Conversations:
     def __init__(self):
         self._keys, self._kept_alive = set(), []
 
-    def add(self, request):
-        self._keys |= _keys_of(request)
+    def add(self, request, *more_keys):
+        self._keys |= {*_keys_of(request), *more_keys}
         self._kept_alive.append(request)
 
     def follow(self, request):
@@ -30,7 +32,9 @@ class Conversations:
 
 def _keys_of(request):
     session = request.headers.get(request.habits.session_header)
-    return {session or request.history[0].text, *map(id, filter(None, (*request.history, request.turn)))}
+    opening = takewhile(lambda entry: isinstance(entry, Prompt), request.history)
+    names = [session] if session else [prompt.text for prompt in opening]
+    return {*names, *map(id, filter(None, (*request.history, request.turn)))}
 
 
 class Fallbacks:
@@ -64,7 +68,9 @@ class Fallbacks:
         for each in request.tries:
             kind = each.entry.outage
             if kind == "policy":
-                self._barred.add(request)
+                # With no session id, a new history that opens with the refused prompt may be its retry.
+                prompts = [entry.text for entry in request.history if isinstance(entry, Prompt)]
+                self._barred.add(request, prompts[-1])
             if kind == "context":
                 self._too_long.add(request)
             if (each.has_failed or each.answer.cut) and each.author == author_of(self._shift.source):

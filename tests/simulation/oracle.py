@@ -144,6 +144,8 @@ def _error(request):
         request.is_translated(each) and translated.tells_the_error(each, got[1]) for each in told
     ):
         return Finding(REPLY)
+    if request.was_cut and any(each.answer.status == got[0] and each.answer.body.startswith(got[1]) for each in told):
+        return Finding(REPLY)
     left = [each for each in told if each is not request.tries[-1] or each.entry.host != asked[1]]
     is_left = got in [(200, _STREAM_END.sub(b"", each.answer.body)) for each in left]
     return Finding(REPLY, "the agent's error is not its model's, to this request", LEFT if is_left else None)
