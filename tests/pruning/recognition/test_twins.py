@@ -108,20 +108,21 @@ def test_a_turn_with_its_reasoning_as_prose_is_not_taken_for_the_targets_twin(is
     assert not provider.refusals
 
 
-def test_unrecorded_prose_is_not_taken_for_an_interrupted_reply_that_made_a_call(wire, provider):
+@pytest.mark.parametrize("last", [b"tool_calls", b"I will look"], ids=["after a call", "in its prose"])
+def test_unrecorded_prose_is_not_taken_for_an_interrupted_reply_that_said_something_else(last, wire, provider):
     ollama, calls = TARGETS["ollama"], [("read", {"path": "a.py"}), ("read", {"path": "b.py"})]
 
-    def breaks_off_after_a_call(*request):
+    def breaks_off(*request):
         answer = provider.handle(*request)
-        first_call = next(place for place, chunk in enumerate(answer.chunks) if b"tool_calls" in chunk)
-        return replace(answer, chunks=answer.chunks[: first_call + 1], cut=True)
+        end = next(place for place, chunk in enumerate(answer.chunks) if last in chunk)
+        return replace(answer, chunks=answer.chunks[: end + 1], cut=True)
 
     agent = Agent(wire.send)
     provider.say("Ready.")
     agent.run(ollama, "Start.")
     agent.prompt("Read both.")
     provider.say("I will look at both of the files.", calls=calls)
-    wire.exchange(*agent.request(ollama), breaks_off_after_a_call)
+    wire.exchange(*agent.request(ollama), breaks_off)
     provider.script = lambda _: Say("Done.", "Weighing the unrecorded turn.")
     agent.send = provider.send
     agent.step(ollama)

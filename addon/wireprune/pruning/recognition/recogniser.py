@@ -143,7 +143,7 @@ class Recogniser:
                     fits |= same_cue
                 elif likeness and (same_cue or _cued_but_for_filler(slot, stored, fillers)):
                     near_misses.append((stored, parent.id))
-                elif same_cue and slot.could_be(stored):
+                elif same_cue and slot.could_be_by_place(stored):
                     slot.offer(stored, _GUESS, "position")
         if not (fits and slot.fingerprint.calls):  # a reply that made these very calls leaves no room for its siblings
             for stored, follows in near_misses:
@@ -173,7 +173,7 @@ class Recogniser:
                 likeness = slot.likeness(stored)
                 if likeness is Likeness.EXACT or (likeness and not slot.fingerprint.calls):
                     slot.offer(stored, likeness, "content")
-                elif key == hints.cued and slot.could_be(stored):
+                elif key == hints.cued and slot.could_be_by_place(stored):
                     slot.offer(stored, _GUESS, "position")
             if key == hints.placed and any(c.evidence == Likeness.EXACT for c in slot.candidates.values()):
                 return

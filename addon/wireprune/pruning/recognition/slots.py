@@ -9,6 +9,8 @@ from wireprune.model.fingerprints import Fingerprint, Likeness, Prompting
 from wireprune.model.history import Kind, Part, Round
 from wireprune.model.turns import Origin, StoredTurn, Turn
 
+_SENTENCE_ENDS = (".", "!", "?", "。")
+
 
 class Candidate(NamedTuple):
     stored: StoredTurn
@@ -73,6 +75,14 @@ class Slot:
         """
         only_prose = not (self.fingerprint.calls or self.fingerprint.signed or stored.fingerprint.calls)
         return stored.origin is Origin.UNREADABLE_REPLY or (stored.origin is Origin.UNFINISHED_REPLY and only_prose)
+
+    def could_be_by_place(self, stored: StoredTurn) -> bool:
+        """As `could_be`, where only the place speaks for it.
+
+        If the reply's recorded prose doesn't match, this can only be a scrap of it, and a whole sentence seldom is.
+        """
+        has_other_prose = stored.origin is Origin.UNFINISHED_REPLY and stored.fingerprint.length > 0
+        return self.could_be(stored) and not (has_other_prose and self.text.endswith(_SENTENCE_ENDS))
 
     def as_turn(self, chosen: Candidate | None) -> Turn:
         stored, how = (chosen.stored, chosen.how) if chosen else (None, "")
