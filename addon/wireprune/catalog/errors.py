@@ -13,6 +13,7 @@ INVALID = (400, 404, 415, 422)
 type StepName = Literal[
     "order_strictly",
     "fill_reasoning",
+    "fill_own_reasoning",
     "clear_reasoning",
     "other_style",
     "unanswered_as_sent",
@@ -20,6 +21,7 @@ type StepName = Literal[
     "narrate_unrecorded",
     "narrate_adopted",
     "narrate_unsigned",
+    "narrate_bare_calls",
     "narrate_server_calls",
     "drop_new_media",
     "drop_media",

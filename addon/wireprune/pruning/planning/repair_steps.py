@@ -153,6 +153,21 @@ def _remove_reasoning(plan: Plan, case: Case) -> Plan:
     return _unsign(plan, case, lambda turn: any(map(case.policy.parsed.incoming.dialect.is_bound, turn.parts())))
 
 
+def _is_bare_reply(turn: PlannedTurn) -> bool:
+    """A recorded reply with no reasoning or signature. Every translated reply reaches the agent so."""
+    is_reply = turn.stored is not None and turn.stored.origin is not Origin.HISTORY
+    return is_reply and not any(part.kind is Kind.REASONING or any(part.signatures) for part in turn.parts())
+
+
+def _fill_own_reasoning(plan: Plan, case: Case) -> Plan:
+    """An unsigned turn gets the target's filler in place of reasoning."""
+    return _unsign(plan, case, _is_bare_reply)
+
+
+def _narrate_bare_calls(plan: Plan, case: Case) -> Plan:
+    return _narrate(plan, case, lambda turn: turn.has(Kind.CALL) and _is_bare_reply(turn))
+
+
 def _note_ciphertext(plan: Plan, case: Case) -> Plan:
     return plan._replace(unreadable=case.policy.parsed.ciphertext_keys())
 
@@ -197,6 +212,7 @@ STEPS: dict[StepName, RepairStep] = {
         _reformat(_is_foreign, overrides_later=True, needs_newest=True, reasoning_field="filler"),
         "gave other models' turns a placeholder for their reasoning",
     ),
+    "fill_own_reasoning": RepairStep(_fill_own_reasoning, "gave a placeholder to its turns that have no reasoning"),
     "clear_reasoning": RepairStep(
         _reformat(_is_foreign, overrides_later=True, needs_newest=False, reasoning_field="absent"),
         "removed the reasoning field from other models' turns",
@@ -207,6 +223,7 @@ STEPS: dict[StepName, RepairStep] = {
     "narrate_unrecorded": RepairStep(_narrate_unrecorded, _ADOPTED),
     "narrate_adopted": RepairStep(_narrate_adopted, _ADOPTED),
     "narrate_unsigned": RepairStep(_narrate_unsigned, "sent as text the tool calls that had lost their thinking"),
+    "narrate_bare_calls": RepairStep(_narrate_bare_calls, "sent as text its own tool calls that have no signature"),
     "narrate_server_calls": RepairStep(_narrate_server_calls, "sent the model's own server-side tool calls as text"),
     "drop_new_media": RepairStep(
         _reformat(
