@@ -31,7 +31,7 @@ class Guesses:
 
     def note(self, request, latest):
         answer = request.tries[-1]
-        if answer.has_failed:
+        if answer.has_failed or not request.status:  # a guess is stored only as its reply goes on
             return
         author, tries = answer.author, request.tries_at(answer.author)
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]

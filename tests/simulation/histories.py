@@ -31,6 +31,7 @@ NO_ID = "a call with no id looks the same in style native"
 UNREAD = "the provider could not read the view"
 RUN_ON = "a translated turn had no sealed row, so its narration runs on from the last user text"
 UNKNOWN_BINDER = "thinking that was written under a guess, by a model that is not known to bind it"
+UNTRANSLATED = "the agent itself sent a translated turn, which has no reasoning, to its author"
 OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
@@ -135,7 +136,10 @@ class Histories:
     def _why_refusable(self, view, turn):
         if not (answered := self._memory.answers.get(id(turn))):
             return UNRECORDED
-        is_bound = answered.by.author == view.attempt.author and answered.by.entry.dialect in ("anthropic", "converse")
+        is_own, request = answered.by.author == view.attempt.author, view.request
+        if is_own and answered.request.is_translated(answered.by) and not request.is_translated(view.attempt):
+            return UNTRANSLATED if view.is_verbatim(turn) else None
+        is_bound = is_own and answered.by.entry.dialect in ("anthropic", "converse")
         if is_bound and turn.thought and self._memory.is_under_guess(answered):
             return UNKNOWN_BINDER
         return self._why_moved_or_doubted(answered, view.request) if is_bound else None

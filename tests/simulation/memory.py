@@ -6,6 +6,7 @@ Turns are told apart by their id(), so every one that was met is kept alive.
 from collections import defaultdict
 from typing import NamedTuple
 
+from tests.simulation import translated
 from tests.simulation.guesses import Guesses
 from tests.simulation.lookalikes import Lookalikes
 from tests.simulation.request import Request, Try, author_of
@@ -142,7 +143,8 @@ class Memory:
         return bool(guess and guess.is_first)
 
     def why_any_form(self, turn, author):
-        if self._guesses.under(turn) and turn.thought and self.author(turn) == author and "claude" in author[-1]:
+        is_claudes = self._guesses.under(turn) and self.author(turn) == author and "claude" in author[-1]
+        if is_claudes and (turn.thought or translated.sealed_reasoning(self.answers[id(turn)])):
             return BOUND
         return self._unsettled.get((author, id(turn))) or self.doubt(turn)
 
