@@ -1,10 +1,11 @@
 """Makes the folder that pins a release. On the release's own commit, with its styles:
 
-    python -m tests.golden.make v2 --styles inline record native
+    python -m tests.golden.make v3 --styles inline record native
 
-First give parts.py and stories.py a case for whatever the release adds. Then run tests/golden, read the `sent`
+First give parts.py, stories.py and resumed.py a case for whatever the release adds. Then run tests/golden, read the `sent`
 histories once, and commit the folder. It is never made again or edited: the tests read its files alone, so the
-cases may change later. v1 is from release 0.1.0 (8ccfd5a), with the styles inline and record, and v2 is from 0.2.0.
+cases may change later. v1 is from release 0.1.0 (8ccfd5a), with the styles inline and record. v2 is from 0.2.0,
+and v3 from 0.3.0.
 
 A folder holds:
 
@@ -14,6 +15,7 @@ A folder holds:
     sessions.sql.gz  The session map after all of them, taken in the order of the files' names. It is a dump, so that
                      <state> can stand for the state folder.
     stats.json       What `wireprune stats --json` counted in that map; `release.counted` names the columns.
+    resumed/         From v3 on: conversations that were translated, cut or repaired. See resumed.py.
 
 Every exchange is sent again against the final map, so a case must not replace a view that an earlier one recorded,
 as a later repair or a request in mode `off` to the same model would.
@@ -22,13 +24,14 @@ as a later repair or a request in mode `off` to the same model would.
 import argparse
 import gzip
 import json
+import os
 import sqlite3
 import tempfile
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tests.golden import fitting, parts, release, stories
+from tests.golden import fitting, parts, release, resumed, stories
 from tests.golden.shapes import SHAPES
 from tests.golden.talk import Log
 from tests.rig import Wire
@@ -52,8 +55,21 @@ def make(folder, styles, state):
         files[f"{name}.json"] = "[\n" + ",\n".join(map(_laid_out, log.exchanges)) + "\n]"
     wire.close()
     files["stats.json"] = _laid_out(release.counted(state))
+    _save(folder, _dump(state), files)
+
+
+def make_resumed(folder, state):
+    os.environ[resumed.KEY_VARIABLE] = "dummy-spare-key"
+    with closing(Wire(None, state)) as wire:
+        requests = resumed.play(wire)
+        dump = _dump(state)
+        laid_out = [_laid_out(request | {"prefix": resumed.first_prefix(wire, request)}) for request in requests]
+    _save(folder, dump, {"requests.json": "[\n" + ",\n".join(laid_out) + "\n]"})
+
+
+def _save(folder, dump, files):
     folder.mkdir()
-    (folder / "sessions.sql.gz").write_bytes(gzip.compress(_dump(state).encode(), mtime=0))
+    (folder / "sessions.sql.gz").write_bytes(gzip.compress(dump.encode(), mtime=0))
     for name, text in files.items():
         (folder / name).write_text(text + "\n", encoding="utf-8")
 
@@ -84,4 +100,5 @@ if __name__ == "__main__":
     parser.add_argument("--styles", nargs="+", required=True)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        make(Path(__file__).parent / args.folder, args.styles, Path(scratch))
+        make(Path(__file__).parent / args.folder, args.styles, Path(scratch, "first"))
+        make_resumed(Path(__file__).parent / args.folder / "resumed", Path(scratch, "second"))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.double.exchange import Answer
-from tests.golden import release
+from tests.golden import release, resumed
 from tests.rig import Wire
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("v*/sessions.sql.gz"))
@@ -116,3 +116,13 @@ def test_stats_reads_the_same_figures(folder, opened_first, tmp_path):
         Wire(None, tmp_path, expire_days=0).close()
 
     assert release.counted(tmp_path) == json.loads((folder / "stats.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("v*/resumed")), ids=lambda path: path.parent.name)
+def test_a_translated_cut_or_repaired_conversation_goes_on_with_the_same_prefix(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv(resumed.KEY_VARIABLE, "dummy-spare-key")
+    release.restore_map(folder, tmp_path)
+
+    with opened(tmp_path) as wire:
+        for request in json.loads((folder / "requests.json").read_text(encoding="utf-8")):
+            assert json.dumps(resumed.first_prefix(wire, request)) == json.dumps(request["prefix"]), request["name"]
