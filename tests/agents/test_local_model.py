@@ -26,7 +26,6 @@ TIMEOUT_S = 900
 # Claude Code's own prompt and tools would take a small model on a CPU many minutes to read.
 SLIM = ["--bare", "--tools", "Bash", "--allowedTools", "Bash", "--max-turns", "4"]
 SYSTEM = "You are a coding agent. Use the Bash tool to run commands. Answer briefly."
-WORDS = ("walnut", "harbour", "lantern", "pelican", "thimble")
 
 pytestmark = pytest.mark.skipif(not COMMAND, reason="WIREPRUNE_LLAMA_SERVER is not set")
 
@@ -55,13 +54,13 @@ def llama_url(tmp_path):
 
 @pytest.mark.parametrize("agent", [CLAUDE_CODE])
 def test_a_real_model_runs_a_command_and_its_turns_are_taken_back_home(conversation, agent, llama_url):
-    word, model, config = secrets.choice(WORDS), agent.models[0], conversation.home / "config.json"
-    (conversation.project / "word.txt").write_text(f"{word}\n")
+    number, model, config = str(1000 + secrets.randbelow(9000)), agent.models[0], conversation.home / "config.json"
+    (conversation.project / "number.txt").write_text(f"{number}\n")
     target = {"model": MODEL, "dialect": "chat", "url": f"{llama_url}/v1", "max_output": 300}
     rules = [{"name": "local", "when": "true", "use": "local"}]
     config.write_text(json.dumps({"shift": {"targets": {"local": target}, "rules": rules}}))
     claude = ["claude", *SLIM, "--system-prompt", SYSTEM, "--model", model, "--output-format", "json"]
-    task = "Run the command `cat word.txt`, and then tell me the word that it prints."
+    task = "Run the command `cat number.txt`, and then tell me the number that it printed."
 
     command = [SCRIPTS / "wireprune", "run", "--config", config, "--", *claude, "-p", task]
     status, output = conversation.run(command, company(conversation.server), TIMEOUT_S)
@@ -69,11 +68,11 @@ def test_a_real_model_runs_a_command_and_its_turns_are_taken_back_home(conversat
 
     assert status == 0
     result = next(json.loads(line) for line in output.splitlines() if line.startswith("{"))
-    assert word in result["result"]
+    assert number in result["result"]
     assert result["usage"]["cache_read_input_tokens"] > 0
     assert [entry.model for entry in conversation.provider.ledger if not entry.is_count] == []
 
     alone = conversation.ask_without_wireprune(model)
     assert alone.answered, alone.output
-    assert "word.txt" in alone.requests[0].calls[0].args["command"]
+    assert "number.txt" in alone.requests[0].calls[0].args["command"]
     assert conversation.provider.refusals == []
