@@ -13,6 +13,8 @@ import pytest
 from google import genai
 
 from tests.rig import mitmdump
+from wireprune.gateway.call import KEEP_ALIVE_S
+from wireprune.gateway.patience import STALL_S
 
 WORDS = "The whole answer."
 MODELS = {"anthropic": "claude-opus-5-6", "chat": "gpt-4.1", "responses": "gpt-5.5", "gemini": "gemini-3.1-pro-preview"}
@@ -192,8 +194,16 @@ def test_an_error_status_after_early_headers_is_raised_too(call, dialect, sdks, 
         getattr(sdks, call)(model)
 
 
+def test_a_fallback_as_late_as_a_stall_is_taken_by_the_responses_stream_helper(sdks, provider):
+    sdks.chunks_awaited = STALL_S // KEEP_ALIVE_S
+    model = fails_late(provider, "responses", sdks.gate)
+    provider.say(WORDS)
+
+    assert sdks.responses_helper(model) == WORDS
+
+
 def test_a_long_hold_on_responses_gives_events_since_codex_ignores_comments(sdks, provider):
-    sdks.chunks_awaited = 11
+    sdks.chunks_awaited = 20
     provider.say(WORDS, gate=sdks.gate, gate_after=1)
 
     assert sdks.responses_helper(MODELS["responses"]) == WORDS

@@ -24,8 +24,8 @@ _FRAMING = (b"content-length", b"content-encoding", b"transfer-encoding")
 _JSON: Fields = ((b"content-type", b"application/json"),)
 _EVENT_STREAM = "text/event-stream"
 # An opening event names one attempt's reply, and OpenAI's stream helper then refuses any other. So comments go first,
-# for about a minute. Codex ignores comments, and by default gives up after five minutes without an event.
-_KEEP_ALIVES_BEFORE_OPENING = 7
+# until the usual limit for a stall has passed. Codex ignores comments, and gives up after five minutes with no event.
+_KEEP_ALIVES_BEFORE_OPENING = 16
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
 
 
