@@ -2,8 +2,8 @@
 
     python -m tests.golden.make v3 --styles inline record native
 
-First give parts.py, stories.py and resumed.py a case for whatever the release adds. Then run tests/golden, read the `sent`
-histories once, and commit the folder. It is never made again or edited: the tests read its files alone, so the
+First give parts.py, stories.py and resumed.py a case for whatever the release adds. Then run tests/golden, read the
+`sent` histories once, and commit the folder. It is never made again or edited: the tests read its files alone, so the
 cases may change later. v1 is from release 0.1.0 (8ccfd5a), with the styles inline and record. v2 is from 0.2.0,
 and v3 from 0.3.0.
 
