@@ -28,6 +28,7 @@ class EntryJoiner:
         self._server_call_open = False
         self._grown: Entry | None = None  # the last entry that was made by joining; it can grow in place
         self._kinds = Counter[Kind]()  # of its parts
+        self._last_join = 0  # where the parts that it gained last begin
 
     def leave_gap(self, format_: Format, *, user_side: bool = False) -> None:
         self._gap = format_
@@ -126,8 +127,11 @@ class EntryJoiner:
         self.stripped |= {new: self.stripped[old] for old, new in pairs if old in self.stripped}
         self.entries = ordered
 
-    def take_last_prompt(self) -> list[Entry]:
-        """Removes the last user entry, unless it holds results, and the system entries after it."""
+    def take_last_prompt(self, *, splits: bool) -> list[Entry]:
+        """Removes the last user entry, unless it holds results, and the system entries after it.
+
+        If that entry was made by joining, `splits` takes only its last piece: the target may have answered the rest.
+        """
         start = len(self.entries)
         while start and (last := self.entries[start - 1]).role in (Role.USER, Role.SYSTEM):
             if _has(last, Kind.RESULT):
@@ -137,6 +141,9 @@ class EntryJoiner:
                 break
         taken = self.entries[start:]
         del self.entries[start:]
+        if splits and taken and (joined := taken[0]) is self._grown and 0 < self._last_join < len(joined.parts):
+            self.entries.append(Entry(joined.role, joined.parts[: self._last_join], joined.node))
+            taken[0] = Entry(joined.role, joined.parts[self._last_join :], joined.node)
         return taken
 
     def _bridge(self, format_: Format) -> list[Entry]:
@@ -155,6 +162,7 @@ class EntryJoiner:
             first = self._grown = Entry(first.role, _not_blank(first.parts), first.node)
             self._kinds = Counter(part.kind for part in first.parts)
         added = _not_blank(second.parts)
+        self._last_join = len(first.parts)
         first.parts += added
         first.node = first.node or second.node
         self._kinds.update(part.kind for part in added)

@@ -170,9 +170,9 @@ class _Renderer:
             if result.survivor:
                 self._joiner.entries.append(Entry(Role.SYSTEM, [], result.survivor, jsonio.dumps(result.survivor)))
 
-    def _restore(self, told: list[Part], format_: Format) -> None:
+    def _restore(self, told: list[Part], format_: Format, *, splits: bool) -> None:
         """For a summary, what results have lost comes after all that the target has answered, so its prefix holds."""
-        request = self._joiner.take_last_prompt()
+        request = self._joiner.take_last_prompt(splits=splits)
         self._joiner.add_narration(narrator_for(format_, self._dialect).arrange(told), format_)
         for entry in request:
             self._joiner.add(entry)
@@ -183,8 +183,10 @@ class _Renderer:
         is_cut = any(isinstance(turn.decision, Foreign) and turn.decision.ends_cut for turn in plan.turns)
         trimmed = self._result_narrator.restore_trimmed(plan.room_for_trimmed, with_dropped=is_cut)
         dropped = self._result_narrator.restore_dropped(None if is_cut else plan.restores)
-        for restored in filter(None, (dropped, trimmed)):
-            self._restore(*restored)
+        if dropped:  # released versions put these before a whole joined entry, and their bytes stay
+            self._restore(*dropped, splits=False)
+        if trimmed:
+            self._restore(*trimmed, splits=True)
         if plan.automatic_marker:
             self._joiner.yield_to(plan.automatic_marker)
         self._joiner.order_markers(entry for round_ in history.rounds for entry in (*round_.said, *round_.heard))
