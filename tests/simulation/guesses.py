@@ -31,7 +31,7 @@ class Guesses:
 
     def note(self, request, latest):
         answer = request.tries[-1]
-        if answer.has_failed or not request.status:  # a guess is stored only as its reply goes on
+        if (answer.has_failed and not request.turn) or not request.status:  # it is stored only as a reply goes on
             return
         author, tries = answer.author, request.tries_at(answer.author)
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]

@@ -5,7 +5,7 @@ This file checks a request as a whole, and `histories.py` the turns in it.
 
 import re
 from collections import Counter
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 from tests.double.ledger import TOKEN
 from tests.simulation import translated
@@ -70,8 +70,8 @@ class Oracle:
         yield from self._fallbacks.findings(request, memory.under_way, latest, self._machine.now)
         yield from self._was_answered(request)
         # Later tries at one model are repairs, which may do anything that gets an answer.
-        for _, tries in groupby(request.tries, lambda each: each.author):
-            yield from self._view(View(request, next(tries)))
+        for author in dict.fromkeys(each.author for each in request.tries):
+            yield from self._view(View(request, request.tries_at(author)[0]))
 
     def _view(self, view):
         return self._histories.findings(view)
