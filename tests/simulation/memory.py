@@ -48,7 +48,7 @@ class Memory:
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._guessed = set()  # of the same: a guess changed it, which it may only while that guess holds
         self._repaired = set()  # of the same: it was in a repaired request, and later turns get that repair's style
-        self._may_stay_real = set()  # of the same: it was sent under a style that keeps calls
+        self._may_stay_real = set()  # of the same: it was sent under a style or mode that keeps calls
         self._sent_unsealed = set()  # of the same: it counted as foreign, and a view only grows
         self._moves = defaultdict(list)  # by author
         self.under_way, self._guesses = [], Guesses()
@@ -206,7 +206,7 @@ class Memory:
 
     def _note_forms(self, request, author):
         was_repaired = any((author, id(turn)) in self._repaired for turn in request.turns)
-        if request.settings["style"] in ("native", "auto") or was_repaired:
+        if request.settings["style"] in ("native", "auto") or was_repaired or self.why_any_view(request):
             self._may_stay_real.update((author, id(turn)) for turn in request.turns)
         if author[0] != request.asked.dialect:
             closed = (turn for turn in request.turns if turn.calls and not self.opens_its_row(turn, request))
