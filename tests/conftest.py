@@ -20,7 +20,9 @@ def server(provider):
 
 
 @pytest.fixture
-def wire(provider, tmp_path):
+def wire(provider, tmp_path, monkeypatch):
+    # The store's pause after a fault follows how long its last try took, which varies with the machine's load.
+    monkeypatch.setattr("wireprune.store.store._BACKOFF_FACTOR", 0)
     wire = Wire(provider, tmp_path / "state")
     yield wire
     wire.close()

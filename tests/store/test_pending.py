@@ -29,7 +29,6 @@ from wireprune.store.writing import Receipt
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(store, "WAIT_S", 0.01)
-    monkeypatch.setattr(store, "_BACKOFF_FACTOR", 0)
 
 
 @contextmanager
