@@ -1,7 +1,7 @@
 # Each target does its own set-up, in .venv. Set PYTHON to choose the interpreter, and ARGS to pass arguments.
 BIN := .venv/bin
 
-.PHONY: demo test lint test-agents stress bench fuzz simulate
+.PHONY: demo test lint test-agents stress bench fuzz simulate planted
 
 demo: .venv/.base
 	@$(BIN)/wireprune demo
@@ -28,6 +28,9 @@ bench: .venv/.dev
 
 simulate: .venv/.dev
 	$(BIN)/python -m tests.simulation $(ARGS)
+
+planted: .venv/.dev
+	$(BIN)/python -m tests.planted $(ARGS)
 
 fuzz: .venv/.dev
 	$(BIN)/python -m pip install -q atheris

@@ -68,6 +68,19 @@ def test_a_target_that_takes_over_a_loop_and_says_nothing_has_failed(wire, provi
     assert served(provider, agent) == [A, A, B, C, C, C]
 
 
+@pytest.mark.parametrize(("fields", "count"), [({}, 4), ({"background": True}, 1), ({"conversation": "conv_1"}, 1)])
+def test_a_request_that_the_server_acts_on_is_not_sent_again_after_a_lost_connection(wire, fields, count):
+    shifting(wire, targets={"other": {"model": "other", "dialect": "responses"}}, fallback=[{"use": "other"}])
+    request, arrived = {"model": "gpt-5.5", "input": "Hello.", **fields}, []
+
+    def break_off(*sent):
+        arrived.append(sent)
+        return Answer(200, {}, [b"{"], cut=True)
+
+    wire.exchange("https://api.openai.com/v1/responses", {}, json.dumps(request).encode(), break_off)
+    assert len(arrived) == count
+
+
 def test_a_stall_that_no_row_covers_is_waited_out(wire, provider):
     agent = shifting(wire, fallback=[{"use": "mid", "on": ["quota"]}], timeout=9)
     provider.outage("stall", times=1)

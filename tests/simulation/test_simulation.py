@@ -1,24 +1,14 @@
-"""A slice of `make simulate`, and proof that it can fail: each promise is broken on purpose, and caught."""
+"""A slice of `make simulate`. `make planted` shows that it can fail."""
 
 import re
 from collections import Counter
-from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 from tests.simulation import findings
-from tests.simulation.running import play, shrink
+from tests.simulation.running import play
 from tests.simulation.story import TRANSLATED_SEEDS, story_of
-from wireprune.gateway import call, options
-from wireprune.model.plans import StoredPins
-from wireprune.pruning import guessing
-from wireprune.pruning.planning import planner
-from wireprune.pruning.pruner import Pruner
-from wireprune.pruning.rendering import renderer
-from wireprune.store.session_map import SessionMap
-from wireprune.translation import replies, sealing
 
 SEEDS = range(16)
 # Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
@@ -64,137 +54,3 @@ def test_the_judges_import_nothing_from_the_product():
     importing = re.compile(r"^\s*(from|import) wireprune", re.MULTILINE)
 
     assert [path for path in judges if importing.search(path.read_text()) and "test_" not in path.name] == []
-
-
-def wrap(monkeypatch, owner, name, alter):
-    """`alter` gets the real result, and then the arguments."""
-    real = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *args, **options: alter(real(*args, **options), *args))
-
-
-def edit_bodies(monkeypatch, edit):
-    wrap(monkeypatch, Pruner, "prepare", lambda done, *_: done._replace(body=done.body and edit(done.body)))
-
-
-def never_repairs(monkeypatch):
-    monkeypatch.setattr(options, "candidate_repairs", lambda *_: ())
-
-
-def never_tests_a_guess(monkeypatch):
-    wrap(monkeypatch, guessing, "_held", lambda held, *_: held and held._replace(is_due=False))
-
-
-def alters_replies(monkeypatch):
-    wrap(monkeypatch, call.Call, "pass_on", lambda chunk, *_: chunk.replace(b"stop", b"STOP"))
-
-
-def respaces_every_request(monkeypatch):
-    wrap(monkeypatch, Pruner, "prepare", lambda done, *_: done._replace(body=done.sent + b" "))
-
-
-def guesses_authors(monkeypatch):
-    wrap(monkeypatch, planner, "_is_foreign", lambda is_foreign, turn, _: is_foreign or not turn.stored)
-
-
-def tells_calls_as_the_assistant(monkeypatch):
-    edit_bodies(monkeypatch, lambda body: body.replace(b"Let me look.", b"Let me look. read(path)"))
-
-
-def forgets_pins(monkeypatch):
-    monkeypatch.setattr(SessionMap, "pins", lambda *_: StoredPins({}, frozenset()))
-
-
-def forgets_branches(monkeypatch):
-    monkeypatch.setattr(SessionMap, "branch_pins", lambda *_: [])
-
-
-def leaves_results_without_calls(monkeypatch):
-    monkeypatch.setattr(renderer.PlanIndex, "is_gone", lambda *_: False)
-
-
-def stores_text(monkeypatch):
-    wrap(monkeypatch, Pruner, "follow", lambda exchange, _, prepared: _leak(prepared) or exchange)
-
-
-def _leak(prepared):
-    (prepared.policy.settings.state_folder / "last-request").write_bytes(prepared.given)
-
-
-PLANTED = {
-    never_repairs: findings.NEVER_WORSE,
-    never_tests_a_guess: findings.NOTHING_LOST,
-    alters_replies: findings.WIRE_ONLY,
-    respaces_every_request: findings.NOTHING_CHANGED,
-    guesses_authors: findings.AUTHORSHIP,
-    tells_calls_as_the_assistant: findings.NO_CALL_AS_TEXT,
-    forgets_pins: findings.VIEW_GROWS,
-    forgets_branches: findings.VIEW_GROWS,
-    leaves_results_without_calls: findings.VALID,
-    stores_text: findings.PRIVATE,
-}
-
-
-def first_to_break(promise, kinds=()):
-    """Each story's rarer moves become those that the fault needs, which saves time."""
-    for story in map(story_of, range(30, 90)):
-        wanted = cycle(kinds or ["step"])
-        moves = (
-            move if move.kind == "switch" or move.seed % 2 else move._replace(kind=next(wanted)) for move in story.moves
-        )
-        story = replace(story, moves=tuple(move for move in moves if move.kind in ("step", "switch", *kinds)))
-        if (found := play(story).broken) and found.promise == promise:
-            return story
-    return None
-
-
-NEEDS = {
-    never_repairs: ["unknown_refusal"],
-    never_tests_a_guess: ["unknown_refusal"],
-    guesses_authors: ["bypass"],
-    forgets_branches: ["overlap", "settings"],
-    forgets_pins: ["settings"],
-}
-
-
-@pytest.mark.parametrize("plant", PLANTED)
-def test_a_planted_fault_is_caught(plant, monkeypatch):
-    plant(monkeypatch)
-
-    assert first_to_break(PLANTED[plant], NEEDS.get(plant, ()))
-
-
-def loses_sealed_turns(monkeypatch):
-    monkeypatch.setattr(sealing, "unseal", lambda *_: None)
-
-
-def gives_away_real_ids(monkeypatch):
-    monkeypatch.setattr(replies, "mint_id", lambda: "call_1")
-
-
-def lets_reasoning_through(monkeypatch):
-    def with_thought(written, translator, chunk):
-        return written + translator.writer.text("Weighing") if b"Weighing" in chunk else written
-
-    wrap(monkeypatch, replies.ReplyTranslator, "feed", with_thought)
-
-
-@pytest.mark.parametrize(
-    ("plant", "words"),
-    [
-        (loses_sealed_turns, findings.OWN_TURNS),
-        (gives_away_real_ids, "ids that were not minted"),
-        (lets_reasoning_through, "reasoning reached the agent"),
-    ],
-)
-def test_a_planted_fault_in_translation_is_caught(plant, words, monkeypatch):
-    plant(monkeypatch)
-
-    assert any(words in str(play(story_of(seed)).broken) for seed in TRANSLATED_SEEDS[:10])
-
-
-def test_a_failure_shrinks_to_a_few_moves(monkeypatch):
-    leaves_results_without_calls(monkeypatch)
-    shrunk = shrink(first_to_break(findings.VALID), findings.VALID)
-
-    assert len(shrunk.moves) <= 3
-    assert play(shrunk).broken.promise == findings.VALID

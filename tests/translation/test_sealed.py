@@ -11,7 +11,7 @@ import pytest
 from tests.golden import release
 from tests.rig import ROOT
 from tests.simulated import Habits
-from tests.translation.shifted import assert_grows, besides
+from tests.translation.shifted import DEEPSEEK, assert_grows, besides, settings_for
 from wireprune.model.history import Author
 from wireprune.store import upkeep
 from wireprune.store.files import FILE_NAME
@@ -40,6 +40,16 @@ def test_it_is_given_back_after_a_restart_and_is_in_no_file_or_reply(shifted, ot
     assert outcome.turn.calls[0].id.encode() not in stored
     pair.wire.restart()
     assert has_thought(pair)
+
+
+@pytest.mark.parametrize("mode", ["elide", "off"])
+def test_another_target_never_gets_it(shifted, wire, mode):
+    pair = shifted("anthropic", "chat")
+    think(pair)
+    wire.restart(mode=mode, shift=settings_for("chat", **DEEPSEEK))
+
+    assert not has_thought(pair)
+    assert pair.sent["model"] == DEEPSEEK["model"]
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
