@@ -8,13 +8,12 @@ from tests.double import Say
 from tests.double.rules.broken_turns import refuse_broken_turns
 from tests.simulated.breakage import BREAKS, CarelessAgent
 from tests.simulation import oracle, script
-from tests.simulation.findings import VALID, Check, Finding
+from tests.simulation.findings import GOES_ON, VALID, Check, Finding
 from tests.simulation.histories import Histories
 from tests.simulation.memory import REPAIR
 from tests.simulation.moves import Player
 from tests.simulation.world import SPARE_KEY
 
-GOES_ON = "a broken turn is repaired"
 NEW_BREAK = "a broken turn that this model had not yet been sent"
 BROKEN = "a broken turn, of a kind that this model has refused"
 

@@ -16,6 +16,7 @@ WAY_BACK = "10 a way back"
 ARRIVES = "the old model's work arrives"
 FALLS_BACK = "a fallback happens when it is due"
 OWN_TURNS = "a translated target gets its own turns back"
+GOES_ON = "a broken turn is repaired"
 NO_ERROR = "no internal error"
 
 LEAST_SHARE = 0.9

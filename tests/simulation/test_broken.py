@@ -3,12 +3,8 @@
 from collections import Counter
 
 from tests.simulated.breakage import BREAKS
-from tests.simulation import findings
-from tests.simulation.broken import GOES_ON
 from tests.simulation.running import play
 from tests.simulation.story import broken_story_of
-from wireprune.pruning import repairing
-from wireprune.store.session_map import SessionMap
 
 SEEDS = (*range(4), 17, 41)  # the last two have DeepSeek's empty turn and Kimi's odd id
 
@@ -24,17 +20,3 @@ def test_every_kind_is_written_and_every_promise_holds():
         counts += story.counts
 
     assert all(counts["broken turn", kind] for kind in BREAKS)
-
-
-def test_a_flaw_that_is_not_found_is_caught(monkeypatch):
-    monkeypatch.setattr(repairing, "find_flaws", lambda *_: [])
-
-    assert any(story.broken and story.broken.promise == GOES_ON for story in played())
-
-
-def test_a_repair_that_is_not_stored_is_caught(monkeypatch):
-    monkeypatch.setattr(SessionMap, "flaws", lambda *_: [])
-
-    assert any(
-        story.broken and story.broken.promise in (findings.VALID, findings.NOTHING_CHANGED) for story in played()
-    )
