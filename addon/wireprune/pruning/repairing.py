@@ -10,7 +10,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from wireprune.catalog.endpoints import facts_of
@@ -64,6 +64,9 @@ def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -
     if room > sum(repair.priority is Priority.PROMISE for repair in ahead):  # those always keep their attempts
         latest = {refused.prepared.applied.is_guess: refused for refused in _without_idle_flaw_repairs(refusals)}
         certain, on_a_guess = (list(_called_for(latest[key], whole)) if key in latest else [] for key in (False, True))
+        # A step beyond a view that was refused in unknown words would be a guess, and must not be stored as certain.
+        unclear = {views.of(each.applied).digest for each, error in refusals if error.is_unknown and each.repair}
+        certain = list(takewhile(lambda repair: views.of(repair).digest not in unclear, certain))
         settling = _in_place_of_guess(next(filter(untried, certain), None), whole)
         is_flaw_first = error and _may_be_about(views.flaws(base), error)
         ordered = [*of_flaws, *certain, *on_a_guess] if is_flaw_first else [*certain, *on_a_guess, *of_flaws]
