@@ -40,7 +40,7 @@ class Guesses:
             guess = Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
-        elif is_due and latest and _is_unrepaired(answer, latest) and request.continues(latest.request):
+        elif is_due and latest and is_unrepaired(answer, latest) and request.continues(latest.request):
             guess = None
         elif guess:  # a test that had to wait stays due
             guess = guess._replace(requests=guess.requests + 1, time=request.time, is_first=False)
@@ -57,5 +57,5 @@ def _place(request, author):
     return author, id((request.turns or request.history)[-1])
 
 
-def _is_unrepaired(answer, latest):
+def is_unrepaired(answer, latest):
     return latest.by.first_rewrite_in(answer) or (latest.refused and not latest.refused.first_rewrite_in(answer))

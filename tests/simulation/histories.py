@@ -16,6 +16,7 @@ from tests.simulation.findings import (
     Check,
     Finding,
 )
+from tests.simulation.guesses import is_unrepaired
 from tests.simulation.memory import GUESS, REPAIR, TEST
 from tests.simulation.request import AGENTS_BRIDGE, author_of
 from tests.simulation.views import View
@@ -32,6 +33,7 @@ UNREAD = "the provider could not read the view"
 RUN_ON = "a translated turn had no sealed row, so its narration runs on from the last user text"
 UNKNOWN_BINDER = "thinking that was written under a guess, by a model that is not known to bind it"
 UNTRANSLATED = "the agent itself sent a translated turn, which has no reasoning, to its author"
+REPLANNED = "another request was under way, so the view after the refusal may be a new plan and no guess"
 OPEN_LOOP = "a tool loop that began under it needs its thinking"
 
 FILLERS = ("(continuing)", "(not available)", AGENTS_BRIDGE)
@@ -219,12 +221,13 @@ class Histories:
         request, first = view.request, view.attempt
         excuse = self._memory.why_any_view(request) or self._why_untested(view, latest)
         excuse = excuse or self._why_moved_or_doubted(latest, request)
-        if latest.refused:
+        if latest.refused and request.departed == latest.request.departed + 1 and not latest.request.overlaps:
             change = latest.refused.first_rewrite_in(first)
             yield Finding(RESTORED, change and f"the view from before a guess did not come back: {change}", excuse)
             yield Finding(PREFIX, change, excuse)
-        else:  # a known error has changed that view for good
-            yield Finding(RESTORED, None if latest.by.first_rewrite_in(first) else "a guess was not tested", excuse)
+        else:  # a known error, or another branch's answer, may have changed the refused view for good
+            fault = None if is_unrepaired(first, latest) else "a guess was not tested"
+            yield Finding(RESTORED, fault, excuse or (REPLANNED if latest.request.overlaps else None))
 
     def _why_mistaken(self, now, answered):
         """A look-alike excuses a moved prefix only where mistaking that very turn would show."""

@@ -59,6 +59,8 @@ class Memory:
         request.departed = self._clock
         self._lookalikes.note_history(request, self.answers)
         self.under_way.append(request)
+        for each in self.under_way:
+            each.overlaps |= len(self.under_way) > 1
         if disk_works:
             self._is_behind, self._waiting = False, []
 

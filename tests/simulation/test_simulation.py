@@ -15,12 +15,14 @@ SEEDS = range(16)
 RARE_SEEDS = (1506, 1908, 5559, 6415, 6925, 8030, 9287)
 LOOKALIKE_SEEDS = (507516, 513810, 514142, 515438)  # a turn was taken for its twin, or for a cut reply
 SUMMARY_SEEDS = (100411,)  # the request for a summary is joined to a prompt that the target has answered
+GUESS_SEEDS = (100713,)  # an unknown refusal comes between two of bound thinking
 EMPTY_RESULT_SEEDS = (505623, 511417)  # a cache marker loses its block, and the one before is an empty result
 STREAM_ERROR_SEEDS = (201, 248)  # an end marker follows an error inside a stream
 
 
 @pytest.mark.parametrize(
-    "seed", [*SEEDS, *RARE_SEEDS, *LOOKALIKE_SEEDS, *SUMMARY_SEEDS, *EMPTY_RESULT_SEEDS, *STREAM_ERROR_SEEDS]
+    "seed",
+    [*SEEDS, *RARE_SEEDS, *LOOKALIKE_SEEDS, *SUMMARY_SEEDS, *GUESS_SEEDS, *EMPTY_RESULT_SEEDS, *STREAM_ERROR_SEEDS],
 )
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
