@@ -137,12 +137,14 @@ def test_the_agents_own_fallback_is_obeyed_and_pauses_nothing(wire, provider):
 
 
 @pytest.mark.parametrize(("agents", "expected"), [(["main"], A), (["main", "sub"], B)])
-def test_sub_agents_are_left_alone_unless_named(wire, provider, agents, expected):
+def test_sub_agents_are_left_alone_unless_named(wire, provider, command, agents, expected):
     headers = {"x-claude-code-request-class": "main", "x-claude-code-prompt-id": "1"}
     agent = shifting(wire, rule("true"), headers=headers, agents=agents)
     served(provider, agent)
     headers |= {"x-claude-code-request-class": "subagent", "x-claude-code-agent-id": "a"}
     assert served(provider, Agent(agent.send, agent.habits, session_id=agent.session_id)) == [expected] * 3
+    assert f"shifted from {A}" in command("status", "--all")
+    assert f"shift from {A} to {B} (rule" in command("shift", "status")
 
 
 def test_titles_and_unmarked_sub_agents_change_nothing(wire, provider):

@@ -64,6 +64,9 @@ def test_a_name_that_is_removed_gets_nothing_more_even_inside_a_loop(wire, provi
     expected = "m" if left and why == "fallback" else A  # the asked model's quota is still spent
     assert set(served(provider, agent, OPUS, None) + served(provider, agent)) == {expected}
     assert json.loads(command("status", "--all", "--json"))[0]["answering"]["model"] == expected
+    listed = [shift["to"]["model"] for shift in json.loads(command("shift", "status", "--json"))["shifts"]]
+    assert listed[-1:] == ([] if expected == A else [expected])
+    assert ("No shift is active." in command("shift", "status")) == (expected == A)
 
 
 def test_a_move_by_hand_needs_no_settings_and_survives_a_restart(wire, provider, command):

@@ -4,7 +4,6 @@ import time
 
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest
-from wireprune.model.shifts import Shift
 from wireprune.reports import phrases, shifts
 from wireprune.reports.summary import Conversation, Line, hit_rate
 from wireprune.settings.prices import Prices
@@ -28,8 +27,7 @@ class Status:
         self._conversation, self._overview = Conversation(name, requests, prices), overview
         self._failure, self._order = overview.failures.get(name), overview.orders.get(name)
         self._latest = _latest_main_request(self._conversation.lines)
-        shift = shifts.in_force(overview.shifts.get(name, ()))
-        self._shift = None if shift and _was_passed_by(shift, self._latest.request) else shift
+        self._shift = shifts.in_force(overview.shifts.get(name, ()))
 
     @property
     def _answering(self) -> Author:
@@ -76,11 +74,6 @@ class Status:
                 "hit_rate": hit_rate([self._latest]),
             },
         }
-
-
-def _was_passed_by(shift: Shift, latest: LoggedRequest) -> bool:
-    """The model that it left has answered since, as when the conversation is resumed without its fallback."""
-    return latest.answered and latest.time > shift.time and latest.target == shift.source != shift.target
 
 
 def _latest_main_request(lines: list[Line]) -> Line:

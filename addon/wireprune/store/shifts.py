@@ -33,6 +33,17 @@ _IS_LAST_WORD = """NOT EXISTS (
     SELECT 1 FROM requests WHERE requests.conversation = failures.conversation AND requests.time > failures.time
     AND status BETWEEN 200 AND 299 AND (holds_turns OR thread != '')
 )"""
+# A proxy with no shift settings ends no stored shift, so a shift is also over once the model that it left has taken
+# the conversation back. A sub-agent that stays on that model is told apart by making no switch.
+_SOURCE_IS_BACK = """EXISTS (
+    SELECT 1 FROM requests AS later, (
+        SELECT max(id) AS last_shifted FROM requests WHERE conversation = shifts.conversation
+        AND target = shifts.target AND time >= shifts.time AND status BETWEEN 200 AND 299
+    )
+    WHERE later.conversation = shifts.conversation AND later.target = shifts.source AND later.time > shifts.time
+    AND status BETWEEN 200 AND 299 AND holds_turns AND (last_shifted IS NULL OR (switched AND later.id > last_shifted))
+)"""
+_HAS_LAPSED = f"CASE WHEN state = 'active' AND thread = '' AND source != target THEN {_SOURCE_IS_BACK} END"
 
 
 class Overview(NamedTuple):
@@ -160,9 +171,10 @@ def overview(folder: Path, conversation: str | None = None) -> Overview:
         shifts: dict[str, list[Shift]] = {}
         is_old = database.version() < 3
         account = repr(ANY_ACCOUNT) if is_old else "account"
-        sql = f"SELECT {name}, {_COLUMNS}, {account} FROM shifts WHERE size AND {theirs} ORDER BY time, number"
-        for owner, *row in database.rows(sql, chosen):
-            shifts.setdefault(owner, []).append(_shift_of(row))
+        sql = f"SELECT {name}, {_HAS_LAPSED}, {_COLUMNS}, {account} FROM shifts WHERE size AND {theirs}"
+        for owner, has_lapsed, *row in database.rows(f"{sql} ORDER BY time, number", chosen):
+            shift = _shift_of(row)
+            shifts.setdefault(owner, []).append(shift._replace(state="returned") if has_lapsed else shift)
         paused = database.rows(f"SELECT {name} FROM threads WHERE paused AND {theirs}", chosen)
         theirs = "conversation = coalesce(?, conversation)"
         sql = (
