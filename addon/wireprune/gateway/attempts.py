@@ -27,12 +27,12 @@ _UNRELATED_TO_VIEW = ("rate", "quota", "overload", "network", "stall", "authenti
 
 
 class Attempt(NamedTuple):
-    """One that has failed."""
+    """An attempt that has failed."""
 
     target: Destination
     repair: Repair | None
     error: UpstreamError
-    tests_guess: bool = False  # its view tried doing without a repair that was only a guess
+    tests_guess: bool = False  # its view left out a guessed repair, to see if that is still needed
     has_other_view: bool = False  # besides the planned one: a guess's, or a summary's without its additions
     is_late: bool = False  # content had gone on, or the agent had given up, so only its next request can move
     is_repeat: bool = False  # of a late failure, with no whole reply in between

@@ -16,8 +16,8 @@ from wireprune.gateway.downstream import Downstream, FrameDownstream, screened_f
 from wireprune.gateway.gateway import Gateway
 from wireprune.gateway.options import failed_attempt, options_after
 from wireprune.gateway.outcomes import note_outcome
-from wireprune.gateway.room import Room, with_windows
 from wireprune.gateway.upstream import UpstreamReply, failures
+from wireprune.gateway.windows import RequestSizer, with_windows
 from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.prepared import Prepared
 from wireprune.shifting.context import Address, context_of
@@ -45,7 +45,10 @@ class Call:
         stream_id: str | None = None,
         peer: PeerCheck | None = None,
     ) -> None:
-        """A request that isn't live comes with its reply, from a capture. `stream_id` is given on a WebSocket."""
+        """A request that isn't `live` comes with its reply, from a capture. An `untouchable` one is never changed.
+
+        `stream_id` is given on a WebSocket.
+        """
         self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}, matched={}), address
         self.is_live, self._is_untouchable, self._over_websocket = live, untouchable, stream_id is not None
         self.keys = gateway.shifts.keys if gateway.shifts else None  # the settings may change while it is under way
@@ -59,7 +62,7 @@ class Call:
         self.is_over = self._keep_alive_started = False
         self.may_retry = live
         self._router: Router | None = None
-        self._room: Room | None = None
+        self._sizer: RequestSizer | None = None
         self._decision = self._route(peer)
 
     @property
@@ -73,7 +76,7 @@ class Call:
         return self._gateway.served_windows.ask(to) if to else None
 
     def start(self, apart: Prepared | bool = False) -> list[Command]:
-        """Raises Unreadable, and TooLong as `Pruner.prepare` does."""
+        """Makes the first attempt. `apart` is passed to `Pruner.prepare`, which raises Unreadable and TooLong."""
         return self._attempt(None, apart)
 
     def connecting(self) -> list[Command]:
@@ -205,8 +208,8 @@ class Call:
         try:
             surveyed, now = gateway.pruner.survey(incoming), time.time() - incoming.age
             context = context_of(*surveyed, self._address, now, websocket=self._over_websocket)
-            self._room = Room(gateway, context)
-            router = Router(gateway.shifts, gateway.store, context, peer, self._room, live=self.is_live)
+            self._sizer = RequestSizer(gateway, context)
+            router = Router(gateway.shifts, gateway.store, context, peer, self._sizer, live=self.is_live)
             decision, self._router = router.choose(), router
         except Unreadable:
             return None
@@ -225,8 +228,8 @@ class Call:
             self._waiting = Try(decision.destination, repair)
             return [SetTimer("wait", _POLL_S)]
         incoming = decision.incoming if decision else self._incoming
-        if decision and self._room and not decision.destination.is_asked:
-            incoming = self._room.sized(incoming, decision.destination)
+        if decision and self._sizer and not decision.destination.is_asked:
+            incoming = self._sizer.sized(incoming, decision.destination)
         else:
             incoming = with_windows(self._gateway, incoming, self._address)
         prepared = pruner.prepare(incoming, repair, untouchable=self._is_untouchable, apart=apart)
@@ -310,7 +313,7 @@ class Call:
         """Gives the agent this attempt's reply, be it an answer or a failure."""
         if not (reply.failure and self.is_live):
             return self._release(reply)
-        if reply is self._replies[-1] and self._downstream.passes_as_it_came(reply):
+        if reply is self._replies[-1] and self._downstream.can_release(reply):
             return self._release(reply)
         self._close(reply, interrupted=not reply.has_ended)
         return [Cancel(), *self._downstream.relay(reply, reply.failure.error)]
@@ -330,9 +333,9 @@ class Call:
         router, replies = self._router, self._replies
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
-        self._room = None
+        self._sizer = None
         self._incoming = self._incoming._replace(raw=b"", readings=None, matched=None)
         count(self._gateway, reply, interrupted=interrupted)
         if router and self.is_live:
             with self._gateway.fail_open:
-                note_outcome(router, self._gateway.strikes, replies)
+                note_outcome(router, self._gateway.late_failures, replies)

@@ -75,17 +75,17 @@ class Downstream:
         """What is still held back when a released reply ends."""
         return [Write(rest)] if self._mask and (rest := self._mask.flush()) else []
 
-    def passes_as_it_came(self, reply: UpstreamReply) -> bool:
+    def can_release(self, reply: UpstreamReply) -> bool:
         """Whether a failed reply may be released like any other, so that what follows an error event goes on too."""
         is_cut_before_content = reply.broken and reply.status < 300
         return self._early_type is None and not is_cut_before_content and not reply.sent.to.crosses
 
     def relay(self, reply: UpstreamReply, error: UpstreamError) -> list[Command]:
         """A failed reply, as far as it was read."""
-        if told := reply.error_reply(error):
+        if translated := reply.error_reply(error):
             if self._early_type is None:
-                return _whole(told.status, told.fields, told.body)
-            return [Write(told.event), End()] if self._is_event_stream else [Abort(error.message[:200])]
+                return _whole(translated.status, translated.fields, translated.body)
+            return [Write(translated.event), End()] if self._is_event_stream else [Abort(error.message[:200])]
         if reply.broken and error is reply.broken:
             return [Abort(error.message)]
         to = reply.sent.to

@@ -7,8 +7,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from wireprune.catalog.routes import RouteTable
+from wireprune.gateway.late_failures import LateFailures
 from wireprune.gateway.served_windows import ServedWindows
-from wireprune.gateway.strikes import Strikes
 from wireprune.model.decisions import NEWEST_NARRATION
 from wireprune.pruning.pruner import Pruner
 from wireprune.settings import Settings
@@ -29,7 +29,7 @@ class Gateway:
     ) -> None:
         self.notices = Notices()
         self.totals: Counter[str] = Counter()
-        self.strikes = Strikes()
+        self.late_failures = LateFailures()
         self.served_windows = ServedWindows()
         self.fail_open = FailOpen(self.notices, self.totals)
         self.store = Store(None if in_memory else settings.state_folder, self.notices)

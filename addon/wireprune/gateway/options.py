@@ -39,7 +39,7 @@ def options_after(
         repairs = partial(candidate_repairs, own, repairer.read_whole(sent.prepared))
         if first := replies[-1].own_repairs(last.error):
             repairs = partial(islice, first)
-    fallbacks = router.fallbacks(last.target, last.error) if router else []  # a dry run tells of them
+    fallbacks = router.fallbacks(last.target, last.error) if router else []  # always: a dry run logs them
     return Options(
         fallbacks=fallbacks if may_retry else (),
         repairs=repairs,

@@ -1,4 +1,4 @@
-"""What an attempt is allowed before it counts as failed: time to connect, time to show content, or no content."""
+"""When an attempt counts as failed: its time-outs to connect and to show content, and whether it may end empty."""
 
 from ipaddress import ip_address
 
@@ -9,10 +9,12 @@ from wireprune.model.history import parts_of
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.support.jsonio import Json, child, string
+from wireprune.wire.body import unwrapped
 from wireprune.wire.parsing import Parsed
 
 CONNECT_S = 10
-STALL_S, SILENT_WORK_S = 120, 600
+STALL_S = 120
+SILENT_WORK_S = 600  # in place of STALL_S, where the server works long and streams nothing meanwhile
 _LOCAL_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
@@ -40,7 +42,7 @@ def may_be_empty(context: RequestContext, to: Destination) -> bool:
 
 
 def _generation(fields: Json) -> Json:
-    return child(child(fields, "request") or fields, "generationConfig")
+    return child(unwrapped(fields), "generationConfig")
 
 
 def _is_local(host: str) -> bool:

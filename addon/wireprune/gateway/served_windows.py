@@ -20,16 +20,17 @@ from wireprune.catalog.routes import LOOPBACK
 from wireprune.shifting.destinations import Destination
 from wireprune.support import jsonio
 
-_FRESH_S, _PAGE_S, LOAD_S = 60, 1, 60
+_FRESH_S = 60  # how long an answer is reused
+_PAGE_S, LOAD_S = 1, 60  # time-outs: to read a page, and to load a model
 _MAX_PAGE, _MAX_MODELS = 2**20, 256
 
 type _Origin = tuple[str, str, int]
 
 
-class _Asked(NamedTuple):
+class _Lookup(NamedTuple):
     time: float
     answer: Future[int | None]
-    earlier: int | None  # holds until the answer is in
+    earlier: int | None  # the last look-up's window, used until the answer is in
 
     @property
     def window(self) -> int | None:
@@ -38,29 +39,29 @@ class _Asked(NamedTuple):
 
 class ServedWindows:
     def __init__(self) -> None:
-        self.may_ask = False  # only a running proxy does, and never a replay or a report
-        self._asked = FIFOCache[tuple[_Origin, str], _Asked](_MAX_MODELS)
+        self.may_ask = False  # a running proxy sets it; a replay or a report never contacts a server
+        self._lookups = FIFOCache[tuple[_Origin, str], _Lookup](_MAX_MODELS)
 
     def known(self, origin: _Origin) -> dict[str, int]:
-        """By model."""
+        """The windows that this server has reported, by model."""
         return {
-            model: window for (at, model), asked in self._asked.items() if at == origin and (window := asked.window)
+            model: window for (at, model), lookup in self._lookups.items() if at == origin and (window := lookup.window)
         }
 
     def ask(self, to: Destination) -> Future[int | None] | None:
         """Asks, unless the answer is fresh. Returns what to wait for, if the request can't be sized without it."""
-        is_near = to.route.is_local or (not to.is_asked and to.address.host in LOOPBACK)
-        if not (self.may_ask and is_near) or local.is_hosted(to.author.model):
+        is_local = to.route.is_local or (not to.is_asked and to.address.host in LOOPBACK)
+        if not (self.may_ask and is_local) or local.is_hosted(to.author.model):
             return None
         if to.target and to.target.context_window:
             return None
         key, now = (to.address.origin, to.author.model), time.monotonic()
-        asked = self._asked.get(key)
-        if not asked or (asked.answer.done() and now - asked.time > _FRESH_S):
+        lookup = self._lookups.get(key)
+        if not lookup or (lookup.answer.done() and now - lookup.time > _FRESH_S):
             answer = _in_thread(lambda: window_of(*key, may_load=not to.is_asked))
-            asked = self._asked[key] = _Asked(now, answer, asked.window if asked else None)
-        must_wait = not (to.is_asked or asked.earlier or asked.answer.done()) and now < asked.time + LOAD_S
-        return asked.answer if must_wait else None
+            lookup = self._lookups[key] = _Lookup(now, answer, lookup.window if lookup else None)
+        must_wait = not (to.is_asked or lookup.earlier or lookup.answer.done()) and now < lookup.time + LOAD_S
+        return lookup.answer if must_wait else None
 
 
 def _in_thread(work: Callable[[], int | None]) -> Future[int | None]:
@@ -87,29 +88,24 @@ def window_of(origin: _Origin, model: str, *, may_load: bool) -> int | None:
             path = server.page.format(model=quote(model, safe=""))
             if path not in pages:
                 pages[path] = _fetch(origin, path)
-            is_listing = isinstance(_at(pages[path], server.listing), list)
-            if may_load and server.loads and is_listing and not _item(server, pages[path], model):
+            is_listing = isinstance(jsonio.at(pages[path], [server.listing]), list)
+            if may_load and server.loads and is_listing and not _model_info(server, pages[path], model):
                 _fetch(origin, server.loads, jsonio.dumps({"model": model}))
                 pages[path] = _fetch(origin, path)
-            window = _at(_item(server, pages[path], model), *server.window)
+            window = jsonio.at(_model_info(server, pages[path], model), server.window)
             if type(window) is int and window > 0:
                 return window
     return None
 
 
-def _item(server: LocalServer, page: Any, model: str) -> Any:
+def _model_info(server: LocalServer, page: Any, model: str) -> Any:
     if not server.listing:
         return page
-    items, names = _at(page, server.listing), (model, f"{model}:latest")
+    items, names = jsonio.at(page, [server.listing]), (model, f"{model}:latest")
     if not isinstance(items, list):
         return None
-    return next((item for item in items if any(_at(item, key) in names for key in ("id", "name", "model"))), None)
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    models = (item for item in items if isinstance(item, dict))
+    return next((item for item in models if any(item.get(key) in names for key in ("id", "name", "model"))), None)
 
 
 def _fetch(origin: _Origin, path: str, body: bytes | None = None) -> Any:

@@ -59,7 +59,7 @@ class UpstreamReply:
                 self._error_reader = Decompressor(header("content-encoding", ""), MAX_HELD)
 
     def hold(self, data: bytes, event: Json | None = None) -> None:
-        """`event` is what a frame holds."""
+        """`event` is a WebSocket frame's parsed JSON."""
         self.held.append(data)
         self._size, self.heard_at = self._size + len(data), time.monotonic()
         if self._error_reader:

@@ -37,7 +37,7 @@ def is_served(port: int) -> bool:
 
 def _is_taken(port: int) -> bool:
     with socket.socket() as trial:
-        # On Linux this overlooks closed connections. Elsewhere it would overlook a listener too.
+        # On Linux SO_REUSEADDR ignores connections in TIME_WAIT. Elsewhere it would ignore a listener too.
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform == "linux")
         try:
             trial.bind(("127.0.0.1", port))

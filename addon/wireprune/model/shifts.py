@@ -111,7 +111,7 @@ class ShiftState:
 
 
 class ShiftUpdate(NamedTuple):
-    """For the store. A dry run has a standing of its own, which a real one never follows."""
+    """For the store. A dry run keeps separate state, which a real run never reads."""
 
     thread: str
     dry: bool

@@ -1,4 +1,4 @@
-"""A model's context window, and how a history stands to it."""
+"""A model's context window, and whether a history fits it."""
 
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -17,8 +17,8 @@ class Window(NamedTuple):
         return self.tokens - min(self.max_output or _USUAL_REPLY, self.tokens // 4)
 
 
-class Fit(IntEnum):
-    """The best first."""
+class WindowFit(IntEnum):
+    """Ordered from best to worst."""
 
     WHOLE = auto()  # as pruning leaves it
     CUT = auto()

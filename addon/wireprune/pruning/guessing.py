@@ -1,4 +1,7 @@
-"""Plans a history twice where a guess holds: as it goes under the guess, and as it would go without.
+"""Plans a history twice while a guess is in force: with the guessed repair, and without it.
+
+A guess is a repair that worked after an error which wireprune doesn't understand (see `model/guesses.py`). It may have
+been needless, so from time to time the unrepaired view is tried first.
 
 - Pins always record the unrepaired plan, so a guess can end at any request and leave nothing behind.
 - The unrepaired view is due on the 1st, 2nd, 4th, 8th... request after the guess, and when the cache is cold.
@@ -32,17 +35,17 @@ _SHORT_CACHE_S, _LONG_CACHE_S = 300, 3600
 
 class HeldGuess(NamedTuple):
     state: GuessState
-    carried: Mapping[int, Decision]  # what the replies in the history carry of it, so the next needn't
+    carried: Mapping[int, Decision]  # the decisions already stored with earlier replies, by turn
     plan: Plan
-    can_be_tested: bool  # by this request
+    can_be_tested: bool  # this request may try the unrepaired view
     is_due: bool  # the unrepaired view goes first
 
 
 class Plans(NamedTuple):
     unrepaired: Plan
     guess: HeldGuess | None = None
-    holds_old_guess: bool = False  # so no checkpoint may skip its turns
-    old_ciphertext: frozenset[int] = frozenset()  # keys that the next answer takes out of 0.2.0's list
+    holds_old_guess: bool = False  # one that 0.2.0 stored as pins; no checkpoint may skip its turns
+    old_ciphertext: frozenset[int] = frozenset()  # keys that 0.2.0 guessed unreadable; the next answer clears them
 
     @property
     def first(self) -> Repair:
@@ -86,7 +89,9 @@ def plan_both(
     carried = guesses.read(session_map.database, replies)
     if guess := guesses.read(session_map.database, [*replies, discarded]) if discarded else carried:
         unseen = () if discarded else _from_reply_on(replies[-1], attribution)
-        guessed = plan(parsed, turns, _pins_under(guess, _without(pins, unseen, policy), policy), frozenset(), policy)
+        guessed = plan(
+            parsed, turns, _pins_under(guess, _without_own_pins(pins, unseen, policy), policy), frozenset(), policy
+        )
         guessed = guessed._replace(
             unreadable=guess.state.unreadable & parsed.ciphertext_keys(), flaws=guess.state.flaws
         )
@@ -94,8 +99,8 @@ def plan_both(
         unrepaired = _without_thinking(pinned, policy, lambda turn: not turn.pinned and _id_of(turn) in replies)
         return Plans(unrepaired, _held(guess.state, carried, guessed, unrepaired, policy), has_old)
     if has_old and _has_answered_since(old_turns, old_keys, policy, turns):
-        afresh = plan(parsed, turns, _without(pins, old_turns, policy), pinned.unreadable - old_keys, policy)
-        unrepaired = _in_place_of(pinned, afresh._replace(flaws=pinned.flaws), old_turns, policy)
+        afresh = plan(parsed, turns, _without_own_pins(pins, old_turns, policy), pinned.unreadable - old_keys, policy)
+        unrepaired = _replacing_old_pins(pinned, afresh._replace(flaws=pinned.flaws), old_turns, policy)
         state = GuessState(requests=1, next_test=1, time=0, unreadable=pinned.unreadable, flaws=pinned.flaws)
         return Plans(unrepaired, _held(state, None, pinned, unrepaired, policy), has_old, old_keys)
     return Plans(pinned, holds_old_guess=has_old)
@@ -104,7 +109,7 @@ def plan_both(
 def new_guess(
     plans: Plans, repair: Repair, sent: Plan, lasting: Plan, policy: Policy, places: Mapping[Turn, int]
 ) -> NewGuess:
-    """What the reply to a guessed view carries. `places` has each turn's place in the commit."""
+    """What to store with the reply to a guessed view. `places` has each turn's place in the commit."""
     held = plans.guess
     earlier = held.carried if held else {}
     decisions = tuple(
@@ -143,7 +148,7 @@ def _replies_under_guess(attribution: Attribution, policy: Policy) -> list[int]:
     return [turn.id for turn in takewhile(lambda turn: turn.is_under_guess, own)][::-1]
 
 
-def _without(pins: Pins, turns: Collection[int], policy: Policy) -> Pins:
+def _without_own_pins(pins: Pins, turns: Collection[int], policy: Policy) -> Pins:
     """As if the target had never answered those turns, under any of its names."""
     return {
         turn: {name: pin for name, pin in by_target.items() if turn not in turns or not policy.is_own(name)}
@@ -160,7 +165,7 @@ def _discarded_under_guess(attribution: Attribution, policy: Policy, session_map
 
 
 def _from_reply_on(reply: int, attribution: Attribution) -> set[int]:
-    """These turns are new to the guess, even if another branch of the conversation has pinned them."""
+    """That reply and later turns: they are new to the guess, even if another branch has pinned them."""
     ids = attribution.stored_ids
     return set(ids[ids.index(reply) :] if reply in ids else ids)
 
@@ -193,13 +198,13 @@ def _held(
         parsed.fields.is_delta  # the server holds the guess's view
         or parsed.fields.repeats_body
         or parsed.incoming.route.endpoint.counts_tokens
-        or _strands_open_loop(guessed, unrepaired, policy)
+        or _test_breaks_open_loop(guessed, unrepaired, policy)
     )
-    is_due = state.requests >= state.next_test or _is_cold(state, policy)
+    is_due = state.requests >= state.next_test or _is_cache_cold(state, policy)
     return HeldGuess(state, carried.decisions if carried else {}, guessed, can_be_tested, can_be_tested and is_due)
 
 
-def _strands_open_loop(guessed: Plan, unrepaired: Plan, policy: Policy) -> bool:
+def _test_breaks_open_loop(guessed: Plan, unrepaired: Plan, policy: Policy) -> bool:
     """With a thinking budget an open tool loop needs its thinking, so a test waits for a loop begun under the guess."""
     if not policy.parsed.fields.loop_needs_thinking:
         return False
@@ -212,7 +217,7 @@ def _strands_open_loop(guessed: Plan, unrepaired: Plan, policy: Policy) -> bool:
     return thinks(guessed) and not thinks(unrepaired)
 
 
-def _is_cold(state: GuessState, policy: Policy) -> bool:
+def _is_cache_cold(state: GuessState, policy: Policy) -> bool:
     markers = (policy.parsed.fields.automatic_marker, *(part.marker for part in parts_of(policy.parsed.entries)))
     is_long_lived = any(isinstance(marker, dict) and marker.get("ttl") == "1h" for marker in markers)
     return _arrival(policy) - state.time > (_LONG_CACHE_S if is_long_lived else _SHORT_CACHE_S)
@@ -230,7 +235,7 @@ def _has_answered_since(old_turns: set[int], old_keys: frozenset[int], policy: P
     return False
 
 
-def _in_place_of(pinned: Plan, afresh: Plan, old_turns: set[int], policy: Policy) -> Plan:
+def _replacing_old_pins(pinned: Plan, afresh: Plan, old_turns: set[int], policy: Policy) -> Plan:
     """`afresh`, such that its answer replaces 0.2.0's pins, and without the thinking that was written under them."""
     turns, bound, has_moved = [], set(), False
     for old, new in zip(pinned.turns, afresh.turns, strict=True):

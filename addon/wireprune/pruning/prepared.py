@@ -3,7 +3,7 @@ from typing import NamedTuple
 from wireprune.model.history import Author
 from wireprune.model.plans import Plan, View
 from wireprune.model.turns import Attribution
-from wireprune.model.windows import Fit
+from wireprune.model.windows import WindowFit
 from wireprune.pruning.checkpoints import Resumption
 from wireprune.pruning.guessing import Plans
 from wireprune.pruning.planning.policy import Policy
@@ -29,7 +29,7 @@ class Prepared(NamedTuple):
     is_on_branch: bool = False  # its history holds a reply with pins of its own
     pins: bool = True  # an answer pins its view
     is_repeatable: bool = True  # the same history would go the same way, so a checkpoint may stand for it
-    fit: Fit = Fit.WHOLE  # CUT only for the request that makes a cut
+    fit: WindowFit = WindowFit.WHOLE  # CUT only for the request that makes a cut
 
     @property
     def target(self) -> Author:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from math import inf
 
 from wireprune.model.turns import Attribution
-from wireprune.model.windows import Fit
+from wireprune.model.windows import WindowFit
 from wireprune.pruning import preparing, sizing
 from wireprune.pruning.checkpoints import CheckpointCache
 from wireprune.pruning.exchange import Exchange
@@ -70,7 +70,7 @@ class Pruner:
         self._announce(prepared)
         return prepared
 
-    def fit(self, incoming: Incoming) -> Fit:
+    def fit(self, incoming: Incoming) -> WindowFit:
         """How the request would fit its window once it is pruned. Nothing is stored or told."""
         return self._prepare_somehow(incoming, self._settings, shortcuts=self._shortcuts).fit
 

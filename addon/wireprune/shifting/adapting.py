@@ -1,4 +1,4 @@
-"""Fits a request to its destination. Each step depends on its input alone, so a prefix that held still holds.
+"""Fits a request to its destination. Each step depends only on its input, so a cached prefix stays the same.
 
 `retarget` comes before pruning, which must see the real model and its parameters. `finish` comes after it, so that
 turns and sessions are recognised from what the agent sent.
@@ -22,7 +22,7 @@ from wireprune.wire.dialects import DIALECTS
 from wireprune.wire.parsing import Incoming, Parsed
 
 _BETAS = "anthropic-beta"
-# What an adaptation may drop that the user would miss, with its words in the log.
+# Fields that an adaptation may drop and the user would miss, each with its name in the log.
 _LOSSES = {
     ("output_config", "format"): "their output schema, in a conversation that release 0.2.0 shifted",
     ("output_config", "effort"): "`output_config.effort`",
@@ -44,7 +44,7 @@ def retarget(incoming: Incoming, to: Destination, notices: Notices) -> Incoming:
         fields = dialect.with_model(fields, model, in_path=bool(to.route.model))
         fields = dialect.with_output_limit(fields, limit) if limit else fields
         fields = parameters.with_budget(fields, keeps_adaptive=not row or row.keeps_adaptive)
-        return parameters.fitted(fields, to.fits.all, partial(_say, notices, to))
+        return parameters.fitted(fields, to.fits.all, partial(_log_change, notices, to))
 
     return incoming._replace(route=to.route, retarget=edit)
 
@@ -71,13 +71,13 @@ class Fitter:
 
     def fit(self, body: Body, to: Destination) -> bytes:
         """For a body that was written in the target's dialect. Its entries need not have been read."""
-        fields, steps = parameters.fitted(body.fields, to.fits.all, partial(_say, self._notices, to)), _steps(to)
+        fields, steps = parameters.fitted(body.fields, to.fits.all, partial(_log_change, self._notices, to)), _steps(to)
         if fields is body.fields and steps.are_none:
             return body.raw
         return self._written(body._replace(fields=fields), to, steps)
 
     def _written(self, body: Body, to: Destination, steps: Steps, *, rejoins: bool = False) -> bytes:
-        say, fields = partial(_say, self._notices, to), body.fields
+        say, fields = partial(_log_change, self._notices, to), body.fields
         history = self._histories.fit(memoryview(body.raw)[body.start : body.end], steps, rejoins=rejoins)
         for change in sorted(history.changes):
             say(change)
@@ -88,7 +88,7 @@ class Fitter:
         if row := _row(to):
             given, fields = fields, messages.without_features(fields, row)
             for path, loss in _LOSSES.items():
-                if parameters.at(given, path) and not parameters.at(fields, path):
+                if jsonio.at(given, path) and not jsonio.at(fields, path):
                     say(f"without {loss}")
         outside = jsonio.dumps(fields)
         start = bodies.locate(outside, DIALECTS[steps.dialect].history_paths)
@@ -122,7 +122,7 @@ def _steps(to: Destination) -> Steps:
     return Steps(to.author.dialect, roles=tuple(roles), notes_images=any(fit.action == "images" for fit in fits))
 
 
-def _say(notices: Notices, to: Destination, change: str) -> None:
+def _log_change(notices: Notices, to: Destination, change: str) -> None:
     notices.warn(f"so that {to.author.model} accepts them, its requests go {change}")
 
 

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from wireprune.model.history import Author
 from wireprune.model.shifts import ANY_ACCOUNT, Cause, Cooldown, ModelAccount, Shift, State
-from wireprune.model.windows import Fit, Window
+from wireprune.model.windows import Window, WindowFit
 from wireprune.shifting import accounts, guards, phrases, refusals
 from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination, Destinations, UnusableTarget
@@ -27,7 +27,7 @@ class Sizer(Protocol):
 
     def window(self, to: Destination) -> Window | None: ...
 
-    def fit(self, to: Destination) -> Fit: ...
+    def fit(self, to: Destination) -> WindowFit: ...
 
 
 class Choices:
@@ -36,7 +36,7 @@ class Choices:
     ) -> None:
         self._sizer = sizer
         self._setup, self._journal, self._context, self._peer = setup, journal, context, peer
-        self.places = Destinations(context, setup.settings, setup.routes, journal.state)
+        self.destinations = Destinations(context, setup.settings, setup.routes, journal.state)
         self.passed_over: dict[str, str] = {}  # why, by the target's name
         store, conversation = journal.store, journal.conversation
         self.variables = RuleVariables(
@@ -52,18 +52,18 @@ class Choices:
         return [shift for shift in holding if not shift.is_fallback and shift.source == self._context.asked]
 
     def planned(self) -> Destination:
-        if not (plans := self.plans()) or not (destination := self._held_by(plans[-1])):
-            return self.places.home
+        if not (plans := self.plans()) or not (destination := self._destination_of(plans[-1])):
+            return self.destinations.home
         stays = plans[-1].cause == "rule" and destination.crosses and self._context.kind == "compaction"
-        return self.places.home if stays else destination
+        return self.destinations.home if stays else destination
 
     def current(self) -> Destination:
         planned = self.planned()
         detour = self._detour(planned)
-        return (self._held_by(detour) if detour else None) or planned
+        return (self._destination_of(detour) if detour else None) or planned
 
     def alternatives(self, failed: Destination, cause: Cause) -> list[Destination]:
-        """The model that the agent asks for is the last resort, so that a shift never leaves it worse off."""
+        """Where to go after `failed`. The asked model, named "", is last, so that a shift does no harm."""
         planned = self.planned()
         detour = self._detour(planned)
         names = [*self._fallbacks(planned.author, detour.cause if detour else cause)]
@@ -71,7 +71,7 @@ class Choices:
         found = [d for d in map(self.usable, dict.fromkeys(names)) if d and not self.is_same(d, failed)]
         if cause == "context":
             return [d for d in found if self._may_be_larger(d, failed) and self.has_room(d)]
-        return sorted((d for d in found if self.has_room(d, Fit.CUT)), key=self._fit)
+        return sorted((d for d in found if self.has_room(d, WindowFit.CUT)), key=self._fit)
 
     def detour_to(self, chosen: Destination, cause: Cause) -> None:
         if self.is_same(chosen, self.current()):
@@ -88,14 +88,15 @@ class Choices:
         self._journal.end(lambda shift: shift is detour, state)
 
     def sole_holder(self) -> Destination | None:
-        holder = self.places.sole_holder(self._journal.state.shifts)
+        """The target that the request must stay with, since only its host has the history."""
+        holder = self.destinations.sole_holder(self._journal.state.shifts)
         return holder if holder and self.usable(holder.name, needs_reach=False) else None
 
     def usable(self, name: str, *, needs_reach: bool = True) -> Destination | None:
         """Every destination comes through here, whether by a rule, a fallback or the user's own command."""
         try:
-            destination = self.places.named(name)
-            if needs_reach and not self.places.can_reach(destination):
+            destination = self.destinations.named(name)
+            if needs_reach and not self.destinations.can_reach(destination):
                 raise UnusableTarget(
                     "the history is stored at the provider, and the agent is not known to send it again"
                 )
@@ -113,7 +114,8 @@ class Choices:
         window = self._sizer.window(destination)
         return window.tokens if window else None
 
-    def has_room(self, destination: Destination, worst: Fit = Fit.WHOLE) -> bool:
+    def has_room(self, destination: Destination, worst: WindowFit = WindowFit.WHOLE) -> bool:
+        """Whether the request fits its window. With `worst` as CUT, it may be cut to do so."""
         if self._fit(destination) > worst:
             window = self.window(destination)
             self._pass_over(destination.name, f"the conversation is longer than its window of {window:,} tokens")
@@ -121,6 +123,7 @@ class Choices:
         return True
 
     def key(self, destination: Destination) -> ModelAccount:
+        """The model and account under which the destination's cooldown is stored."""
         if destination.crosses and destination.target:
             key = self._setup.keys.of(destination.target)
             address, identity = destination.address, [key] if key else []
@@ -141,11 +144,11 @@ class Choices:
     def _salt(self) -> bytes:
         return cooldowns.salt(self._journal.store.map.database)
 
-    def _fit(self, destination: Destination) -> Fit:
+    def _fit(self, destination: Destination) -> WindowFit:
         if destination.is_asked or not (window := self.window(destination)):
-            return Fit.WHOLE
+            return WindowFit.WHOLE
         if self._context.parsed.fields.is_delta:  # the history is stored at the provider, so only its count is known
-            return Fit.CUT if self.variables.tokens > window else Fit.WHOLE
+            return WindowFit.CUT if self.variables.tokens > window else WindowFit.WHOLE
         return self._sizer.fit(destination)
 
     def _may_be_larger(self, destination: Destination, failed: Destination) -> bool:
@@ -154,9 +157,9 @@ class Choices:
             return False
         return not (destination.name and window and exceeded) or window > exceeded
 
-    def _held_by(self, shift: Shift) -> Destination | None:
+    def _destination_of(self, shift: Shift) -> Destination | None:
         """A target that the user has removed gets nothing more, though its shift ends only at the next prompt."""
-        if self.places.was_removed(shift):
+        if self.destinations.was_removed(shift):
             self._pass_over(shift.name, "it is no longer in the settings")
             return None
         return self.usable(shift.name)
@@ -171,4 +174,4 @@ class Choices:
     def _pass_over(self, name: str, reason: str) -> None:
         if name and self._context.kind != "warm-up":
             self.passed_over[name] = reason
-            self._journal.warnings.append(phrases.unfit(self._context.asked, name, reason))
+            self._journal.warnings.append(phrases.unusable(self._context.asked, name, reason))

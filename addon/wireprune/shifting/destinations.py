@@ -51,6 +51,7 @@ class Destinations:
     ) -> None:
         self._context, self._settings, self._routes, self._pinned = context, settings, routes, state.adaptations
         self._active = {shift.target: shift.name for shift in state.shifts if shift.state == "active"}
+        # Where the agent sent the request.
         self.home = Destination("", context.asked, context.address, context.parsed.incoming.route)
 
     def named(self, name: str) -> Destination:
@@ -92,7 +93,7 @@ class Destinations:
         return bool(shift.name) and shift.name not in (*self._settings.targets, *self._settings.used_names)
 
     def names_another(self, shift: Shift) -> bool:
-        """The settings have changed since it began."""
+        """Whether the settings now give the shift's target another model than when it began."""
         try:
             return bool(shift.name) and self.named(shift.name).author.model != shift.target.model
         except UnusableTarget:

@@ -1,7 +1,7 @@
-"""Keeps a request from going astray.
+"""Checks that a request may go to a target at all.
 
 - A target's key is spent only for the user's own agent, and a web page reaches no other host at all.
-- A verdict on an action comes only from the host that the agent trusts with it.
+- A request that asks whether an action is safe goes only to the host that the agent trusts with it.
 - A request that is about one of the provider's own tools goes only where that tool runs.
 """
 
@@ -13,6 +13,7 @@ from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination, UnusableTarget
 from wireprune.support import jsonio
 from wireprune.support.jsonio import Json
+from wireprune.wire.body import unwrapped
 
 # Says why the other end of the connection is not the user's own, or gives "" if it is. The first call is costly.
 type PeerCheck = Callable[[], str]
@@ -27,7 +28,7 @@ def check(context: RequestContext, to: Destination, peer: PeerCheck | None) -> N
         if _asks_for_verdict(context):
             raise UnusableTarget("the request asks whether an action is safe, which is not left to a third party")
         row = SERVER_TOOLS.get(context.asked.dialect)
-        if row and (tool := _needed_tool(context, row)) and (is_plain or not _brings_tools(to, row)):
+        if row and (tool := _needed_tool(context, row)) and (is_plain or not _runs_server_tools(to, row)):
             raise UnusableTarget(f"the request is for the provider's own tool {tool}, which the target can't run")
     if to.crosses and accounts.is_from_web_page(context.parsed.incoming.headers):
         raise UnusableTarget("the request comes from a web page (it has a browser's Origin or Sec-Fetch-Site header)")
@@ -57,9 +58,8 @@ def _asks_for_verdict(context: RequestContext) -> bool:
 
 
 def _needed_tool(context: RequestContext, row: ServerTools) -> str:
-    """A server tool that is forced, or that has none of the agent's beside it. One among many can be done without."""
-    fields = context.parsed.body.fields
-    fields = jsonio.child(fields, "request") or fields  # Code Assist wraps its request
+    """The server tool that the request depends on: one that it forces, or any if it has no tools of the agent's."""
+    fields = unwrapped(context.parsed.body.fields)
     tools, choice = jsonio.objects(fields, "tools"), jsonio.child(fields, "tool_choice")
     named = [tool for tool in tools if "name" in choice and tool.get("name") == choice["name"]]
     if forced := next((kind for tool in (choice, *named) for kind in _kinds(tool) if row.tool.fullmatch(kind)), ""):
@@ -74,5 +74,5 @@ def _kinds(tool: Json) -> list[str]:
     return [jsonio.string(tool, "type")] if "type" in tool else list(tool)
 
 
-def _brings_tools(to: Destination, row: ServerTools) -> bool:
+def _runs_server_tools(to: Destination, row: ServerTools) -> bool:
     return bool(to.target and to.target.plain is False) or bool(row.model and row.model.search(to.author.model))

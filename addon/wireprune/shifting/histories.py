@@ -1,7 +1,10 @@
-"""Fits a history: folding, bridging, roles and image notes.
+"""Adapts a history to a target, and caches the result.
+
+The steps fold system messages into user text, put a filler between a tool result and a prompt ("bridging"), rename
+roles, and put notes in place of images.
 
 No step looks across the end of an assistant's entry. So a history is cut there into segments, and one that was fitted
-for an earlier request is only compared with its digest. That is a shortcut alone: the bytes are those of a cold run.
+for an earlier request is only compared with its digest. The bytes are the same with or without the cache.
 """
 
 from collections.abc import Buffer, Iterator, Sequence
@@ -50,7 +53,7 @@ class _Segment(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Kept:
+class _Cached:
     steps: Steps
     segments: list[_Segment]
 
@@ -63,36 +66,36 @@ class FittedHistory(NamedTuple):
 
 class Histories:
     def __init__(self) -> None:
-        self._kept = FIFOCache[_Kept, _Kept](MAX_BYTES, _weight)
+        self._cache = FIFOCache[_Cached, _Cached](MAX_BYTES, _weight)
 
     def fit(self, history: memoryview, steps: Steps, *, rejoins: bool = False) -> FittedHistory:
         """`history` is what stands between the brackets. `rejoins` removes the white space between entries anyway."""
         if steps.are_none:
             return FittedHistory([history])
-        segments = self._take(history, steps)
+        segments = self._cached_start(history, steps)
         *closed, end = _segments(history, segments[-1].given.end if segments else 0, steps)
         if segments := _coarse(segments + closed, history):
-            kept = _Kept(steps, segments)
-            self._kept[kept] = kept
+            cached = _Cached(steps, segments)
+            self._cache[cached] = cached
         segments = [*segments, end]
         if not (rejoins or steps.bridges or any(segment.is_changed for segment in segments)):
             return FittedHistory([history])
         return _fitted(segments, history)
 
-    def _take(self, history: memoryview, steps: Steps) -> list[_Segment]:
-        """The most leading segments that are known. Their last bytes rule out most histories cheaply."""
+    def _cached_start(self, history: memoryview, steps: Steps) -> list[_Segment]:
+        """The longest run of cached segments that this history starts with. Last bytes rule out most cheaply."""
 
         def ends_alike(segment: _Segment) -> bool:
             given = segment.given
             return history[given.end - len(given.ending) : given.end] == given.ending
 
-        likely = [kept for kept in self._kept if ends_alike(kept.segments[0]) and kept.steps == steps]
+        likely = [cached for cached in self._cache if ends_alike(cached.segments[0]) and cached.steps == steps]
         if len(likely) > 1:
-            likely.sort(key=lambda kept: sum(1 for _ in takewhile(ends_alike, kept.segments)))
-        for kept in reversed(likely[-_MAX_TRIES:]):
-            if segments := list(takewhile(lambda segment: segment.given.is_in(history), kept.segments)):
-                if len(segments) >= len(kept.segments) - 1:  # it goes on from that history, and is no fork of it
-                    del self._kept[kept]
+            likely.sort(key=lambda cached: sum(1 for _ in takewhile(ends_alike, cached.segments)))
+        for cached in reversed(likely[-_MAX_TRIES:]):
+            if segments := list(takewhile(lambda segment: segment.given.is_in(history), cached.segments)):
+                if len(segments) >= len(cached.segments) - 1:  # it goes on from that history, and is no fork of it
+                    del self._cache[cached]
                 return segments
         return []
 
@@ -174,7 +177,7 @@ def _fitted_entry(entry: Slice, steps: Steps, changes: set[str]) -> Slice:
     return entry if node is entry.node else Slice(node, jsonio.dumps(node), entry.offset)
 
 
-def _weight(kept: _Kept) -> int:
-    """Capped at half the cache, so that a huge history is kept and leaves room for others."""
-    size = sum([len(segment.sent or b"") + _SEGMENT_OVERHEAD for segment in kept.segments])
+def _weight(cached: _Cached) -> int:
+    """Capped at half the cache, so that a huge history is cached and leaves room for others."""
+    size = sum([len(segment.sent or b"") + _SEGMENT_OVERHEAD for segment in cached.segments])
     return min(max(size, MAX_BYTES // _MAX_HISTORIES), MAX_BYTES // 2)

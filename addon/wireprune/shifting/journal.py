@@ -1,4 +1,4 @@
-"""One thread's shift state while a request changes it. What has changed is stored, and only then told."""
+"""One thread's shift state while a request changes it. `save` stores the changes, and only then logs them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -36,7 +36,7 @@ class Journal:
         self.conversation = shifts.find_conversation(store.map.database, context.parsed.session, inherited)
         if self.conversation is None and not context.parsed.session:
             self.conversation = refusals.refused_conversation(store.map.database, context)
-        self.news: list[str] = []
+        self.news: list[str] = []  # for the notifier, at the next `save`
         self.warnings: list[str] = []
         self.load()
 

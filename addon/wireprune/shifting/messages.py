@@ -30,10 +30,10 @@ def without_features(fields: Json, row: AdaptationRow) -> Json:
     if thinking := child(fields, "thinking"):
         fields["thinking"] = _only(thinking, ("type", "budget_tokens"))
     if isinstance(fields.get("system"), list):
-        fields["system"] = [_plainly_marked(block) for block in children(fields, "system")]
+        fields["system"] = [_without_cache_scope(block) for block in children(fields, "system")]
     if "tools" in fields:
         own = (tool for tool in children(fields, "tools") if tool.get("type") in (None, "custom"))
-        fields["tools"] = [_plainly_marked(_only(tool, row.keeps_tool_fields)) for tool in own]
+        fields["tools"] = [_without_cache_scope(_only(tool, row.keeps_tool_fields)) for tool in own]
     return fields if fields.get("tools") else without(fields, "tools", "tool_choice")
 
 
@@ -62,7 +62,7 @@ def folded(entries: Sequence[Slice], row: AdaptationRow) -> list[Slice]:
 
 
 def effects(entries: Sequence[Slice], row: AdaptationRow) -> tuple[Json, ...]:
-    """What the entries do besides instructing, which folding would lose."""
+    """The entries' tool changes and output settings, which folding them into text would lose."""
     found: list[Json] = []
     for node in (entry.node for entry in entries if row.keeps_effects):
         if config := child(node, "output_config"):
@@ -73,7 +73,7 @@ def effects(entries: Sequence[Slice], row: AdaptationRow) -> tuple[Json, ...]:
 
 
 def with_effects(fields: Json, found: Iterable[Json]) -> Json:
-    """The fields as they stand once each effect has been had, in order."""
+    """Applies folded messages' tool changes and output settings to the request's own fields, in order."""
     tools, offered = objects(fields, "tools"), None
     for effect in found:
         if config := child(effect, "output_config"):
@@ -116,7 +116,7 @@ def _as_user_text(system: Json, row: AdaptationRow) -> list[Json]:
 
 
 def _without_references(node: Any) -> Any:
-    """Every tool is declared in full, so a reference to one is only news."""
+    """Turns each `tool_reference` block into text. The target gets every tool in full, so it loses nothing."""
     if not isinstance(node, dict):
         return node
     if node.get("type") == "tool_reference":
@@ -125,7 +125,7 @@ def _without_references(node: Any) -> Any:
     return {**node, "content": list(map(_without_references, content))} if isinstance(content, list) else node
 
 
-def _plainly_marked(block: Json) -> Json:
+def _without_cache_scope(block: Json) -> Json:
     marker = child(block, "cache_control")
     return {**block, "cache_control": without(marker, "scope")} if marker else block
 

@@ -1,4 +1,4 @@
-"""Some models refuse a prompt straight after a tool result. An agent sees to that only if it knows whom it asks."""
+"""Some models refuse a prompt straight after a tool result. This puts an assistant's filler between them."""
 
 from collections.abc import Iterator, Sequence
 

@@ -8,6 +8,7 @@ from wireprune.model.history import Author
 from wireprune.settings.shift import Target
 from wireprune.shifting.context import RequestContext, holds_host_bound
 from wireprune.support.jsonio import Json, child, number, objects, string
+from wireprune.wire.body import unwrapped
 from wireprune.wire.parsing import parse
 
 _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -16,7 +17,7 @@ _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 def obstacle(context: RequestContext, target: Target) -> str:
     """Why the target can't take the request even in translation, or nothing."""
     parsed, asked = context.parsed, context.asked.dialect
-    fields = child(parsed.body.fields, "request") or parsed.body.fields
+    fields = unwrapped(parsed.body.fields)
     if asked not in TRANSLATED or target.dialect not in TRANSLATED:
         return f"it speaks {target.dialect}, and a request in {asked} can't be translated to that"
     if not target.url:
@@ -34,7 +35,7 @@ def obstacle(context: RequestContext, target: Target) -> str:
         return "the request asks for an image or for sound, and a translated reply has only text and calls"
     if number(config, "n", "candidateCount", "candidate_count") > 1:
         return "the request asks for several answers, and a translated reply has one"
-    if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _holds(context, kind) for kind in row.bound_items):
+    if any(b'"%s"' % kind.encode() in parsed.incoming.raw and _has_item(context, kind) for kind in row.bound_items):
         return "the history refers to items that only its own host stores"
     return ""
 
@@ -70,7 +71,7 @@ def headers_for(target: Target, given: Mapping[str, str], *, shares_key: bool) -
     return headers | {"content-type": "application/json"} | TRANSLATED[target.dialect].headers
 
 
-def _holds(context: RequestContext, kind: str) -> bool:
+def _has_item(context: RequestContext, kind: str) -> bool:
     return any(node.get("type") == kind for node in _history(context))
 
 

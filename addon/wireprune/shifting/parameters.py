@@ -5,7 +5,7 @@ from typing import Any
 
 from wireprune.catalog.fitting import READING, paths_of
 from wireprune.model.fits import Fit
-from wireprune.support.jsonio import Json, child, number, without
+from wireprune.support.jsonio import Json, at, child, number, without
 from wireprune.wire.body import Path
 
 type Say = Callable[[str], None]  # is told of each change, as the end of "its requests go ..."
@@ -37,12 +37,6 @@ def with_budget(fields: Json, *, keeps_adaptive: bool) -> Json:
     if most < 0 or not (needs_budget or number(thinking, "budget_tokens") > most):
         return fields
     return put(fields, path, None if most < _LEAST_BUDGET else {**thinking, "type": "enabled", "budget_tokens": most})
-
-
-def at(node: Any, path: Path) -> Any:
-    for key in path:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
 
 
 def put(node: Json, path: Path, value: Any) -> Json:

@@ -68,7 +68,7 @@ def would_fall_back(source: Author, to: Author, why: Cause) -> str:
 
 def target_failed(target: Destination, error: UpstreamError) -> str:
     if error.kind == "network":
-        problem = "dropped the connection" if error.may_have_arrived else "can't be reached"
+        problem = _network_problem(error)
     elif error.kind == "authentication":
         problem = f"refused its key (status {error.status})"
     elif 300 <= error.status < 400:
@@ -79,10 +79,10 @@ def target_failed(target: Destination, error: UpstreamError) -> str:
 
 
 def problem(error: UpstreamError) -> str:
-    """In none of the provider's own words, since it is stored."""
+    """Never quotes the provider: this is stored, and an error may quote the conversation."""
     words = next((words for kind, words in (CAUSES | _OTHER_ERRORS).items() if kind == error.kind), "an error")
     if error.kind == "network":
-        words = "dropped the connection" if error.may_have_arrived else "can't be reached"
+        words = _network_problem(error)
     return f"{words}, status {error.status}" if error.status else words
 
 
@@ -94,11 +94,11 @@ def all_failed(targets: Iterable[TargetFailure], thread: str = MAIN) -> str:
     return f"every model failed{_whose(thread)}: {', '.join(causes)}"
 
 
-def unwarmed(name: str, status: int) -> str:
+def warm_up_refused(name: str, status: int) -> str:
     return f"shift target {name!r} refused a token count or warm-up (status {status}), so the agent's own model got it"
 
 
-def held(name: str) -> str:
+def stays_with_history(name: str) -> str:
     return f"a conversation stays with shift target {name!r} whatever happens, since only its host has the history"
 
 
@@ -106,8 +106,12 @@ def paused(chosen: Author) -> str:
     return f"you chose {chosen.model}, so shift rules are paused in this conversation until `wireprune shift reset`"
 
 
-def unfit(asked: Author, name: str, reason: str) -> str:
+def unusable(asked: Author, name: str, reason: str) -> str:
     return f"can't shift {asked.model} to target {name!r}: {reason}"
+
+
+def _network_problem(error: UpstreamError) -> str:
+    return "dropped the connection" if error.may_have_arrived else "can't be reached"
 
 
 def _whose(thread: str) -> str:

@@ -6,7 +6,7 @@
 """
 
 from wireprune.model.shifts import MAIN, SIDE, Shift
-from wireprune.model.windows import Fit
+from wireprune.model.windows import WindowFit
 from wireprune.settings.shift import Rule
 from wireprune.shifting import phrases
 from wireprune.shifting.choices import Choices
@@ -17,22 +17,22 @@ from wireprune.shifting.outages import COOLDOWN_S
 from wireprune.shifting.rules import Undecided
 from wireprune.shifting.setup import ShiftSetup
 
-_SHRUNK = 0.8  # of the history that was too long
+_SHRUNK = 0.8  # a `context` fallback ends once the request is below this share of the size that overflowed
 
 
-class PromptOpener:
+class ShiftUpdater:
     def __init__(self, setup: ShiftSetup, journal: Journal, choices: Choices, context: RequestContext) -> None:
         self._setup, self._settings = setup, setup.settings
         self._journal, self._choices, self._context = journal, choices, context
 
-    def open(self) -> None:
+    def start_prompt(self) -> None:
         """Does nothing unless the request is the first of a prompt."""
         context, journal = self._context, self._journal
         if context.thread == SIDE:
             journal.end(self._is_over, "returned")
         if not context.opens_prompt(thread := journal.state.thread):
             return
-        self._heed_user()
+        self._follow_model_choice()
         thread = journal.state.thread._replace(asked=context.asked, prompt=context.prompt, prompts=thread.prompts + 1)
         journal.change(thread=thread)
         if not context.in_loop:
@@ -42,13 +42,13 @@ class PromptOpener:
                 self._run_rules()
 
     def follow_order(self) -> None:
-        """An order that this request can't follow waits for one that can."""
+        """Carries out a waiting `wireprune shift to`. If this request can't move, the order waits for one that can."""
         context, journal, choices = self._context, self._journal, self._choices
         if not (order := journal.state.order) or context.kind == "warm-up":
             return
         if context.kind == "turn" and journal.state.thread.asked not in (None, context.asked):
             return  # an unmarked sub-agent's request, or the agent's own fallback
-        if not (destination := choices.usable(order.target)) or not choices.has_room(destination, Fit.CUT):
+        if not (destination := choices.usable(order.target)) or not choices.has_room(destination, WindowFit.CUT):
             journal.change(order=order._replace(obstacle=choices.passed_over[order.target]))
             return
         journal.end(lambda _: True, "replaced" if destination.name else "overruled")
@@ -57,7 +57,7 @@ class PromptOpener:
         if destination.name:
             journal.begin(context.asked, destination, "manual")
 
-    def _heed_user(self) -> None:
+    def _follow_model_choice(self) -> None:
         context, journal, thread = self._context, self._journal, self._journal.state.thread
         if not thread.asked or (thread.asked == context.asked and not context.picks_model):
             return
@@ -65,14 +65,14 @@ class PromptOpener:
             journal.end(lambda _: True, "adopted")
             return
         journal.end(lambda _: True, "overruled")
-        journal.end_cooldowns([self._choices.key(self._choices.places.home)])
+        journal.end_cooldowns([self._choices.key(self._choices.destinations.home)])
         journal.change(thread=thread._replace(paused=True))
         if self._settings.rules and not thread.paused:
             journal.news.append(phrases.paused(context.asked))
 
     def _is_over(self, shift: Shift) -> bool:
         context, choices = self._context, self._choices
-        if choices.places.was_removed(shift) or choices.places.names_another(shift):
+        if choices.destinations.was_removed(shift) or choices.destinations.names_another(shift):
             return True
         if not shift.is_fallback:
             return False
@@ -88,19 +88,21 @@ class PromptOpener:
         journal, choices = self._journal, self._choices
         rules = {rule.name: rule for rule in self._settings.rules}
         journal.end(lambda shift: shift.cause == "rule" and shift.rule not in rules, "returned")
-        ruled = choices.plans()
-        if ruled and rules[(newest := ruled.pop()).rule].revert:
-            # It is judged by the model that it replaced, or a rule about the model would undo itself at once.
-            replaced = (choices.usable(ruled[-1].name) if ruled else None) or choices.places.home
-            if self._holds(rules[newest.rule], replaced) is not False:
+        planned_shifts = choices.plans()
+        if planned_shifts and rules[(newest := planned_shifts.pop()).rule].revert:
+            # The rule is evaluated for the model that it replaced, or one about the model would undo itself at once.
+            replaced = (
+                choices.usable(planned_shifts[-1].name) if planned_shifts else None
+            ) or choices.destinations.home
+            if self._evaluate(rules[newest.rule], replaced) is not False:
                 return
             journal.end(lambda shift: shift is newest, "returned")
         fired = {shift.rule for shift in journal.state.shifts if shift.state not in ("returned", "reset")}
         for rule in rules.values():
-            if rule.name not in fired and self._holds(rule, choices.current()) and self._fire(rule):
+            if rule.name not in fired and self._evaluate(rule, choices.current()) and self._fire(rule):
                 return
 
-    def _holds(self, rule: Rule, current: Destination) -> bool | None:
+    def _evaluate(self, rule: Rule, current: Destination) -> bool | None:
         try:
             values = self._choices.variables.values(self._journal.state, current, self._choices.window(current))
             return self._setup.conditions.holds(rule, values)

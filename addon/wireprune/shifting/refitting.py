@@ -1,4 +1,7 @@
-"""Reads a target's error for the fit that would mend it. Only a fit that changes the refused request is offered."""
+"""Works out from a target's error which change to the request (a `Fit`) would get it accepted.
+
+Only a fit that really changes the refused request is offered.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +11,7 @@ from wireprune.catalog.fitting import PARAMETERS, READING, paths_of
 from wireprune.model.fits import Fit, Fits
 from wireprune.shifting import images, parameters
 from wireprune.shifting.destinations import Destination
-from wireprune.support.jsonio import Json, string
+from wireprune.support.jsonio import Json, at, string
 from wireprune.wire import body as bodies
 from wireprune.wire.body import Body, Path
 from wireprune.wire.dialects import DIALECTS
@@ -31,8 +34,12 @@ def refitted(to: Destination, sent: bytes, error: UpstreamError) -> Fits | None:
     body = bodies.read(sent, paths, bodies.locate(sent, paths))
     if new := tuple(fit for fit in _history_fits(body, error, to) if fit not in fits.all):
         return fits._replace(learnt=(*fits.learnt, *new), is_trial=True)
-    is_placed = error.item is not None or error.ids
-    if is_placed or error.kind == "missing" or (error.kind == "context" and READING.of_window.search(error.message)):
+    blames_an_entry = error.item is not None or error.ids
+    if (
+        blames_an_entry
+        or error.kind == "missing"
+        or (error.kind == "context" and READING.of_window.search(error.message))
+    ):
         return None
     for fit, is_guess in _parameter_fits(body.fields, error, to.author.dialect):
         is_undoing = fit.action == "rename" and any(each.action == "rename" for each in fits.all)
@@ -49,8 +56,8 @@ def refitted(to: Destination, sent: bytes, error: UpstreamError) -> Fits | None:
 
 def _history_fits(body: Body, error: UpstreamError, to: Destination) -> Iterator[Fit]:
     message, roles = error.message, {string(entry.node, "role") for entry in body.entries}
-    is_blind = READING.no_vision.search(message) and not READING.one_image.search(message)
-    if is_blind and any(images.noted(entry.node) != entry.node for entry in body.entries):
+    lacks_vision = READING.no_vision.search(message) and not READING.one_image.search(message)
+    if lacks_vision and any(images.noted(entry.node) != entry.node for entry in body.entries):
         yield Fit("images")
     elif "developer" in roles and READING.roles.search(message):
         yield Fit("role", "developer", ("system",))
@@ -63,17 +70,17 @@ def _history_fits(body: Body, error: UpstreamError, to: Destination) -> Iterator
 def _parameter_fits(fields: Json, error: UpstreamError, dialect: str) -> Iterator[tuple[Fit, bool]]:
     """The gentlest first, each with whether its value is a guess."""
     message, named = error.message, _named_paths(fields, error)
-    meanings = {path: name for name in PARAMETERS for path in paths_of(name) if parameters.at(fields, path) is not None}
+    meanings = {path: name for name in PARAMETERS for path in paths_of(name) if at(fields, path) is not None}
     for path, name in meanings.items():
         if match := PARAMETERS[name].wording.search(message):
             named[path] = min(match.start(), named.get(path, len(message)))
     for path in [path for path in named if path in meanings]:
-        # Its own field, such as `thinking.display`, is the lesser loss.
+        # Where a field inside the parameter is named too, such as `thinking.display`, dropping that loses less.
         named |= {inner: min(named[inner], named[path]) for inner in named if inner[: len(path)] == path}
     for path in sorted(named, key=lambda path: (named[path], -len(path))):  # an error names what it refuses first
         if path[-1] in ("type", "budget_tokens") and path[:-1] in meanings:
             path = path[:-1]  # thinking is not valid without them
-        meaning, value = meanings.get(path, ".".join(path)), parameters.at(fields, path)
+        meaning, value = meanings.get(path, ".".join(path)), at(fields, path)
         if meaning == "output limit":
             yield from _limit_fits(path, value, message, dialect)
         elif error.kind != "context":
@@ -131,7 +138,7 @@ def _named_paths(fields: Json, error: UpstreamError) -> dict[Path, int]:
 
 
 def _paths(node: Json, above: Path) -> Iterator[Path]:
-    """What the agent needs is listed too, so that an error about it is not taken for one about the object around it."""
+    """Every field's path. Needed fields are included, so that an error about one is not blamed on its parent."""
     for key, value in node.items():
         if _NAME.fullmatch(key):
             yield (path := (*above, key))
@@ -141,6 +148,7 @@ def _paths(node: Json, above: Path) -> Iterator[Path]:
 
 
 def _mention(path: Path, error: UpstreamError) -> int | None:
+    """Where the message names this field. A plain word, such as `speed`, counts only if it is used as a name."""
     key = path[-1]
     if COMPOUND_NAME.search(key):  # Google's errors spell a name in any case, and with spaces
         pattern = r"\b" + "[ _]?".join(re.split(r"_|(?<=[a-z])(?=[A-Z])", key)) + r"\b"

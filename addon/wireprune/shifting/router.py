@@ -11,7 +11,7 @@ from wireprune.shifting.context import RequestContext
 from wireprune.shifting.destinations import Destination
 from wireprune.shifting.guards import PeerCheck
 from wireprune.shifting.journal import Journal
-from wireprune.shifting.prompts import PromptOpener
+from wireprune.shifting.prompts import ShiftUpdater
 from wireprune.shifting.setup import ShiftSetup
 from wireprune.store.store import Store
 from wireprune.wire.errors import UpstreamError
@@ -39,7 +39,7 @@ class Router:
         *,
         live: bool,
     ) -> None:
-        """A request that isn't live was answered by the model that it names, so for it the run is dry."""
+        """A request that isn't `live` comes from a capture and is already answered, so it is routed as a dry run."""
         self._setup, self.context, self._peer, self._sizer = setup, context, peer, sizer
         self._journal = Journal(setup, store, context, dry=setup.settings.dry_run or not live)
         self._choices = Choices(setup, self._journal, context, peer, sizer)
@@ -48,22 +48,22 @@ class Router:
         """For the first attempt."""
         choices = self._choices
         if chosen := choices.sole_holder():
-            self._journal.warnings.append(phrases.held(chosen.name))
+            self._journal.warnings.append(phrases.stays_with_history(chosen.name))
             return self.decide(chosen)
-        opener = PromptOpener(self._setup, self._journal, choices, self.context)
-        opener.open()
-        opener.follow_order()
+        updater = ShiftUpdater(self._setup, self._journal, choices, self.context)
+        updater.start_prompt()
+        updater.follow_order()
         chosen = choices.current()
         if self.context.kind != "warm-up" and (cooldown := choices.cooldown(chosen)):
-            rested = (other for other in choices.alternatives(chosen, cooldown.cause) if not choices.cooldown(other))
-            if other := next(rested, None):
+            available = (other for other in choices.alternatives(chosen, cooldown.cause) if not choices.cooldown(other))
+            if other := next(available, None):
                 choices.detour_to(chosen := other, cooldown.cause)
         return self.decide(chosen)
 
     def fallbacks(self, failed: Destination, error: UpstreamError) -> list[Destination]:
         """The models that may take over after this error, the best first."""
         if self.context.kind == "warm-up":
-            return [self._choices.places.home] if failed.name else []
+            return [self._choices.destinations.home] if failed.name else []
         journal, cause = self._journal, outages.cause_of(error)
         journal.load()  # other requests may have changed it meanwhile
         choices = self._choices = Choices(self._setup, journal, self.context, self._peer, self._sizer)
@@ -76,7 +76,7 @@ class Router:
     def fall_back(self, failed: Destination, error: UpstreamError, to: Destination) -> RoutingDecision:
         journal, cause = self._journal, outages.cause_of(error)
         if self.context.kind == "warm-up":
-            journal.warnings.append(phrases.unwarmed(failed.name, error.status))
+            journal.warnings.append(phrases.warm_up_refused(failed.name, error.status))
             return self.decide(to)
         if failed.name and cause in ("failure", "server", "network", "stall"):
             journal.warnings.append(phrases.target_failed(failed, error))
@@ -86,7 +86,7 @@ class Router:
         return self.decide(to)
 
     def give_up(self, attempts: Sequence[tuple[Destination, UpstreamError]]) -> bool:
-        """Returns whether every model has failed, as against one whose error is simply the agent's to handle."""
+        """Records that every model has failed. Returns False if this was only one error, for the agent to handle."""
         journal, choices = self._journal, self._choices
         last = {to.name: (to, error) for to, error in attempts}
         passed_over = {name: why for name, why in choices.passed_over.items() if name not in last}
@@ -104,10 +104,10 @@ class Router:
         return True
 
     def announce(self, to: Destination, share_sent: float) -> None:
-        """Tells of a shift at its first attempt: only pruning shows what share is sent, and so when the shift pays."""
+        """Activates and logs pending shifts. It follows pruning, since the payback depends on the share sent."""
         journal = self._journal
-        waits = any(s.state == "pending" and (journal.is_dry or s.name == to.name) for s in journal.state.shifts)
-        if not waits or self.context.kind == "warm-up":
+        is_pending = any(s.state == "pending" and (journal.is_dry or s.name == to.name) for s in journal.state.shifts)
+        if not is_pending or self.context.kind == "warm-up":
             return
         begun = []
         for shift in journal.state.shifts:
@@ -119,8 +119,8 @@ class Router:
         journal.change(shifts=tuple(begun))
         journal.save()
 
-    def look_ahead(self) -> None:
-        """From here on it chooses for the next request, whose own connection is checked. This one's may be gone."""
+    def skip_peer_check(self) -> None:
+        """For choosing the next request's model. This connection may be gone, and that request's will be checked."""
         self._peer = None
 
     def refused_on_policy(self, by: Destination) -> None:
@@ -129,7 +129,7 @@ class Router:
             self._journal.save()
 
     def answered(self, by: Destination) -> None:
-        """A last resort that answers has recovered, and must not be left for a model that cools down sooner."""
+        """Ends the model's cooldown, since it has recovered, and stores the fits that it has accepted."""
         journal, choices = self._journal, self._choices
         if self.context.kind == "warm-up":
             return
@@ -150,15 +150,15 @@ class Router:
 
     def decide(self, chosen: Destination) -> RoutingDecision:
         """Stores the shift state, and addresses the request to this destination."""
-        context, journal, places = self.context, self._journal, self._choices.places
+        context, journal, destinations = self.context, self._journal, self._choices.destinations
         journal.save()
         incoming = context.parsed.incoming._replace(conversation=journal.conversation)
         if journal.is_dry:
-            return RoutingDecision(places.home, incoming)
+            return RoutingDecision(destinations.home, incoming)
         # With no shift, a delta to another model is the agent's own doing, and goes as it is.
         last_author = context.last_turn and context.last_turn.author
         was_shifted = context.resends and any(shift.target == last_author for shift in journal.state.shifts)
-        needs_whole = places.needs_whole(chosen) and bool(chosen.name or was_shifted)
+        needs_whole = destinations.needs_whole(chosen) and bool(chosen.name or was_shifted)
         if chosen.name and chosen.author != context.asked and not chosen.fits.all:
             chosen = chosen._replace(fits=journal.fits_for(chosen))
         if chosen.name:

@@ -1,6 +1,7 @@
 """JSON that survives the round trip, and typed access to shapes that nobody has validated."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -55,6 +56,13 @@ def child(node: Json, *keys: str) -> Json:
         if isinstance(value := node.get(key), dict):
             return value
     return {}
+
+
+def at(node: Any, path: Iterable[str]) -> Any:
+    """The value that the keys lead to, or None."""
+    for key in path:
+        node = node.get(key) if isinstance(node, dict) else None
+    return node
 
 
 def children(node: Json, key: str) -> list[Json]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from wireprune.support import jsonio
 from wireprune.support.errors import Unreadable
-from wireprune.support.jsonio import Json
+from wireprune.support.jsonio import Json, at
 from wireprune.support.limits import MAX_DEPTH, MAX_VALUES
 
 type Path = tuple[str, ...]
@@ -66,7 +66,7 @@ def _opens_history(head: bytes, paths: tuple[Path, ...]) -> bool:
     _most_values(head, len(head) // 2)
     for path in paths:
         with suppress(ValueError, RecursionError):
-            if _at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
+            if at(jsonio.loads(head + b"]" + b"}" * len(path)), path) == []:
                 return True
     return False
 
@@ -92,7 +92,7 @@ def read(
         raise Unreadable(f"it is not valid JSON ({error.msg})") from None
     except ValueError:
         raise Unreadable("it is not valid JSON in UTF-8") from None
-    if any(_at(fields, path) for path in paths):
+    if any(at(fields, path) for path in paths):
         raise Unreadable("it has two histories")
     return Body(raw, start, end, entries, fields, values)
 
@@ -164,7 +164,6 @@ def _check_depth(entry: Slice) -> None:
     raise RecursionError
 
 
-def _at(node: Any, path: Path) -> Any:
-    for key in path:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
+def unwrapped(fields: Json) -> Json:
+    """A request's own fields. Google's Code Assist wraps them in `request`."""
+    return jsonio.child(fields, "request") or fields

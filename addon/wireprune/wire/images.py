@@ -5,9 +5,9 @@ import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from wireprune.support.jsonio import Json, without
+from wireprune.support.jsonio import Json, at, without
 
 LEFT_OUT = "[an image was left out here, because the provider refused it]"
 
@@ -118,12 +118,12 @@ def _edit_bare_images(node: Json, verdict: Verdict) -> Json:
 
 
 def _edit_block(block: Json, verdict: Verdict) -> Json:
-    shape = next((s for s in _SHAPES if s.type == block.get("type") and isinstance(_at(block, s.data), str)), None)
+    shape = next((s for s in _SHAPES if s.type == block.get("type") and isinstance(at(block, s.data), str)), None)
     if not shape:
         return edit_images(block, verdict)
     if shape.label:
-        data, label = _at(block, shape.data), str(_at(block, shape.label) or "")
-    elif url := _DATA_URL.match(_at(block, shape.data)):
+        data, label = at(block, shape.data), str(at(block, shape.label) or "")
+    elif url := _DATA_URL.match(at(block, shape.data)):
         data, label = url.string[url.end() :], url[1]
     else:
         return block  # a link
@@ -137,12 +137,6 @@ def _edit_block(block: Json, verdict: Verdict) -> Json:
     if shape.label:
         return _with(block, shape.label, shape.label_prefix + wanted)
     return _with(block, shape.data, f"data:image/{wanted};base64,{data}")
-
-
-def _at(node: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
 
 
 def _with(node: Json, path: tuple[str, ...], value: str) -> Json:

@@ -24,7 +24,7 @@ def repair_flaws(view: View, keys: frozenset[int], policy: Policy, skipped: int 
 
 
 def find_flaws(view: View, policy: Policy, answered: int) -> list[Flaw]:
-    """In a whole view. The target has answered the history's first `answered` entries."""
+    """Needs a whole view, with no checkpoint. The target has answered the history's first `answered` entries."""
     inspection = Inspection(policy, frozenset(), answered)
     _walk(view, inspection, 0)
     return inspection.flaws
@@ -42,7 +42,7 @@ def _walk(view: View, inspection: Inspection, skipped: int) -> View:
     starts = []
     for (start, first), (end, last) in pairwise([*edges, (len(read), len(given))]):
         starts.append(len(entries))
-        inspection.enter(skipped + first, skipped + last)
+        inspection.enter_piece(skipped + first, skipped + last)
         piece = [_repair_input(entry, inspection) for entry in read[start:end]]
         for whole in assemble(piece).rounds:
             for round_ in split_by_message(whole, inspection):
@@ -64,7 +64,7 @@ def _repair_input(entry: Entry, inspection: Inspection) -> Entry:
 
 
 def _read_again(entry: Entry, inspection: Inspection) -> Entry:
-    """The parts of a rendered entry may still have the ids and names that the agent sent."""
+    """Parses a rendered entry afresh, since its parts may still have the ids and names that the agent sent."""
     read = inspection.dialect.read(entry.node or {})
     read.raw = entry.raw
     return read

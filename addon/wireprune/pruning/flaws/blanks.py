@@ -17,8 +17,8 @@ def repair_text(round_: Round, changed: Mapping[Part, Part], inspection: Inspect
     """The assistant's side of a round, with its `changed` calls."""
     said = round_.said
     if said and all(map(_says_nothing, parts_of(said))) and not inspection.is_last(said[-1]):
-        reasons = any(map(_is_reasoning, parts_of(said)))
-        kind = FlawKind.ONLY_REASONING if reasons else FlawKind.EMPTY_TURN
+        has_reasoning = any(map(_is_reasoning, parts_of(said)))
+        kind = FlawKind.ONLY_REASONING if has_reasoning else FlawKind.EMPTY_TURN
         return _filled(said, inspection) if inspection.repairs(kind, said[-1]) else said
     repaired = (_without_blanks(entry, changed, inspection) for entry in said)
     return [entry for entry in repaired if entry]
@@ -39,7 +39,7 @@ def _says_nothing(part: Part) -> bool:
 
 
 def _filled(said: list[Entry], inspection: Inspection) -> list[Entry]:
-    """A filler keeps the turn's reasoning valid, and the user's messages apart."""
+    """Gives an empty turn filler text. Removing it would lose its reasoning, and join the user's messages."""
     dialect, last = inspection.dialect, said[-1]
     filler = Part(Kind.TEXT, text=narrator_for(inspection.format, dialect).bridge)
     reasoning = [entry for entry in said if any(map(_is_reasoning, entry.parts))]

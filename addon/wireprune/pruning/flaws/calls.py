@@ -74,7 +74,7 @@ class CallRepairer:
         return self._repairs_reuse(call, entry, ids)
 
     def _repairs_reuse(self, call: Part, entry: Entry, ids: set[str]) -> bool:
-        """For an id that an earlier turn has used. Its first use keeps it.
+        """Whether the call needs a new id because an earlier turn used the same. The first use keeps the id.
 
         A checkpoint may hide that use, so the repair has two keys: one for the id, and one for the place that keeps it.
         """
@@ -91,7 +91,7 @@ def is_ordinary(call: Part, entry: Entry, inspection: Inspection) -> bool:
 
 
 def _as_object(arguments: Any, on_wire: Any) -> Json:
-    """The model still sees what it wrote."""
+    """Wraps arguments that are no JSON object in one, so that the model still sees what it wrote."""
     if isinstance(on_wire, str) and has_bare_constant(on_wire):
         return {"invalid_arguments": on_wire}
     if isinstance(parsed := parse_arguments(arguments), dict):

@@ -1,6 +1,6 @@
 """Which of a refused view's flaws to repair, in what order, and whether each repair is sure or a guess.
 
-- The likeliest kind goes alone, so that a flaw which the provider takes stays as it is. Then the next, and then all.
+- The likeliest kind is repaired alone, so that flaws which the provider accepts stay. Then the next kind, then all.
 - A kind that the target has answered before is no suspect, unless the error points at it.
 - A repair is sure where the provider refused the request, or failed on a flaw that few providers take.
 - Leaving out an image loses something, so that is sure only if the error is about an image.
@@ -28,7 +28,7 @@ def suspects(flaws: Sequence[Flaw], error: UpstreamError) -> list[Flaw]:
 
 
 def likely_repairs(flaws: Sequence[Flaw], error: UpstreamError, base: Repair) -> list[Repair]:
-    """Each builds on `base`, whose view has the flaws."""
+    """The repairs to try, in order. Each adds to `base`, the repair whose view was refused."""
     likely = suspects(flaws, error)
     kinds = list(dict.fromkeys(flaw.kind for flaw in likely))
     tries = [[kind] for kind in kinds[:2]] + ([kinds] if kinds[1:] else [])
@@ -46,7 +46,7 @@ def unlikely_repairs(flaws: Sequence[Flaw], error: UpstreamError, base: Repair) 
 
 
 def _of_kinds(flaws: Sequence[Flaw], likely: list[Flaw], kinds: Collection[FlawKind]) -> list[Flaw]:
-    """An image is repaired only if it is itself a suspect."""
+    """All flaws of these kinds, but of images only the suspects."""
     return [flaw for flaw in flaws if flaw.kind in kinds and (flaw.kind not in _IMAGE_KINDS or flaw in likely)]
 
 

@@ -24,7 +24,7 @@ def repair_images(entry: Entry, inspection: Inspection) -> Entry:
 
 
 def _repaired_label(entry: Entry, inspection: Inspection, image: Image) -> str | None:
-    """None leaves the image out. Each image has a key of its own, so only those that were refused ever change."""
+    """The media type, or None to drop the image. Each image has its own key, so only refused ones change."""
     which = digest(image.data)
     if FlawKind.BAD_IMAGE.key(which) in inspection.keys:
         return None
@@ -32,17 +32,17 @@ def _repaired_label(entry: Entry, inspection: Inspection, image: Image) -> str |
 
 
 def _note_flaws(entry: Entry, inspection: Inspection, image: Image) -> str:
-    """Returns the label unchanged."""
+    """Only notes flaws, so it returns the image's media type unchanged."""
     target, which = inspection.policy.target, digest(image.data)
     format_, side = contents_of(image)
     formats = (*IMAGES.formats, *IMAGES.more_formats.get(target.dialect, ()))
-    longest = IMAGES.longest_side_among_many if inspection.images > IMAGES.many else IMAGES.longest_side
+    longest = IMAGES.longest_side_among_many if inspection.image_count > IMAGES.many else IMAGES.longest_side
     is_too_large = side > longest or len(image.data) > IMAGES.most_characters
     if format_ not in formats or is_too_large:
         is_in_another_format = (format_ or image.label) not in ("", *formats)
         is_certain = is_in_another_format or (is_too_large and IMAGES.limits_hold_for.search(str(target)))
-        is_spared = not is_certain and image in _users_own(entry)
-        inspection.note(FlawKind.BAD_IMAGE, entry, FlawKind.BAD_IMAGE.key(which), must_be_named=is_spared)
+        must_be_named = not is_certain and image in _users_own(entry)
+        inspection.note(FlawKind.BAD_IMAGE, entry, FlawKind.BAD_IMAGE.key(which), must_be_named=must_be_named)
     elif image.label not in ("", format_):
         inspection.note(FlawKind.MISLABELLED_IMAGE, entry, FlawKind.MISLABELLED_IMAGE.key(which))
     return image.label

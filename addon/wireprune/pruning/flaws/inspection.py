@@ -32,14 +32,14 @@ class Inspection:
     def begin(self, entries: list[Entry]) -> None:
         self._places = {entry: place for place, entry in enumerate(entries)}
 
-    def enter(self, start: int, end: int) -> None:
+    def enter_piece(self, start: int, end: int) -> None:
         self.start, self._end = start, end
 
     def is_last(self, entry: Entry) -> bool:
         return self._places.get(entry) == len(self._places) - 1
 
     @cached_property
-    def images(self) -> int:
+    def image_count(self) -> int:
         return sum(piece.kind is Kind.IMAGE for part in parts_of(self._places) for piece in (part, *part.media))
 
     def note(self, kind: FlawKind, entry: Entry, *keys: int, must_be_named: bool = False) -> None:

@@ -53,15 +53,15 @@ class ResultRepairer:
         calls = {part: entry for entry in round_.said for part in entry.parts if part.kind is Kind.CALL}
         results = {pair.call: pair.result for pair in reversed(round_.call_results) if pair.call in calls}
         added = {
-            call: self._stand_in(changed.get(call, call))
+            call: self._placeholder_result(changed.get(call, call))
             for call, entry in calls.items()
             if not results.get(call) and self._needs_result(call, round_, entry)
         }
         paired = set(results.values())
         heard = [(part, entry) for entry in round_.heard for part in entry.parts]
         orphans = {part for part, entry in heard if part not in paired and self._needs_call(part, entry)}
-        after_words = dropwhile(lambda each: each[0].kind is Kind.RESULT, heard)
-        misplaced = [entry for part, entry in after_words if part in paired]
+        after_text = dropwhile(lambda each: each[0].kind is Kind.RESULT, heard)
+        misplaced = [entry for part, entry in after_text if part in paired]
         moves_results = misplaced and inspection.repairs(FlawKind.MISPLACED_RESULT, misplaced[0])
         if moves_results or added or orphans:
             on_users_side = {*parts_of(round_.heard), *added.values()}  # a server tool's result is on the assistant's
@@ -79,7 +79,7 @@ class ResultRepairer:
         is_orphan = part.kind is Kind.RESULT and not part.server_side and part.id not in self._open
         return is_orphan and self._sees_every_call and self._inspection.repairs(FlawKind.NO_CALL, entry)
 
-    def _stand_in(self, call: Part) -> Part:
+    def _placeholder_result(self, call: Part) -> Part:
         return Part(Kind.RESULT, self._inspection.fields.result(call, _NO_RESULT))
 
     def _rebuilt(
@@ -109,10 +109,10 @@ class ResultRepairer:
         format_ = self._inspection.format
         narrator = narrator_for(format_, self._inspection.dialect)
         pairs = (CallResult(Part(Kind.CALL, name=result.name), result) for result in orphans)
-        told = narrator.arrange([part for pair in pairs for part in narrator.result(pair, Cut.WHOLE).parts])
+        narration = narrator.arrange([part for pair in pairs for part in narrator.result(pair, Cut.WHOLE).parts])
         if marker := orphans[-1].marker:
-            told[-1] = replace(told[-1], marker=marker)
-        joiner.add_narration(told, format_)
+            narration[-1] = replace(narration[-1], marker=marker)
+        joiner.add_narration(narration, format_)
         for survivor in filter(None, (result.survivor for result in orphans)):
             joiner.entries.append(Entry(Role.SYSTEM, [], survivor, jsonio.dumps(survivor)))
 

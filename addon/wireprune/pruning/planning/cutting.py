@@ -2,8 +2,8 @@
 
 - Old results are shortened, the oldest first. If that is not enough they are dropped with their calls, in that order.
 - The user's words, the assistant's prose, instructions and the latest results stay.
-- A cut frees half of the room that can be freed, so the prefix then holds for many requests.
-- It is made of ordinary decisions, also for the target's own turns, so an answer pins it like any other view.
+- A cut aims halfway between the window and the smallest possible view, so the cached prefix lasts for many requests.
+- A cut is made of ordinary decisions, also for the target's own turns, so an answer pins it like any other view.
 """
 
 from bisect import bisect_left
@@ -20,22 +20,22 @@ from wireprune.pruning.planning.stretches import plan_stretch
 
 _THRESHOLD, _HEAD, _TAIL = 500, 200, 100  # characters of a shortened result
 
-type _Step = tuple[int, Narrated | KeptAsCall]  # a turn's place, and what becomes of it
+type _Step = tuple[int, Narrated | KeptAsCall]  # a turn's index, and what becomes of it
 
 
 def cut_to_fit(plan: Plan, policy: Policy, room: int, size_of: Callable[[Plan], int]) -> Plan:
     """`room` is in bytes, as `size_of` gives them. If no plan fits it, the result is the smallest."""
     for spared in dict.fromkeys((max(1, policy.settings.keep_whole), 1)):
         steps = _steps(_old_turns(plan.turns, spared), plan.turns, policy)
-        if (least := size_of(_after(steps, plan, policy))) <= room:
+        if (smallest := size_of(_with_steps(steps, plan, policy))) <= room:
             break
-    goal = max(least, (least + room) // 2)
+    goal = max(smallest, (smallest + room) // 2)
 
     @cache
     def is_enough(count: int) -> bool:
-        return size_of(_after(steps[:count], plan, policy)) <= goal
+        return size_of(_with_steps(steps[:count], plan, policy)) <= goal
 
-    return _after(steps[: bisect_left(range(len(steps)), True, key=is_enough)], plan, policy)
+    return _with_steps(steps[: bisect_left(range(len(steps)), True, key=is_enough)], plan, policy)
 
 
 def _old_turns(turns: Sequence[PlannedTurn], spared: int) -> list[int]:
@@ -52,7 +52,7 @@ def _old_turns(turns: Sequence[PlannedTurn], spared: int) -> list[int]:
 
 
 def _steps(places: list[int], turns: Sequence[PlannedTurn], policy: Policy) -> list[_Step]:
-    """All that can be cut at these places, in order. A cut is the first so many of them."""
+    """Every step that these turns allow, in the order in which a cut takes them."""
     own = [place for place in places if not isinstance(turns[place].decision, Foreign)]
     # The target's own calls stay real calls, whatever its style.
     native = policy.format()._replace(style="native")
@@ -86,7 +86,7 @@ def _dropped(decision: Foreign) -> Narrated:
     )
 
 
-def _after(steps: list[_Step], plan: Plan, policy: Policy) -> Plan:
+def _with_steps(steps: list[_Step], plan: Plan, policy: Policy) -> Plan:
     """The plan with these steps taken. Of two steps for one turn, the later counts."""
     decisions = dict(steps)
     changed = [place for place, decision in decisions.items() if decision != plan.turns[place].decision]
@@ -99,5 +99,5 @@ def _after(steps: list[_Step], plan: Plan, policy: Policy) -> Plan:
     decisions[last] = replace(decisions[last], ends_cut=True)
     turns = list(plan.turns)
     for place, decision in decisions.items():
-        turns[place] = turns[place].given(decision)._replace(sharers=())  # its other names may have larger windows
+        turns[place] = turns[place].given(decision)._replace(sharers=())  # the model's aliases may have more room
     return plan._replace(turns=tuple(without_stale_thinking(plan.turns, turns, policy)))

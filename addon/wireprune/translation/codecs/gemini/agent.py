@@ -22,6 +22,7 @@ from wireprune.translation.prompt import (
     Tool,
     ToolChoice,
 )
+from wireprune.wire.body import unwrapped
 
 _SNAKE = re.compile(r"_([a-z])")
 _CHOICES: dict[str, ToolChoice] = {"ANY": "required", "NONE": "none"}
@@ -32,7 +33,7 @@ _STATUSES = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 504: 
 
 
 def read_prompt(fields: Json) -> Prompt:
-    fields = _camel(child(fields, "request") or fields)
+    fields = _camel(unwrapped(fields))
     config, tools = _camel(child(fields, "generationConfig")), list(map(_camel, _listed(fields, "tools")))
     calling = _camel(child(_camel(child(fields, "toolConfig")), "functionCallingConfig"))
     choice = _CHOICES.get(string(calling, "mode").upper(), "auto")

@@ -11,12 +11,12 @@ from wireprune.wire.errors import UpstreamError
 _MAX_THREADS, _KEPT_S = 256, 1800  # an agent may wait ten minutes before it gives up again
 
 
-class Strikes:
+class LateFailures:
     def __init__(self) -> None:
         self._seen: TTLCache[Hashable, set[int]] = TTLCache(_MAX_THREADS, _KEPT_S)
 
     def add(self, context: RequestContext, model: Author, error: UpstreamError) -> bool:
-        """Returns True for a repeat. A hang-up is one only on the same history, since users interrupt too."""
+        """Returns True for a repeat. A hang-up repeats only on the same history, since it may be a user's interrupt."""
         parsed, body = context.parsed, context.parsed.body
         mark = hash((parsed.fields.previous_reply, body.raw[body.start : body.end])) if error.kind == "stall" else 0
         seen = self._seen.get(key := _thread(context, model), set())
