@@ -34,14 +34,14 @@ class Arrivals:
     def note(self, request, target, ends_stretch):
         """Returns the form that each call is due in now, by its id()."""
         due, later = {}, 0  # `later` counts the stretch's results from this turn on
-        is_last = True
+        is_last, settings = True, request.settings_at[target]
         for turn in reversed(request.turns):
             if ends_stretch(turn):
                 later, is_last = 0, True
                 continue
             later += len(turn.calls)
             for call in turn.calls:
-                form = _form(call, request.settings, is_last or later <= request.settings["keep_whole"])
+                form = _form(call, settings, is_last or later <= settings["keep_whole"])
                 due[id(call)] = form
                 self._forms[target, str(call.args)].add(form)
             is_last = False

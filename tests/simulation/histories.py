@@ -112,7 +112,7 @@ class Histories:
             yield Finding(REASONING, mark and f"foreign reasoning stayed: {mark}", excuse)
         if not turn.calls:
             return
-        style = view.request.settings["style"]
+        style = view.request.settings_at[view.attempt.author]["style"]
         if style in ("native", "auto") or self._memory.may_stay_real(turn, view.attempt.author):
             is_left = view.keeps_call_as_sent(turn)
             excuse = excuse or (None if view.id_as_sent(turn) or not view.real_call(turn) else NO_ID)

@@ -208,7 +208,7 @@ class Memory:
 
     def _note_forms(self, request, author):
         was_repaired = any((author, id(turn)) in self._repaired for turn in request.turns)
-        if request.settings["style"] in ("native", "auto") or was_repaired or self.why_any_view(request):
+        if request.settings_at[author]["style"] in ("native", "auto") or was_repaired or self.why_any_view(request):
             self._may_stay_real.update((author, id(turn)) for turn in request.turns)
         if author[0] != request.asked.dialect:
             closed = (turn for turn in request.turns if turn.calls and not self.opens_its_row(turn, request))

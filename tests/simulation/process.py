@@ -36,6 +36,7 @@ class Process:
         def attempt(sent):
             headers = {name.decode(): value.decode() for name, value in sent.headers.fields}
             request.tries.append(provider.attempt(sent.url, headers, sent.raw_content))
+            request.settings_at.setdefault(request.tries[-1].author, self.settings)
             return request.tries[-1].answer
 
         return carry(self._relay, _flow_of(request), attempt, _Received(request))

@@ -65,6 +65,7 @@ class Request:
     time: float = 0  # of its departure, by the simulated clock
     tries: list[Try] = field(default_factory=list)
     was_cut: bool = False  # by a crash, the user or the provider, before the reply's end
+    settings_at: dict = field(default_factory=dict)  # by author, at its first attempt: they may change meanwhile
     overlaps: bool = False  # another request was under way at some time
     status: int = 0  # with 0 the agent got no reply
     reply_headers: dict = field(default_factory=dict)
