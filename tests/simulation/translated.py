@@ -24,6 +24,10 @@ def _read(dialect, headers, body):
     return None
 
 
+def has_reasoning(attempt):
+    return bool((turn := native_turn(attempt)) and turn.thought)
+
+
 def sealed_reasoning(answered):
     return reasoning_of(answered.by) if answered.request.is_translated(answered.by) else []
 
