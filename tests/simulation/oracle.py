@@ -22,7 +22,7 @@ LOG, KEYS = Check(PRIVATE, "the log"), Check(PRIVATE, "hosts and keys")
 LEFT = "a shift left a stream at its error, before the end marker"
 OUTAGE = "the asked model had an outage"
 POLICY = "a target refused on policy, which ends all attempts"
-ONLY_THOUGHT = "a target streamed reasoning, which is content, and then said nothing"
+ONLY_THOUGHT = "a target gave reasoning, which is content, and then said nothing"
 DONE = "Claude, as a target, had nothing to say after the results of its own calls"
 
 AGENT_KEY = "dummy-key"
@@ -124,7 +124,7 @@ class Oracle:
             return OUTAGE
         if last.entry.outage == "policy":
             return POLICY
-        if last.entry.outage == "empty" and last.answer.streamed and translated.has_reasoning(last):
+        if last.entry.outage == "empty" and translated.has_reasoning(last):
             return ONLY_THOUGHT
         if last.entry.outage == "empty" and "claude" in last.entry.model and request.turns and request.turns[-1].calls:
             return DONE if self._memory.author(request.turns[-1]) == last.author else None
