@@ -103,7 +103,7 @@ class Oracle:
         if not request.status:
             is_dead = is_cut or any(each.entry.outage == "network" for each in request.tries)
             yield Finding(REPLY, "the agent got no reply", CUT if is_dead else None)
-        elif request.status != 200 or last.has_failed:
+        elif request.status != 200 or (last.has_failed and not _streamed_only_reasoning(request)):
             yield _error(request)
         elif request.is_translated(last):
             faults = translated.faults_in_reply(last, request.received, b"".join(request.chunks), is_cut=is_cut)
@@ -136,6 +136,13 @@ class Oracle:
         if entry := next((entry for entry in as_sent if entry.model == request.asked.model), None):
             return not entry.refusal
         return not self._provider.would_refuse(request.url, request.headers, request.body)
+
+
+def _streamed_only_reasoning(request):
+    """Reasoning is content, so such a reply goes on as it comes, before it proves to be empty."""
+    last = request.tries[-1]
+    is_relayed = not request.is_translated(last) and b"".join(request.chunks) == last.answer.body
+    return is_relayed and last.entry.outage == "empty" and translated.has_reasoning(last)
 
 
 def _error(request):
