@@ -122,6 +122,26 @@ def test_a_flaw_that_was_answered_stays_when_another_is_repaired(wire, provider)
     assert b"invalid_arguments" in provider.ledger[-1].raw
 
 
+def test_the_repair_of_an_odd_id_leaves_a_long_one_that_the_provider_takes(wire, provider):
+    agent = broken_by(OPUS, "odd id", wire, provider)
+    assert agent.step(OPUS).ok
+    assert provider.refusals
+    turn, long_id = agent.history[-1], "toolu_" + "x" * 54
+    agent.history[-1] = replace(turn, calls=(turn.calls[0], replace(turn.calls[1], id=long_id, local_id=long_id)))
+
+    assert agent.step(OPUS).ok
+    assert long_id.encode() in provider.ledger[-1].raw
+
+
+def test_a_long_id_is_repaired_where_it_is_refused(wire, provider):
+    agent = broken_by(CHAT, "blank text", wire, provider)
+    turn, long_id = agent.history[-1], "call_" + "x" * 55
+    agent.history[-1] = replace(turn, calls=(turn.calls[0], replace(turn.calls[1], id=long_id, local_id=long_id)))
+
+    assert all(agent.step(CHAT).ok for _ in range(2))
+    assert statuses(provider) == [400, 200, 200]
+
+
 def test_a_server_error_on_a_sound_history_gets_one_attempt(wire, provider):
     agent = broken_by(CHAT, "blank text", wire, provider)
     provider.fail(500)

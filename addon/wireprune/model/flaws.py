@@ -13,7 +13,8 @@ class FlawKind(StrEnum):
     BAD_NAME = "bad name"  # none, or one that the dialect forbids
     ODD_NAME = "odd name"
     NO_ID = "no id"
-    ODD_ID = "odd id"
+    ODD_ID = "odd id"  # by its characters
+    LONG_ID = "long id"
     REPEATED_ID = "repeated id"  # within a turn
     REUSED_ID = "reused id"  # from an earlier turn
     NO_RESULT = "no result"
@@ -39,6 +40,7 @@ class FlawKind(StrEnum):
 _OFTEN_ACCEPTED = (
     FlawKind.ODD_NAME,
     FlawKind.ODD_ID,
+    FlawKind.LONG_ID,
     FlawKind.REUSED_ID,
     FlawKind.MISPLACED_RESULT,
     FlawKind.BLANK_INPUT,

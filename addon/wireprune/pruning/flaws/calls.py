@@ -15,7 +15,7 @@ from wireprune.wire.dialects.base import parse_arguments
 
 _NO_NAME = "unnamed_tool"
 _PLAIN_NAME = re.compile(f"{CALLS.name_characters}{{1,{CALLS.longest_name}}}")
-_PLAIN_ID = re.compile(f"{CALLS.id_characters}{{1,{CALLS.longest_id}}}")
+_PLAIN_ID = re.compile(f"{CALLS.id_characters}+")
 _ODD_IN_NAME = re.compile(f"(?!{CALLS.name_characters}).", re.DOTALL)
 
 
@@ -68,6 +68,8 @@ class CallRepairer:
             return not is_optional and inspection.repairs(FlawKind.NO_ID, entry)
         is_named = inspection.format.call_ids == "named" and CALLS.named_id.fullmatch(call.id)
         if not (is_named or _PLAIN_ID.fullmatch(call.id)) and inspection.repairs(FlawKind.ODD_ID, entry):
+            return True
+        if not is_named and len(call.id) > CALLS.longest_id and inspection.repairs(FlawKind.LONG_ID, entry):
             return True
         if call.id in ids and inspection.repairs(FlawKind.REPEATED_ID, entry):
             return True
