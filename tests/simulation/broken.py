@@ -6,11 +6,11 @@ that the conversation must go on, and only the broken turn may differ from what 
 
 from tests.double import Say
 from tests.double.rules.broken_turns import refuse_broken_turns
-from tests.simulated.breakage import BREAKS, CarelessAgent
+from tests.simulated.breakage import BREAKS, SHOWS_ICON, CarelessAgent
 from tests.simulation import oracle, script
-from tests.simulation.findings import GOES_ON, VALID, Check, Finding
+from tests.simulation.findings import GOES_ON, Check, Finding
 from tests.simulation.histories import Histories
-from tests.simulation.memory import REPAIR
+from tests.simulation.memory import EDIT, REPAIR
 from tests.simulation.moves import Player
 from tests.simulation.world import SPARE_KEY
 
@@ -60,33 +60,26 @@ class _Oracle(oracle.Oracle):
         super().__init__(*args)
         self._histories = _Histories(self._memory, self._is_valid)
         self.broken = self._histories.broken
-        self._repaired = set()  # by author and turn
 
     def _findings(self, request):
         yield from super()._findings(request)
         if broken := self._histories.broken_in(request):
             fault = f"status {request.status}: {[each.entry.refusal for each in request.tries]}"
             yield Finding(Check(GOES_ON), None if request.turn else fault)
-        self._repaired.update((request.tries[-1].author, id(turn)) for turn in broken)
+        last = request.tries[-1]
+        self._histories.sent.update((last.author, id(turn)) for turn in broken if not _lacks_its_image(last, turn))
 
     def _view(self, view):
-        broken, target = self._histories.broken_in(view.request), view.attempt.author
-        is_new = any((target, id(turn)) not in self._repaired for turn in broken)
-        for finding in super()._view(view):
-            if finding.check.promise == VALID and is_new:
-                yield finding._replace(excuse=NEW_BREAK)
-            elif finding.check.promise == VALID and finding.excuse in (BROKEN, REPAIR):
-                yield finding._replace(excuse=None)  # a stored repair leaves nothing to refuse
-            else:
-                yield finding
-        if view.attempt.entry.refusal and broken:
-            self._histories.refusers.add(target)
+        yield from super()._view(view)
+        if view.attempt.entry.refusal and self._histories.broken_in(view.request):
+            self._histories.refusers.add(view.attempt.author)
 
 
 class _Histories(Histories):
     def __init__(self, *args):
         super().__init__(*args)
         self.broken, self.refusers = [], set()  # the turns, and the authors that have refused one
+        self.sent = set()  # each author and broken turn that have met
 
     def broken_in(self, request):
         return [turn for turn in request.turns if any(turn is each for each in self.broken)]
@@ -95,7 +88,22 @@ class _Histories(Histories):
         is_repaired = author in self.refusers and any(turn is each for each in self.broken)
         return super()._why_any_form(turn, author) or (BROKEN if is_repaired else None)
 
+    def _why_refused(self, view, turn, excuse):
+        """A stored repair leaves nothing to refuse, so here it is no excuse. The agent's own edit still is one."""
+        if any(turn is each for each in self.broken) and (view.attempt.author, id(turn)) not in self.sent:
+            return NEW_BREAK
+        why = super()._why_refused(view, turn, None if excuse in (BROKEN, REPAIR) else excuse)
+        if why == REPAIR:
+            return None if view.request.continues(self._memory.answers[id(turn)].request) else EDIT
+        return why
+
     def _is_changed(self, view, turn):
         """The repair of a broken turn may change only its results."""
         is_broken = any(turn is each for each in self.broken)
         return super()._is_changed(view, turn) or (is_broken and view.raw != view.request.body)
+
+
+def _lacks_its_image(attempt, turn):
+    """Mode `drop` leaves a foreign result out, so its image may first arrive with the request for a summary."""
+    has_image = any(call.result and call.result.text == SHOWS_ICON for call in turn.calls)
+    return has_image and SHOWS_ICON.encode() not in attempt.entry.raw

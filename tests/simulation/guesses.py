@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tests.simulation.flaws import ends_on_flaw_repair
+
 COLD_AFTER_S = 300
 
 
@@ -31,12 +33,14 @@ class Guesses:
 
     def note(self, request, latest):
         answer = request.tries[-1]
-        if (answer.has_failed and not request.turn) or not request.status:  # it is stored only as a reply goes on
+        if not _reached_agent(answer, request):  # a guess is stored only as its reply goes on
             return
         author, tries = answer.author, request.tries_at(answer.author)
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]
         is_due = self.is_due(request, author, latest)
-        if is_due and len(refused) == 1:  # the test has failed
+        if not guess and ends_on_flaw_repair(tries):  # that repair is stored for good
+            guess = None
+        elif is_due and len(refused) == 1:  # the test has failed
             guess = Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
@@ -51,6 +55,13 @@ class Guesses:
     def _held_by(self, request, author, latest):
         carried = latest and self.under(latest.request.turn)
         return self._held.setdefault((request, author), self._by_place.get(_place(request, author)) or carried)
+
+
+def _reached_agent(answer, request):
+    """An empty reply is a reply too, where no fallback took its place."""
+    if answer.entry.outage == "empty" and b"".join(request.chunks) == answer.answer.body:
+        return True
+    return bool(request.status) and (bool(request.turn) or not answer.has_failed)
 
 
 def _place(request, author):

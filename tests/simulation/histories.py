@@ -16,8 +16,9 @@ from tests.simulation.findings import (
     Check,
     Finding,
 )
+from tests.simulation.flaws import is_same_but_for_flaws
 from tests.simulation.guesses import is_unrepaired
-from tests.simulation.memory import GUESS, REPAIR, TEST
+from tests.simulation.memory import EDIT, GUESS, REPAIR, TEST
 from tests.simulation.request import AGENTS_BRIDGE, author_of
 from tests.simulation.views import View
 
@@ -92,13 +93,14 @@ class Histories:
         answered, is_shifted = memory.answers.get(id(turn)), view.attempt.entry.model != request.asked.model
         if not answered:
             if memory.is_new(turn) and not is_shifted:
-                fault = None if view.is_verbatim(turn) else f"an author was guessed for an unrecorded turn: {turn}"
-                yield Finding(UNRECORDED_TURN, fault, excuse)
+                fault = f"an author was guessed for an unrecorded turn: {turn}"
+                yield Finding(UNRECORDED_TURN, None if memory.is_intact(view, turn) else fault, excuse)
         elif answered.by.author != target:
             yield from self._foreign(view, turn, answered, excuse)
         elif not is_shifted:
-            fault = None if view.is_verbatim(turn) else f"a native turn was changed: {request.entries_of[id(turn)]}"
-            yield Finding(OWN, fault, excuse or memory.why_narrated(turn, target))
+            fault = f"a native turn was changed: {request.entries_of[id(turn)]}"
+            excuse = excuse or memory.why_narrated(turn, target)
+            yield Finding(OWN, None if memory.is_intact(view, turn) else fault, excuse)
         elif request.is_translated(view.attempt) and memory.opens_its_row(turn, request):
             lacks = view.not_given_back(answered)
             fault = f"the target did not get back its own {lacks[0]}" if lacks else None
@@ -124,7 +126,7 @@ class Histories:
     def _accepted(self, view, excuses):
         """A refusal is excused by the turn that it names. One that names none is, if the agent's request is invalid."""
         request, refusal = view.request, view.attempt.entry.refusal
-        why = {id(turn): excuses[id(turn)] or self._why_refusable(view, turn) for turn in request.turns}
+        why = {id(turn): self._why_refused(view, turn, excuses[id(turn)]) for turn in request.turns}
         yield from (Finding(ACCEPTED, None, excuse) for excuse in set(why.values()) or [None])
         if not refusal or view.attempt.is_unknown_refusal:
             return
@@ -135,16 +137,28 @@ class Histories:
             given = [excuse for excuse in why.values() if is_own_fault or excuse in (REPAIR, GUESS)]
         yield Finding(ACCEPTED, f"[{refusal.rule}] {refusal.message}", next(filter(None, given), None))
 
+    def _why_refused(self, view, turn, excuse):
+        return excuse or self._why_refusable(view, turn)
+
     def _why_refusable(self, view, turn):
         if not (answered := self._memory.answers.get(id(turn))):
             return UNRECORDED
         is_own, request = answered.by.author == view.attempt.author, view.request
         if is_own and answered.request.is_translated(answered.by) and not request.is_translated(view.attempt):
             return UNTRANSLATED if view.is_verbatim(turn) else None
+        if is_own and self._lost_reasoning_at_agent(view, turn):
+            return EDIT
         is_bound = is_own and answered.by.entry.dialect in ("anthropic", "converse")
         if is_bound and turn.thought and self._memory.is_under_guess(answered):
             return UNKNOWN_BINDER
         return self._why_moved_or_doubted(answered, view.request) if is_bound else None
+
+    def _lost_reasoning_at_agent(self, view, turn):
+        """The agent takes a shifted turn for another model's, and may strip it when it asks the real author."""
+        request = view.request
+        is_stripped = turn.thought and not request.habits.echo(turn, request.asked).thought
+        is_direct = view.attempt.entry.model == request.asked.model
+        return is_stripped and is_direct and view.is_verbatim(turn) and not self._is_valid(request)
 
     def _why_moved_or_doubted(self, answered, request):
         doubts = map(self._memory.doubt, (*answered.request.turns, answered.request.turn))
@@ -161,6 +175,8 @@ class Histories:
             why = (excuses[id(turn)] or self._memory.why_narrated(turn, attempt.author) for turn in request.turns)
             excused = zip(request.turns, why, strict=True)
             changed = [excuse for turn, excuse in excused if excuse and self._is_changed(view, turn)]
+            if self._memory.repairs_flaws(request, attempt.author):  # "unless a repair applies"
+                is_same = is_same or is_same_but_for_flaws(request.given, attempt.entry.body, request.body)
             fault = None if is_same else "a history with nothing foreign was changed"
             yield Finding(BYTES, fault, changed[0] if changed else None)
 

@@ -7,6 +7,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tests.simulation import translated
+from tests.simulation.fallbacks import Conversations
+from tests.simulation.flaws import ends_on_flaw_repair
 from tests.simulation.guesses import Guesses
 from tests.simulation.lookalikes import Lookalikes
 from tests.simulation.request import Request, Try, author_of
@@ -50,6 +52,7 @@ class Memory:
         self._repaired = set()  # of the same: it was in a repaired request, and later turns get that repair's style
         self._may_stay_real = set()  # of the same: it was sent under a style or mode that keeps calls
         self._sent_unsealed = set()  # of the same: it counted as foreign, and a view only grows
+        self._with_flaw_repair = defaultdict(Conversations)  # by author: those with a stored repair of flaws
         self._moves = defaultdict(list)  # by author
         self.under_way, self._guesses = [], Guesses()
         self._is_behind, self._waiting = False, []
@@ -108,6 +111,15 @@ class Memory:
 
     def may_stay_real(self, turn, author):
         return (author, id(turn)) in self._may_stay_real
+
+    def repairs_flaws(self, request, author):
+        return self._with_flaw_repair[author].follow(request)
+
+    def is_intact(self, view, turn):
+        """Whether the turn is as the agent sent it. A stored repair of flaws also reaches later turns."""
+        if view.is_verbatim(turn):
+            return True
+        return self.repairs_flaws(view.request, view.attempt.author) and view.is_verbatim_but_for_flaws(turn)
 
     def why_narrated(self, turn, author):
         return UNSEALED if (author, id(turn)) in self._sent_unsealed else None
@@ -172,6 +184,8 @@ class Memory:
             return
         if why:
             self._note_move(author, request, why)
+        if ends_on_flaw_repair(tries):
+            self._with_flaw_repair[author].add(request)
         if is_repaired:
             self._repaired.update((author, id(turn)) for turn in request.turns)
         changed = lasting = self._changed_in(View(request, tries[-1]))
@@ -202,7 +216,7 @@ class Memory:
             if request.is_translated(view.attempt):
                 return not (answered and self.opens_its_row(turn, request)) or view.not_given_back(answered)
             is_unsent = turn.thought and not request.habits.echo(turn, request.asked).thought  # so no loss would show
-            return is_unsent or not view.is_verbatim(turn)
+            return is_unsent or not self.is_intact(view, turn)
 
         return {(target, id(turn)) for turn in request.turns if is_changed(turn)}
 

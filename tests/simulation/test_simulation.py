@@ -10,20 +10,23 @@ from tests.simulation import findings
 from tests.simulation.running import play
 from tests.simulation.story import TRANSLATED_SEEDS, story_of
 
-SEEDS = range(16)
-# Rare meetings of an agent's filler with a cut reply or another branch, and of a turn with its sibling.
-RARE_SEEDS = (1506, 1908, 5559, 6415, 6925, 8030, 9287)
-LOOKALIKE_SEEDS = (507516, 513810, 514142, 515438)  # a turn was taken for its twin, or for a cut reply
-SUMMARY_SEEDS = (100411,)  # the request for a summary is joined to a prompt that the target has answered
-GUESS_SEEDS = (100713,)  # an unknown refusal comes between two of bound thinking
-EMPTY_RESULT_SEEDS = (505623, 511417)  # a cache marker loses its block, and the one before is an empty result
-STREAM_ERROR_SEEDS = (201, 248)  # an end marker follows an error inside a stream
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [*SEEDS, *RARE_SEEDS, *LOOKALIKE_SEEDS, *SUMMARY_SEEDS, *GUESS_SEEDS, *EMPTY_RESULT_SEEDS, *STREAM_ERROR_SEEDS],
+SEEDS = (
+    *range(16),
+    *(1506, 1908, 5559, 6415, 6925, 8030, 9287),  # a filler meets a cut reply or another branch, or a turn its sibling
+    *(507516, 513810, 514142, 515438),  # a turn looks like its twin, or like a cut reply
+    100411,  # the request for a summary is joined to a prompt that the target has answered
+    100713,  # an unknown refusal comes between two of bound thinking
+    *(505623, 511417),  # a cache marker loses its block, and the one before is an empty result
+    *(201, 248),  # an end marker follows an error inside a stream
+    *(101173, 2000341),  # an unknown refusal leads to the repair of a long id, or of an empty result
+    *(101114, 2000362),  # after a broken turn, the agent lengthens every id
+    2000164,  # the reply under a guess is empty
+    2000762,  # a broken image first reaches a model with the request for a summary
+    2001060,  # the agent strips a shifted turn of its reasoning, and asks its author
 )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_promise_holds(seed):
     assert not play(story_of(seed)).broken, f"make simulate ARGS='--replay {seed}'"
 

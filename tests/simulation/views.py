@@ -8,6 +8,7 @@ import orjson
 
 from tests.rig.cast import history_of
 from tests.simulation import translated
+from tests.simulation.flaws import is_same_but_for_flaws
 
 _PLACE = re.compile(r"(?:messages\.|input\[|at index )(\d+)")
 
@@ -22,6 +23,10 @@ class View:
 
     def is_verbatim(self, turn):
         return self.raw == self.request.body or all(map(self._entries.get, self.request.entries_of[id(turn)]))
+
+    def is_verbatim_but_for_flaws(self, turn):
+        sent, own = history_of(self.attempt.entry.body), map(orjson.loads, self.request.entries_of[id(turn)])
+        return all(any(is_same_but_for_flaws(entry, each, self.request.body) for each in sent) for entry in own)
 
     def reasoning_in_question(self, turn, answered):
         """The reasoning and signature of another model's turn that the proxy could have passed on."""
