@@ -15,11 +15,11 @@ SOURCE = Path(__file__).parents[2] / "addon/wireprune"
 
 class Fault(NamedTuple):
     area: str
-    fault: str
+    fault: str  # in words
     file: str
     old: str
     new: str
-    promise: str = ""
+    promise: str = ""  # the name of a constant in simulation/findings.py
     seed: int = 0
     test: str = ""
 

@@ -6,8 +6,8 @@ from tests.planted.checks import first_to_break, judge, shrunk
 from tests.planted.faults import FAULTS, SOURCE, process_with
 from tests.simulation import findings
 
-PLAIN = next(fault for fault in FAULTS if fault.promise == "VALID")
-TESTED = next(fault for fault in FAULTS if fault.test)
+FOR_ORACLE = next(fault for fault in FAULTS if fault.promise == "VALID")
+FOR_TEST = next(fault for fault in FAULTS if fault.test)
 
 
 @pytest.fixture(scope="module")
@@ -28,23 +28,23 @@ def test_a_fault_fits_the_source_and_names_one_check(fault):
         assert f"def {name}(" in (SOURCE.parents[1] / file).read_text()
 
 
-@pytest.mark.parametrize("fault", [PLAIN, TESTED], ids=["oracle", "test"])
+@pytest.mark.parametrize("fault", [FOR_ORACLE, FOR_TEST], ids=["oracle", "test"])
 def test_a_fault_is_caught_and_a_harmless_change_is_not(fault, without):
     assert judge(fault, without).is_caught
     assert not judge(fault._replace(new=fault.old), without, stories=2).is_caught
 
 
 def test_a_check_that_fails_without_the_fault_catches_nothing():
-    with process_with(PLAIN) as faulty:
-        verdict = judge(PLAIN, faulty)
+    with process_with(FOR_ORACLE) as faulty:
+        verdict = judge(FOR_ORACLE, faulty)
 
     assert not verdict.is_caught
     assert "without the fault" in verdict.words
 
 
 def test_a_failure_shrinks_to_a_few_moves():
-    with process_with(PLAIN) as planted:
-        seed, _ = planted(first_to_break, findings.VALID, range(PLAIN.seed, PLAIN.seed + 50))
+    with process_with(FOR_ORACLE) as planted:
+        seed, _ = planted(first_to_break, findings.VALID, range(FOR_ORACLE.seed, FOR_ORACLE.seed + 50))
         moves, promise = planted(shrunk, seed, findings.VALID)
 
     assert moves <= 3

@@ -40,7 +40,8 @@ def _keys_of(request):
 class Fallbacks:
     def __init__(self, shift, *, has_rule):
         self._shift, self._has_rule = shift, has_rule
-        self._barred, self._too_long = Conversations(), Conversations()
+        self._barred = Conversations()  # refused on policy, so they may go to no other host
+        self._too_long = Conversations()  # they overflowed a window, so no return is due
         self._cools_until, self._prompts = 0, {}
 
     def findings(self, request, under_way, latest, now):

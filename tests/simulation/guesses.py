@@ -9,16 +9,16 @@ COLD_AFTER_S = 300
 
 class Guess(NamedTuple):
     requests: int  # that were answered under it
-    next_test: int
-    time: float
+    next_test: int  # once `requests` has reached this, the unrepaired view must go first
+    time: float  # of the latest request, which tells whether the cache is cold
     is_first: bool = False  # none held before it, and this very reply made it
 
 
 class Guesses:
     def __init__(self):
         self._by_reply = {}  # by the id() of a turn
-        self._by_place = {}  # for the latest reply there, which the agent may have thrown away
-        self._held = {}  # by request and author, as it was first asked for
+        self._by_place = {}  # by author and last turn: the latest reply to it, which the agent may have thrown away
+        self._held = {}  # by request and author: the guess that held when the oracle first looked
 
     def under(self, turn):
         return self._by_reply.get(id(turn))
@@ -45,7 +45,7 @@ class Guesses:
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
         elif is_due and latest and is_unrepaired(answer, latest) and request.continues(latest.request):
-            guess = None
+            guess = None  # the test has passed
         elif guess:  # a test that had to wait stays due
             guess = guess._replace(requests=guess.requests + 1, time=request.time, is_first=False)
         self._by_place[_place(request, author)] = guess
@@ -69,4 +69,5 @@ def _place(request, author):
 
 
 def is_unrepaired(answer, latest):
+    """Whether the attempt has left the view of the guess that `latest` answered, or is back at the refused view."""
     return latest.by.first_rewrite_in(answer) or (latest.refused and not latest.refused.first_rewrite_in(answer))

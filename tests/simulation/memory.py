@@ -37,6 +37,8 @@ class Answered(NamedTuple):
 
 
 class _Move(NamedTuple):
+    """Something that was allowed to change a view that had been answered. It is not a story's move."""
+
     time: int
     why: str
     turns: set
@@ -48,14 +50,14 @@ class Memory:
         self.answers = {}  # by turn
         self._clock, self._met, self._lookalikes = 0, {}, Lookalikes()
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
-        self._guessed = set()  # of the same: a guess changed it, which it may only while that guess holds
-        self._repaired = set()  # of the same: it was in a repaired request, and later turns get that repair's style
-        self._may_stay_real = set()  # of the same: it was sent under a style or mode that keeps calls
-        self._sent_unsealed = set()  # of the same: it counted as foreign, and a view only grows
+        self._guessed = set()  # (author, turn): a guess changed the turn, which holds only as long as the guess
+        self._repaired = set()  # (author, turn): in a repaired request, whose style later turns may get too
+        self._may_stay_real = set()  # (author, turn): sent under a style or mode that keeps calls
+        self._sent_unsealed = set()  # (author, turn): sent with no sealed row, so it stays narrated
         self._with_flaw_repair = defaultdict(Conversations)  # by author: those with a stored repair of flaws
         self._moves = defaultdict(list)  # by author
         self.under_way, self._guesses = [], Guesses()
-        self._is_behind, self._waiting = False, []
+        self._is_behind, self._waiting = False, []  # whether the disk has failed, and the requests not stored since
 
     def depart(self, request, *, disk_works):
         self._clock += 1

@@ -41,12 +41,13 @@ class Oracle:
         self._may_recall = False
 
     def depart(self, request):
+        """Notes a request that an agent is about to send."""
         request.time = self._machine.now
         self._may_recall |= request.settings["recall"]
         self._memory.depart(request, disk_works=not self._machine.is_faulty)
 
     def land(self, request):
-        """Raises Broken."""
+        """Judges a request that has ended, and then remembers it. Raises Broken."""
         self._memory.note_others_under_way(request)
         count(self._findings(request), self.counts)
         self._memory.land(request)
@@ -88,6 +89,7 @@ class Oracle:
         yield Finding(ERRORS)
 
     def _strays(self, request):
+        """Each contact with a model or host that the user never named, and each key at the wrong host."""
         asked, shift = author_of(request.asked), self._shift
         for each in request.tries:
             if each.author != asked and not (shift and each.entry.model == shift.to.model):
@@ -146,6 +148,7 @@ def _streamed_only_reasoning(request):
 
 
 def _error(request):
+    """Checks that the error which the agent got is the asked model's own."""
     asked, got = author_of(request.asked), (request.status, b"".join(request.chunks))
     own = request.tries_at(asked) or request.tries
     # A target's overflow goes before the asked model's error, since compacting mends it. Policy ends all attempts.

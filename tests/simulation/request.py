@@ -19,6 +19,8 @@ _CACHE_MARKER = re.compile(rb'"cache(_control|Point)"')
 
 
 class Try(NamedTuple):
+    """One attempt, as the provider double saw and answered it."""
+
     entry: Entry
     blocks: list  # as the provider read them; empty if it could not
     say: Say | None

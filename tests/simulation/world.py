@@ -44,6 +44,7 @@ class World:
         return replace(say, **self._pace) if self._pace else say
 
     def _depart(self, seat):
+        """Sends the seat's next request, and leaves it under way."""
         self._land(seat)
         self._prompt(seat)
         agent, process = seat.agent, self.rng.choice(self.processes)
@@ -67,6 +68,7 @@ class World:
         return all(next(seat.flight, False) is None for _ in range(steps))
 
     def _land(self, seat, edit=None):
+        """Runs the seat's request to its end and has it judged. `edit` changes the turn that the agent keeps."""
         if not (request := seat.request):
             return
         for _ in seat.flight:

@@ -33,15 +33,15 @@ ROUNDS = 10  # After each, the workers stand still while the surviving proxy's m
 
 # Some conversations ask for one model throughout. A rule moves them, and outages move them on to another host.
 SHIFTED_EVERY = 5
-ASKED, RULED = (TARGETS["opus"]._replace(model=f"claude-{name}-5-5") for name in ("opus", "sonnet"))
+ASKED, BY_RULE = (TARGETS["opus"]._replace(model=f"claude-{name}-5-5") for name in ("opus", "sonnet"))
 SPARE_HOST, SPARE_MODEL = "api.z.ai", "glm-5.1"
-# As many again leave for another dialect and come back. Each pair has an asked model of its own, for its rule to name.
+# As many others are shifted to another dialect and back. Each pair of dialects has its own model, for a rule to name.
 HOMES = {TARGETS[name].dialect: TARGETS[name] for name in ("opus", "gpt-chat", "gpt", "gemini")}
 TRANSLATED = [HOMES[home]._replace(model=f"{HOMES[home].model}-to-{away}") for home, away in PAIRS]
 SHIFT = {
     "targets": {
         **{name: setting_for(target) for name, target in ELSEWHERE.items()},
-        "mid": {"model": RULED.model, "dialect": "anthropic"},
+        "mid": {"model": BY_RULE.model, "dialect": "anthropic"},
         "spare": {
             "model": SPARE_MODEL,
             "dialect": "anthropic",
@@ -56,8 +56,9 @@ SHIFT = {
             for name in ELSEWHERE
         ),
     ],
-    "fallback": [{"from": RULED.model, "use": ["spare"]}],
+    "fallback": [{"from": BY_RULE.model, "use": ["spare"]}],
 }
+# The log lines that are no warnings.
 NEWS = re.compile(r"wireprune: (switch from|(the )?shift from|you chose) ")
 
 
@@ -202,7 +203,7 @@ def report(run, state, seconds):
     print(f"{counts['switches']} switches; {counts['kills']} kills; {counts['cut off']} requests met a dead proxy")
     print("By dialect:", ", ".join(f"{name} {count}" for name, count in sorted(run.dialects.items())))
     print(f"Largest request: {counts['largest'] / 1000:.0f} kB")
-    by_rule, by_fallback = (counts[f"answered by {model}"] for model in (RULED.model, SPARE_MODEL))
+    by_rule, by_fallback = (counts[f"answered by {model}"] for model in (BY_RULE.model, SPARE_MODEL))
     print(f"{counts['shifts']} shifts; {by_rule} requests answered under a rule, {by_fallback} on a second host")
     print(f"{run.pairs.total()} requests answered in translation, in {len(+run.pairs)} pairs of dialects")
     for promise in (*PROMISES, *TRANSLATION_PROMISES, "key at another host"):
@@ -241,7 +242,7 @@ def main():
     args, started = parser.parse_args(), time.monotonic()
     provider = Provider(random_model(random.Random(args.seed)), seed=args.seed)
     chance = random.Random(args.seed)
-    provider.outage("overload", model=RULED.model, retry_after=10, when=lambda _: chance.random() < 0.1)
+    provider.outage("overload", model=BY_RULE.model, retry_after=10, when=lambda _: chance.random() < 0.1)
     options = ("--host", "ollama.test", "--set", f"shift={json.dumps(SHIFT)}")
     with tempfile.TemporaryDirectory() as home, serve(provider) as server:
         meter, key = LeakMeter(Path(home, "bytes-in-use"), args.leak), {KEY_VARIABLE: KEY}
