@@ -128,7 +128,7 @@ class Histories:
         request, refusal = view.request, view.attempt.entry.refusal
         why = {id(turn): self._why_refused(view, turn, excuses[id(turn)]) for turn in request.turns}
         yield from (Finding(ACCEPTED, None, excuse) for excuse in set(why.values()) or [None])
-        if not refusal or view.attempt.is_unknown_refusal:
+        if not refusal or view.attempt.is_made_up_refusal:
             return
         if named := view.refused_turns():
             given = [why[id(turn)] for turn in named]

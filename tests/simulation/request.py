@@ -10,6 +10,7 @@ import orjson
 
 from tests.double import Answer, Entry, Provider, Say
 from tests.double.outages import Outage
+from tests.double.rules.interactions import INVALID
 from tests.double.vendors import model_behind
 from tests.rig.cast import history_of, side_of
 from tests.simulated import Habits, Target, Turn
@@ -35,8 +36,13 @@ class Try(NamedTuple):
         return bool(self.entry.outage or self.entry.status != 200)
 
     @property
-    def is_unknown_refusal(self):
+    def is_made_up_refusal(self):
         return bool(self.entry.refusal) and self.entry.refusal.rule == "extra"
+
+    @property
+    def is_unknown_refusal(self):
+        """Its words name no cause, so any repair after it is a guess."""
+        return self.is_made_up_refusal or (bool(self.entry.refusal) and self.entry.refusal.message == INVALID)
 
     def first_change_in(self, later):
         """Where the later view stops being a continuation of this one, in words. None if it never does."""
