@@ -1,6 +1,6 @@
 """The flaws that ordinary stories hold: empty results, and call ids that are odd or used twice.
 
-By docs/reference/repairs.md their repair is no guess, whatever the error said, since it loses nothing.
+By docs/reference/repairs.md the repair of a new one is no guess, whatever the error said, since it loses nothing.
 """
 
 import re
@@ -25,8 +25,16 @@ def _is_flawed_id(id_, raw):
     return not _PLAIN_ID.fullmatch(id_) or raw.count(f'"{id_}"'.encode()) > 2  # its call and its result
 
 
-def ends_on_flaw_repair(tries):
-    """Whether the last attempt at a model is a refused one with only its flaws repaired."""
-    *earlier, last = (each.entry for each in tries)
-    refused = (entry for entry in earlier if entry.refusal and entry.body != last.body)
-    return any(is_same_but_for_flaws(entry.body, last.body, entry.raw) for entry in refused)
+def ends_on_flaw_repair(tries, latest):
+    """Whether the last attempt at a model is a refused one with only new flaws repaired.
+
+    `latest` is that model's latest answer in the history. To repair a flaw that it has answered is a guess.
+    """
+    *earlier, last = tries
+    taken = [block.wire for block in latest.by.blocks] if latest else []
+    for each in earlier:
+        before, after = each.entry.body, last.entry.body
+        if each.entry.refusal and before != after and is_same_but_for_flaws(before, after, each.entry.raw):
+            pairs = zip(each.blocks, last.blocks, strict=False)
+            return not any(old.wire != new.wire and old.wire in taken for old, new in pairs)
+    return False

@@ -38,7 +38,7 @@ class Guesses:
         author, tries = answer.author, request.tries_at(answer.author)
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]
         is_due = self.is_due(request, author, latest)
-        if not guess and ends_on_flaw_repair(tries):  # that repair is stored for good
+        if not guess and ends_on_flaw_repair(tries, latest):  # that repair is stored for good
             guess = None
         elif is_due and len(refused) == 1:  # the test has failed
             guess = Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)

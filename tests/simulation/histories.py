@@ -70,7 +70,7 @@ class Histories:
         return self._memory.why_any_form(turn, author)
 
     def _is_changed(self, view, turn):
-        return not view.is_verbatim(turn)
+        return view.may_be_changed(turn)
 
     def _excuse(self, view, turn, own):
         """Why the turn may reach the target in another form than its authorship gives it."""

@@ -186,7 +186,7 @@ class Memory:
             return
         if why:
             self._note_move(author, request, why)
-        if ends_on_flaw_repair(tries):
+        if ends_on_flaw_repair(tries, self._latest(request, author)):
             self._with_flaw_repair[author].add(request)
         if is_repaired:
             self._repaired.update((author, id(turn)) for turn in request.turns)

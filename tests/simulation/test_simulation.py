@@ -20,6 +20,8 @@ SEEDS = (
     *(201, 248),  # an end marker follows an error inside a stream
     *(101173, 2000341),  # an unknown refusal leads to the repair of a long id, or of an empty result
     *(101114, 2000362),  # after a broken turn, the agent lengthens every id
+    2001429,  # the repair of a flaw that the model has answered is a guess
+    2001147,  # a repaired turn says the same as one that is not
     2000164,  # the reply under a guess is empty
     2000762,  # a broken image first reaches a model with the request for a summary
     2001060,  # the agent strips a shifted turn of its reasoning, and asks its author

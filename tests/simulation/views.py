@@ -24,6 +24,11 @@ class View:
     def is_verbatim(self, turn):
         return self.raw == self.request.body or all(map(self._entries.get, self.request.entries_of[id(turn)]))
 
+    def may_be_changed(self, turn):
+        """Where two turns say the same, `is_verbatim` finds the one that is left. This counts them."""
+        given = Counter(entry for entries in self.request.entries_of.values() for entry in entries)
+        return any(self._entries[entry] < given[entry] for entry in self.request.entries_of[id(turn)])
+
     def is_verbatim_but_for_flaws(self, turn):
         sent, own = history_of(self.attempt.entry.body), map(orjson.loads, self.request.entries_of[id(turn)])
         return all(any(is_same_but_for_flaws(entry, each, self.request.body) for each in sent) for entry in own)
