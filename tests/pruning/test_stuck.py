@@ -128,8 +128,9 @@ def test_an_error_anywhere_leaves_the_traffic_whole(part, wire, provider, monkey
 def test_the_users_own_blank_text_marks_nothing(wire, provider):
     agent = before_the_proxy(provider, wire, OPUS)
 
-    assert agent.run(OPUS, " ")[-1].status == 400
-    agent.rewind()
+    assert agent.run(OPUS, " ", max_steps=1)[-1].ok
+    assert b"(empty message)" in provider.ledger[-1].raw
+    agent.rewind(2)
     assert agent.run(OPUS, "Go on.")[-1].sent == provider.ledger[-1].raw
 
 

@@ -6,7 +6,7 @@ from mitmproxy import exceptions
 from mitmproxy.test import taddons
 
 from tests.rig import ROOT, SCRIPTS, bare_environment
-from wireprune.proxy.addon import Wireprune
+from wireprune.proxy.addon import Layers, Wireprune
 from wireprune.settings import Settings, loading
 from wireprune.support import places
 from wireprune.support.errors import UserError
@@ -26,9 +26,12 @@ def configured(*assignments):
     addon = Wireprune()
     with taddons.context(loadcore=False) as context:
         context.options.set(*assignments, defer=True)
-        context.master.addons.register(addon)
-        addon.configure({"wireprune_mode"})
-        return addon.runtime.gateway.settings, context.options
+        try:
+            context.master.addons.register(addon)
+            addon.configure({"wireprune_mode"})
+            return addon.runtime.gateway.settings, context.options
+        finally:
+            Layers().done()  # or later tests in this process would find wireprune's classes in mitmproxy
 
 
 def test_every_setting_is_an_option_with_its_default():

@@ -134,7 +134,7 @@ def test_keep_alives_go_on_while_reasoning_is_withheld_also_after_the_first_word
         return commands
 
     at_each_chunk(tick)
-    pair.provider.answer(stream(*[thought] * 9, words, thought, thought, end))
+    pair.provider.answer(stream(*[thought] * 18, words, thought, thought, end))
     outcome = pair.step()
     assert outcome.turn.text == "Well."
     assert b"Weighing" not in outcome.body

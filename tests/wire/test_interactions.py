@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.double import Say
+from tests.double import Say, work_then_answer
 from tests.rig.cast import text_on
 from tests.simulated import TARGETS, Agent
 from wireprune.model.history import Kind, parts_of
@@ -139,9 +139,17 @@ def test_a_stuck_conversation_goes_on_though_the_refusal_names_no_cause(wire, pr
     agent.run(TARGETS["opus"], "Before the proxy.", max_steps=1)
     agent.send = wire.send
 
-    assert agent.run(TARGETS["interactions"])[-1].ok
+    provider.script = work_then_answer(steps=99)
+    assert agent.step(TARGETS["interactions"]).ok
+
+    refused = []
+    for _ in range(8):
+        before = len(provider.refusals)
+        assert agent.step(TARGETS["interactions"]).ok
+        refused.append(len(provider.refusals) - before)
+
     assert {refusal.message for refusal in provider.refusals} == {"Request contains an invalid argument."}
-    assert [entry.status for entry in provider.ledger[-3:]] == [200] * 3
+    assert refused == [1, 1, 0, 1, 0, 0, 0, 1]  # the repair is a guess, so it is tested ever more seldom
 
 
 def test_a_chain_goes_on_from_the_view_that_the_server_holds(wire, provider):
