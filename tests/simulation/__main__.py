@@ -1,7 +1,6 @@
 """`make simulate`: plays stories from consecutive seeds until enough requests have been judged."""
 
 import argparse
-import gc
 import signal
 import sys
 import threading
@@ -11,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count, groupby
 
 from tests.simulation.findings import LEAST_SHARE, shares
-from tests.simulation.running import STORIES_PER_BATCH, play, play_batch, shrink
+from tests.simulation.running import STORIES_PER_BATCH, play, play_batch, shrink, start_worker
 from tests.simulation.story import story_of
 from tests.simulation.telling import tell_story
 
@@ -46,7 +45,7 @@ def simulate(seed, wanted, minutes, jobs):
     firsts, started, interrupted = count(seed, STORIES_PER_BATCH), time.monotonic(), threading.Event()
     reported = now = started
     signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    with ProcessPoolExecutor(jobs, initializer=_start_worker) as pool:
+    with ProcessPoolExecutor(jobs, initializer=start_worker) as pool:
         pending = deque(pool.submit(play_batch, next(firsts)) for _ in range(2 * jobs))
         while not stories or (counts[REQUESTS] < wanted and now - started < 60 * minutes and not interrupted.is_set()):
             counted, found, took = pending.popleft().result()
@@ -65,12 +64,6 @@ def simulate(seed, wanted, minutes, jobs):
     if faults:
         print("To see one shrunk: make simulate ARGS='--replay SEED'")
     return bool(faults or missed)
-
-
-def _start_worker():
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the workers too, and they must finish their batches
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def summarise(counts):

@@ -1,6 +1,8 @@
 """Plays a story in a fresh state folder, and shrinks one that fails."""
 
+import gc
 import os
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -37,6 +39,12 @@ def play(story, tell=None):
         except Broken as error:
             broken = error
     return Played(world.counts + world.oracle.counts, broken)
+
+
+def start_worker():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the workers too, and they must finish their batches
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def play_batch(first):
