@@ -229,7 +229,8 @@ class Histories:
             yield finding
             if not finding.excuse or not now.blocks:
                 break
-        if first.blocks and memory.made_a_guess(own[-1]):
+        # Replies that the agent threw away count towards the next test too, so the first may be over.
+        if first.blocks and memory.made_a_guess(own[-1]) and memory.why_tested(request, first.author):
             yield from self._tested(view, own[-1])
 
     def _tested(self, view, latest):

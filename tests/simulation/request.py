@@ -16,6 +16,7 @@ from tests.rig.cast import history_of, side_of
 from tests.simulated import Habits, Target, Turn
 
 AGENTS_BRIDGE = "I have processed the tool results."
+_RULES_ON_BROKEN_TURNS = ("G10", "G11", "call-id-repeats")  # unpaired results, an empty turn, a repeated id
 _CACHE_MARKER = re.compile(rb'"cache(_control|Point)"')
 
 
@@ -41,8 +42,10 @@ class Try(NamedTuple):
 
     @property
     def is_unknown_refusal(self):
-        """Its words name no cause, so any repair after it is a guess."""
-        return self.is_made_up_refusal or (bool(self.entry.refusal) and self.entry.refusal.message == INVALID)
+        """Its words name no cause, and no broken turn shows one, so any repair after it is a guess."""
+        refusal = self.entry.refusal
+        is_vague = bool(refusal) and refusal.message == INVALID and refusal.rule not in _RULES_ON_BROKEN_TURNS
+        return self.is_made_up_refusal or is_vague
 
     def first_change_in(self, later):
         """Where the later view stops being a continuation of this one, in words. None if it never does."""

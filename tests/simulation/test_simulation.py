@@ -22,6 +22,8 @@ SEEDS = (
     *(101114, 2000362),  # after a broken turn, the agent lengthens every id
     2001429,  # the repair of a flaw that the model has answered is a guess
     2001147,  # a repaired turn says the same as one that is not
+    3000016,  # a guess was tested by requests whose replies the agent threw away
+    3000106,  # a broken turn is refused in words that name no cause
     2000164,  # the reply under a guess is empty
     2000762,  # a broken image first reaches a model with the request for a summary
     2001060,  # the agent strips a shifted turn of its reasoning, and asks its author
