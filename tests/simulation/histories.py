@@ -256,7 +256,7 @@ class Histories:
                 if len(forms) > 1 or (turn.calls and forms != {True}):
                     return why
         if why := memory.doubt(earlier.turn):  # how the turns before it were sent is found through it
-            if not (now.is_verbatim(earlier.turn) or not earlier.turn.calls):
+            if not now.is_verbatim(earlier.turn) and (earlier.turn.calls or now.tells_as_user(earlier.turn)):
                 return why
             if any(memory.author(turn) != answered.by.author for turn in earlier.turns):
                 return why

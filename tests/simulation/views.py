@@ -33,6 +33,11 @@ class View:
         sent, own = history_of(self.attempt.entry.body), map(orjson.loads, self.request.entries_of[id(turn)])
         return all(any(is_same_but_for_flaws(entry, each, self.request.body) for each in sent) for entry in own)
 
+    def tells_as_user(self, turn):
+        """Whether the turn's prose is in the user's role, where style `record` puts a foreign turn's."""
+        heard = (block.value for block in self.attempt.blocks if (block.role, block.kind) == ("user", "text"))
+        return any(f"{turn.text}\n[End of context" in text for text in heard)
+
     def reasoning_in_question(self, turn, answered):
         """The reasoning and signature of another model's turn that the proxy could have passed on."""
         request, marks = self.request, []
