@@ -19,6 +19,7 @@ class Guesses:
         self._by_reply = {}  # by the id() of a turn
         self._by_place = {}  # by author and last turn: the latest reply to it, which the agent may have thrown away
         self._held = {}  # by request and author: the guess that held when the oracle first looked
+        self._met = {}  # by request and author: a guess that another request made between two of its attempts
 
     def under(self, turn):
         return self._by_reply.get(id(turn))
@@ -31,17 +32,20 @@ class Guesses:
         guess = self._held_by(request, author, latest)
         return bool(guess) and (guess.requests >= guess.next_test or request.time - guess.time > COLD_AFTER_S)
 
-    def note(self, request, latest):
+    def note(self, request, latest, under_way):
         answer = request.tries[-1]
         if not _reached_agent(answer, request):  # a guess is stored only as its reply goes on
             return
         author, tries = answer.author, request.tries_at(answer.author)
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]
         is_due = self.is_due(request, author, latest)
-        if not guess and ends_on_flaw_repair(tries, latest):  # that repair is stored for good
+        met = self._met.get((request, author))
+        if not guess and met and len({each.entry.raw for each in refused}) == 1:  # its refused view was the first test
+            guess = _after_failed_test(met, request)
+        elif not guess and ends_on_flaw_repair(tries, latest):  # that repair is stored for good
             guess = None
         elif is_due and len(refused) == 1:  # the test has failed
-            guess = Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
+            guess = _after_failed_test(guess, request)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
         elif is_due and latest and is_unrepaired(answer, latest) and request.continues(latest.request):
@@ -49,12 +53,19 @@ class Guesses:
         elif guess:  # a test that had to wait stays due
             guess = guess._replace(requests=guess.requests + 1, time=request.time, is_first=False)
         self._by_place[_place(request, author)] = guess
+        for other in under_way:  # each attempt is planned afresh
+            if other.tries and other.tries[-1].entry.refusal and _place(other, author) == _place(request, author):
+                self._met[other, author] = guess
         if request.turn:
             self._by_reply[id(request.turn)] = guess
 
     def _held_by(self, request, author, latest):
         carried = latest and self.under(latest.request.turn)
         return self._held.setdefault((request, author), self._by_place.get(_place(request, author)) or carried)
+
+
+def _after_failed_test(guess, request):
+    return Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
 
 
 def _reached_agent(answer, request):

@@ -88,7 +88,7 @@ class Memory:
             self._note_forms(request, author)
         self._met.update((id(entry), entry) for entry in (*request.history, request.turn))
         self._lookalikes.note_reply(request)
-        self._guesses.note(request, self._latest(request, request.tries[-1].author))
+        self._guesses.note(request, self._latest(request, request.tries[-1].author), self.under_way)
         if request.turn:
             self.answers[id(request.turn)] = Answered(request, request.tries[-1])
 
