@@ -10,7 +10,7 @@ from tests.simulation.script import SUMMARY_REQUEST
 FALLBACK, RETURN = Check(FALLS_BACK), Check(WAY_BACK, "after a cooldown")
 CUT = "the request was cut off"
 _COOLDOWN_S = {"quota": 86400, "plan": 86400}  # the longest that a stated wait can make it
-_USUAL_COOLDOWN_S = 300
+_USUAL_COOLDOWN_S, _QUOTA_COOLDOWN_S = 300, 3600  # with no stated wait
 
 
 class Conversations:
@@ -75,7 +75,15 @@ class Fallbacks:
             if kind == "context":
                 self._too_long.add(request)
             if (each.has_failed or each.answer.cut) and each.author == author_of(self._shift.source):
-                self._cools_until = max(self._cools_until, now + _COOLDOWN_S.get(kind, _USUAL_COOLDOWN_S))
+                self._cools_until = max(self._cools_until, now + _cooldown_s(each))
+
+
+def _cooldown_s(attempt):
+    """Google words a rate limit as a spent quota. Only its details tell them apart, and Interactions gives none."""
+    kind, body = attempt.entry.outage, attempt.answer.body
+    if kind == "rate" and b"exceeded your current quota" in body and b"PerMinute" not in body:
+        return _QUOTA_COOLDOWN_S
+    return _COOLDOWN_S.get(kind, _USUAL_COOLDOWN_S)
 
 
 def _calls_for_fallback(request, attempt):
