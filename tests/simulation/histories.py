@@ -18,6 +18,7 @@ from tests.simulation.findings import (
 )
 from tests.simulation.flaws import is_same_but_for_flaws
 from tests.simulation.guesses import is_unrepaired
+from tests.simulation.lookalikes import STUB
 from tests.simulation.memory import EDIT, GUESS, REPAIR, TEST
 from tests.simulation.request import AGENTS_BRIDGE, author_of
 from tests.simulation.views import View
@@ -256,7 +257,8 @@ class Histories:
                 if len(forms) > 1 or (turn.calls and forms != {True}):
                     return why
         if why := memory.doubt(earlier.turn):  # how the turns before it were sent is found through it
-            if not now.is_verbatim(earlier.turn) and (earlier.turn.calls or now.tells_as_user(earlier.turn)):
+            is_moved_stub = why == STUB and now.tells_as_user(earlier.turn)
+            if not now.is_verbatim(earlier.turn) and (earlier.turn.calls or is_moved_stub):
                 return why
             if any(memory.author(turn) != answered.by.author for turn in earlier.turns):
                 return why
