@@ -105,7 +105,7 @@ class Oracle:
         if not request.status:
             is_dead = is_cut or any(each.entry.outage == "network" for each in request.tries)
             yield Finding(REPLY, "the agent got no reply", CUT if is_dead else None)
-        elif request.status != 200 or (last.has_failed and not _streamed_only_reasoning(request)):
+        elif request.status != 200 or (last.has_failed and not self._is_empty_answer(request)):
             yield _error(request)
         elif request.is_translated(last):
             faults = translated.faults_in_reply(last, request.received, b"".join(request.chunks), is_cut=is_cut)
@@ -128,9 +128,21 @@ class Oracle:
             return POLICY
         if last.entry.outage == "empty" and translated.has_reasoning(last):
             return ONLY_THOUGHT
-        if last.entry.outage == "empty" and "claude" in last.entry.model and request.turns and request.turns[-1].calls:
-            return DONE if self._memory.author(request.turns[-1]) == last.author else None
-        return None
+        return DONE if self._is_done(request) else None
+
+    def _is_done(self, request):
+        last, turns = request.tries[-1], request.turns
+        is_silent_claude = last.entry.outage == "empty" and "claude" in last.entry.model
+        return is_silent_claude and turns and turns[-1].calls and self._memory.author(turns[-1]) == last.author
+
+    def _is_empty_answer(self, request):
+        """An empty reply that is no failure, and so must reach the agent as its provider gave it."""
+        last = request.tries[-1]
+        is_relayed = not request.is_translated(last) and b"".join(request.chunks) == last.answer.body
+        # Reasoning is content, so such a reply goes on as it comes, before it proves to be empty.
+        return (
+            is_relayed and last.entry.outage == "empty" and (translated.has_reasoning(last) or self._is_done(request))
+        )
 
     def _is_valid(self, request):
         """Whether its provider would take the request as the agent sent it."""
@@ -138,13 +150,6 @@ class Oracle:
         if entry := next((entry for entry in as_sent if entry.model == request.asked.model), None):
             return not entry.refusal
         return not self._provider.would_refuse(request.url, request.headers, request.body)
-
-
-def _streamed_only_reasoning(request):
-    """Reasoning is content, so such a reply goes on as it comes, before it proves to be empty."""
-    last = request.tries[-1]
-    is_relayed = not request.is_translated(last) and b"".join(request.chunks) == last.answer.body
-    return is_relayed and last.entry.outage == "empty" and translated.has_reasoning(last)
 
 
 def _error(request):

@@ -30,6 +30,7 @@ SEEDS = (
     *(4000013, 4000112),  # a reply that was cut too short to know is taken for foreign, in style record
     4000430,  # a request takes up the guess that another made between two of its attempts
     4000774,  # a rate limit has the very words of a spent quota
+    4001526,  # Claude, as a fallback, has nothing to say after its own call
 )
 
 
