@@ -31,6 +31,7 @@ SEEDS = (
     4000430,  # a request takes up the guess that another made between two of its attempts
     4000774,  # a rate limit has the very words of a spent quota
     4001526,  # Claude, as a fallback, has nothing to say after its own call
+    4002606,  # an agent's filler is taken for a cut reply, and the next history lacks the filler
 )
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.double import Say
 from tests.rig.cast import CHAT, GEMINI, GPT, OPUS, text_on
-from tests.simulated import TARGETS, Agent, Habits, Prompt, Result
+from tests.simulated import LOOKALIKES, TARGETS, Agent, Habits, Prompt, Result
 
 DEEPSEEK, KIMI, MISTRAL = TARGETS["deepseek"], TARGETS["kimi"], TARGETS["mistral"]
 
@@ -158,3 +158,18 @@ def test_a_pair_of_turns_is_known_after_compaction_with_a_filler_on_one_side_onl
     agent.step(target)
 
     assert provider.ledger[-1].calls == []
+
+
+def test_a_twin_is_found_past_a_filler_that_was_taken_for_a_cut_reply(wire, provider):
+    deepseek = LOOKALIKES["deepseek-responses"]
+    provider.script = lambda seen: Say("", "Weighing.", [("read", {"path": "a"})])
+    agent = Agent(wire.send)
+    agent.run(deepseek, "Start.", max_steps=1)
+    provider.script = lambda seen: Say("Never read.", "Weighing.", cut_after=2300)
+    assert not agent.step(deepseek, stream=True).turn
+    provider.script = lambda seen: Say("Done.", "Weighing." if seen.model == deepseek.model else None)
+    agent.fork(agent.session_id).step(deepseek)
+    agent.run(MISTRAL, "Stop there.")
+    agent.run(deepseek, "Go on.")
+
+    assert not provider.refusals

@@ -131,7 +131,7 @@ class Recogniser:
             if has_fewer_calls and slot.likeness(parent) is Likeness.EXACT:
                 slot.offer(parent, Likeness.LOOSE, "content")  # some agents put each call next to its result
             children = self._index.children(parent.id)
-            fillers = {child.id: child for child in children if child.may_be_filler}
+            fillers = {child.id: child for child in children if _may_stand_for_filler(child)}
             children = children + [child for filler in fillers for child in self._index.children(filler)]
             for stored in children:
                 likeness, same_cue = slot.likeness(stored), stored.prompting.cue == slot.prompting.cue
@@ -237,6 +237,12 @@ def _may_be_filler(slot: Slot) -> bool:
     if not slot.candidates:
         return not (slot.fingerprint.calls or slot.fingerprint.signed)
     return any(each.stored.may_be_filler or each.evidence == _GUESS for each in slot.candidates.values())
+
+
+def _may_stand_for_filler(stored: StoredTurn) -> bool:
+    """A reply that left nothing to know it by is known by its place, so a filler in that place is taken for it."""
+    is_blank = not (stored.fingerprint.calls or stored.fingerprint.length)
+    return stored.may_be_filler or (is_blank and stored.origin in (Origin.UNFINISHED_REPLY, Origin.UNREADABLE_REPLY))
 
 
 def _cued_but_for_filler(slot: Slot, stored: StoredTurn, fillers: dict[int, StoredTurn]) -> bool:
