@@ -22,8 +22,9 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys):
+def command(capsys, monkeypatch):
     """`wireprune ...` in this process."""
+    monkeypatch.setattr("wireprune.cli.replay._QUIET_S", float("inf"))  # or a busy machine would add a progress line
 
     def run(*arguments):
         return Ran(cli.main(list(map(str, arguments))), *capsys.readouterr())
