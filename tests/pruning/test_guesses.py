@@ -16,7 +16,7 @@ from tests.double.exchange import Answer
 from tests.rig import Wire
 from tests.rig.cast import CHAT, EARLIER, GEMINI, GPT, OPUS, given, long_output, targets
 from tests.rig.chance import TOOLS, random_model, random_settings, random_tool, take_user_turn
-from tests.simulated import TARGETS, Agent, Habits
+from tests.simulated import TARGETS, Agent, Habits, Result
 from wireprune.catalog.models import binds_thinking
 from wireprune.model.history import Author
 from wireprune.store import upkeep
@@ -91,6 +91,18 @@ def test_claude_loses_only_the_thinking_that_it_wrote_under_the_guess(wire, prov
     everything = seals(agent.request(OPUS)[2])
     assert [len(each) for each in made] == [1, 1, 1]
     assert seals(made[-1][0].raw) == early + everything[5:7]
+
+
+def test_thinking_that_a_needless_repair_of_a_flaw_unbinds_comes_back(wire, provider):
+    agent = Agent(provider.send)
+    agent.run_tool = lambda *_: Result("", failed=True)  # a flaw, though this provider takes it
+    agent.run(OPUS, "Start.", max_steps=2)
+    early, agent.send = seals(agent.request(OPUS)[2]), wire.send
+    agent.run_tool = lambda *_: "Fine."
+    provider.fail(400, HICCUP), provider.fail(400, HICCUP)
+
+    assert seals(attempts(provider, agent)[-1].raw) == early[:1]
+    assert seals(attempts(provider, agent)[-1].raw)[:2] == early
 
 
 @pytest.mark.parametrize(("idle_s", "is_tested"), [(200, False), (400, True)])
