@@ -68,7 +68,7 @@ def candidate_repairs(refusals: Sequence[Refused], whole: Prepared, room: int) -
         unclear = {views.of(each.applied).digest for each, error in refusals if error.is_unknown and each.repair}
         certain = list(takewhile(lambda repair: views.of(repair).digest not in unclear, certain))
         if refusals[0].error.is_unknown and False in latest and latest[False].prepared.applied.ends_on_flaws:
-            # The flaw was only suspected. Its repair alone may be stored, but not the loss of what that repair unbinds.
+            # The flaw was only suspected, so dropping the thinking that its repair invalidated is a guess.
             on_a_guess[:0] = (replace(repair, known=(), guessed=repair.steps) for repair in certain)
             certain = []
         settling = _in_place_of_guess(next(filter(untried, certain), None), whole)
