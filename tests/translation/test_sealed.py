@@ -128,6 +128,24 @@ def test_thinking_that_claude_refuses_after_a_change_of_tools_is_left_out_from_t
     assert_grows(pair.seen[2:])
 
 
+def test_refused_thinking_stays_out_while_claude_makes_no_call(shifted):
+    pair = shifted("responses", "anthropic", model="claude-fable-5-2")
+    think(pair)
+    pair.agent.tools = (*pair.agent.tools, "write")
+    for number in range(4):
+        pair.provider.say(f"Answer {number}.")
+        assert pair.step().ok
+        if number == 1:
+            pair.wire.restart()
+    pair.provider.say("Again.", "A later thought.", [("read", {"path": "b"})])
+    assert pair.step().ok
+    assert pair.step().ok
+
+    assert [entry.status for entry in pair.seen] == [200, 400, *[200] * 6]
+    assert b"A later thought." in pair.seen[-1].raw
+    assert_grows(pair.seen[2:])
+
+
 def test_a_guess_costs_claude_none_of_its_earlier_thinking(shifted):
     pair = shifted("responses", "anthropic", model="claude-fable-5-2")
     pair.outage.at_step = 1

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 
-from wireprune.catalog.errors import StepName
 from wireprune.gateway import patience
 from wireprune.gateway.commands import Fields, Send, by_name
 from wireprune.gateway.upstream import ErrorReply, UpstreamReply
 from wireprune.pruning.planning.repairs import Repair
+from wireprune.pruning.planning.translated import DROP_REASONING
 from wireprune.shifting import phrases
 from wireprune.support import jsonio
 from wireprune.support.notices import Notices
@@ -16,7 +16,6 @@ from wireprune.translation.replies import ReplyTranslator
 from wireprune.wire.errors import UpstreamError
 
 _KEPT_HEADERS = (b"request-id", b"x-request-id", b"retry-after")
-DROP_REASONING: StepName = "unbind_thinking"  # the target has refused its own earlier reasoning
 
 
 class TranslatedReply(UpstreamReply):

@@ -7,10 +7,11 @@ from wireprune.catalog.errors import StepName
 from wireprune.catalog.models import is_known_to_bind_thinking
 from wireprune.gateway import patience
 from wireprune.gateway.commands import Send
-from wireprune.gateway.translated_reply import DROP_REASONING, TranslatedReply
+from wireprune.gateway.translated_reply import TranslatedReply
 from wireprune.model.history import Author
 from wireprune.pruning.exchange import Exchange
 from wireprune.pruning.planning.repairs import Repair
+from wireprune.pruning.planning.translated import DROP_REASONING
 from wireprune.pruning.prepared import Prepared
 from wireprune.shifting.adapting import Fitter
 from wireprune.shifting.context import RequestContext
@@ -40,7 +41,8 @@ class Translations:
         # Claude accepts its thinking only after the history that it was written for. A guessed repair changes the
         # history for a while, so no thinking is sent or kept meanwhile. The earlier thinking is valid again afterwards.
         skips_thinking = prepared.applied.is_guess and is_known_to_bind_thinking(to.author)
-        drops = skips_thinking or DROP_REASONING in repair.steps
+        sealing = SealOptions(not skips_thinking, prepared.drops_earlier_reasoning)
+        drops = skips_thinking or sealing.drops_earlier_reasoning or DROP_REASONING in repair.guessed
         sent = self._requests.translate(pruned, dialect, profile, streams=context.is_streamed, drops_reasoning=drops)
         for what in sorted(sent.left_out):
             self._notices.warn(f"{profile.model} speaks {to.author.dialect}, so its requests go without {what}")
@@ -48,10 +50,6 @@ class Translations:
             self._notices.warn(f"auto mode can't approve the tool calls of {profile.model}, so approve them yourself")
 
         request = AgentRequest(context.address.path, given.fields, context.is_streamed)
-        sealing = SealOptions(
-            keeps_reasoning=not skips_thinking,
-            drops_earlier_reasoning=DROP_REASONING in repair.known and not repair.is_guess,
-        )
         return TranslatedReply(
             Send(to, self._fitter.fit(sent.body, to), prepared, exchange),
             ReplyTranslator(sent, profile, dialect, request, sealing, keys.hidden),

@@ -52,6 +52,7 @@ class Answered(NamedTuple):
     ciphertext: tuple[tuple[int, bool], ...] = ()  # each piece whose fate changes: its key, and whether it is left out
     guess: NewGuess | None = None  # how the view differed from `pins`, if it was a guess
     flaws: frozenset[int] = frozenset()  # the keys of those that are repaired from now on
+    drops_earlier_reasoning: bool = False  # see StoredTurn
 
 
 class Commit(NamedTuple):

@@ -27,6 +27,7 @@ class StoredTurn(NamedTuple):
     fingerprint: Fingerprint
     is_under_guess: bool = False  # it answered a view that was a guess
     led_to_guess: bool = False  # a reply to it did, though the agent may have thrown that reply away
+    drops_earlier_reasoning: bool = False  # it was translated, and its author had refused its own earlier reasoning
 
     @property
     def may_be_filler(self) -> bool:

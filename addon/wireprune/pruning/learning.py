@@ -69,6 +69,7 @@ def answered_view(prepared: Prepared) -> Answered:
         binds_thinking=prepared.policy.binds_thinking,
         guess=guess,
         flaws=prepared.lasting.flaws - prepared.plans.unrepaired.flaws if prepared.pins else frozenset(),
+        drops_earlier_reasoning=prepared.drops_earlier_reasoning,
     )
 
 

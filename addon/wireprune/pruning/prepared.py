@@ -8,6 +8,7 @@ from wireprune.pruning.checkpoints import Resumption
 from wireprune.pruning.guessing import Plans
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.repairs import Repair
+from wireprune.pruning.planning.translated import DROP_REASONING, has_refused_reasoning
 from wireprune.pruning.tracing import Tracing
 from wireprune.wire.parsing import Parsed
 
@@ -56,6 +57,13 @@ class Prepared(NamedTuple):
     def applied(self) -> Repair:
         """How the view was made, also for a first attempt."""
         return self.repair or self.plans.first
+
+    @property
+    def drops_earlier_reasoning(self) -> bool:
+        """Whether a target of another dialect goes without all its sealed reasoning so far, for good."""
+        if not self.parsed.incoming.translated_for:
+            return False
+        return DROP_REASONING in self.applied.known or has_refused_reasoning(self.plan.turns, self.target)
 
     @property
     def tests_guess(self) -> bool:

@@ -34,13 +34,15 @@ _ENDS_CUT = 1024
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
 
-TURN_COLUMNS = "id, conversation, parent, author, origin, session, cue, context, print, under_guess, led_to_guess"
+TURN_COLUMNS = (
+    "id, conversation, parent, author, origin, session, cue, context, print, under_guess, led_to_guess, drops_reasoning"
+)
 
 author_of = lru_cache(256)(Author.parse)
 
 
 def turn_of(row: Any) -> StoredTurn:
-    id_, conversation, parent, author, origin, session, cue, whole, fingerprint, under_guess, led_to_guess = row
+    id_, conversation, parent, author, origin, session, cue, whole, fingerprint, under_guess, led_to_guess, drops = row
     calls, names, text, length, opening, signed, identified = orjson.loads(fingerprint)
     return StoredTurn(
         id=id_,
@@ -55,6 +57,7 @@ def turn_of(row: Any) -> StoredTurn:
         ),
         is_under_guess=bool(under_guess),
         led_to_guess=bool(led_to_guess),
+        drops_earlier_reasoning=bool(drops),
     )
 
 

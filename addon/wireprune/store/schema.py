@@ -138,6 +138,7 @@ ALTER TABLE traces ADD COLUMN version INTEGER NOT NULL DEFAULT 1
 _VERSION_3 = """
 ALTER TABLE turns ADD COLUMN under_guess INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE turns ADD COLUMN led_to_guess INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN drops_reasoning INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE guesses (
     turn INTEGER PRIMARY KEY,  -- a reply that was written under a guess
     requests INTEGER NOT NULL,

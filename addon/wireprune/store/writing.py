@@ -119,6 +119,8 @@ class _Writer:
             return None, tuple(ids), False
         saved = self._insert(reply, parent, self._target)
         self._pin_on_branch(saved.id, apart)
+        if answered.drops_earlier_reasoning:
+            self._database.run("UPDATE turns SET drops_reasoning = 1 WHERE id = ?", (saved.id,))
         # Thinking that is bound to a view which won't be sent again can't be sent again either.
         unsigned: _Decisions = [(saved.id, Unsigned())] if answered.binds_thinking and answered.one_off else []
         if guess := answered.guess:
@@ -130,7 +132,8 @@ class _Writer:
             self._database.run("DELETE FROM traces WHERE turn = ?", (answered.outdated_trace,))
             insert = "INSERT OR REPLACE INTO traces (turn, given, sent, version) VALUES (?, ?, ?, ?)"
             self._database.run(insert, (saved.id, trace.given, trace.sent, trace.version))
-        return saved, tuple(ids), not (apart or answered.is_on_branch or answered.one_off or guess)
+        depends_on_reply = apart or answered.is_on_branch or guess or answered.drops_earlier_reasoning
+        return saved, tuple(ids), not (depends_on_reply or answered.one_off)
 
     def update(self, saved: _Saved, turn: NewTurn) -> _Saved:
         if turn == saved.turn:
