@@ -13,6 +13,7 @@ from wireprune.pruning.planning.repairs import Repair
 from wireprune.pruning.planning.sharing import other_names
 from wireprune.pruning.prepared import Prepared
 from wireprune.pruning.recognition import attribute
+from wireprune.pruning.recognition.twins import with_own_twin
 from wireprune.pruning.rendering.renderer import render
 from wireprune.pruning.sizing import sized
 from wireprune.pruning.tracing import trace
@@ -100,6 +101,8 @@ def _prepare_from(
     policy = Policy.of(parsed, attribution.seen_by, options.settings, options.narration, resumed.overrides)
     conversation = attribution.last_stored.conversation if attribution.last_stored else None
     policy = policy._replace(imitation=imitators.read(session_map, policy.target.model, conversation))
+    if policy.settings.style_for(policy.target.model) == "record":
+        policy = policy._replace(with_own_twin=with_own_twin(attribution, policy.is_own, session_map))
     changes_name = bool(other_names(attribution.turns, policy.target))  # their views may differ at any turn
     branch = [pin for pin in session_map.branch_pins(attribution.stored_ids) if policy.is_own(pin.target)]
     resumed.confirm_turns(parsed, attribution, needs_all=policy.compacts or changes_name or bool(branch))

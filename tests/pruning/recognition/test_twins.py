@@ -173,3 +173,25 @@ def test_a_twin_is_found_past_a_filler_that_was_taken_for_a_cut_reply(wire, prov
     agent.run(deepseek, "Go on.")
 
     assert not provider.refusals
+
+
+@pytest.mark.parametrize("rounds_before", [0, 3])
+@pytest.mark.parametrize("kept", [CHAT, KIMI], ids=["its own", "the other's"])
+def test_style_record_leaves_an_answer_that_the_target_gave_too(kept, rounds_before, wire, provider):
+    wire.configure(style="record")
+    provider.script = lambda seen: Say(f"Finished {seen.token()}.")
+    agent = Agent(wire.send)
+    for number in range(rounds_before):
+        agent.run(CHAT, f"Do step {number}.")
+    agent.prompt("Start.")
+    branches = {target: agent.fork(agent.session_id) for target in (CHAT, KIMI)}
+    provider.script = lambda seen: Say("Done.")
+    branches[CHAT].step(CHAT)
+    answered = wire.sent["messages"]
+    branches[KIMI].step(KIMI)
+    provider.script = lambda seen: Say("Kimi alone said this.")
+    branches[kept].run(KIMI, "Go on.")  # its reply is stored under Kimi's twin, whichever was kept
+    branches[kept].run(CHAT, "Now the next task.")
+
+    assert wire.sent["messages"][: len(answered) + 1] == [*answered, {"role": "assistant", "content": "Done."}]
+    assert "Kimi alone said this." in text_on("user", wire.sent)

@@ -8,6 +8,7 @@ from wireprune.catalog.providers import Provider
 from wireprune.model.decisions import Format, FormatOverrides, Style
 from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Author
+from wireprune.model.turns import Turn
 from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
 
@@ -23,6 +24,7 @@ class Policy(NamedTuple):
     overrides: FormatOverrides
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
     imitation: Imitation = Imitation.NEVER
+    with_own_twin: frozenset[Turn] = frozenset()  # foreign answers that the target gave too; only style `record` asks
 
     @classmethod
     def of(

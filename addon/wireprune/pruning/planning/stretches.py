@@ -67,6 +67,8 @@ def _decide(
 ) -> Decision:
     if format_.is_fitted and policy.parsed.fields.may_be_chained and _awaits_a_result(turn):
         return Unsigned()  # the result may come in a delta, which needs the call and its id in the server's chain
+    if format_.style == "record" and turn.pieces[0] in policy.with_own_twin:
+        format_ = format_._replace(style="inline")  # moved prose would join the prompt that the target has answered
     cuts = tuple(map(cut, turn.call_results))
     compaction_lost = _loses_compaction(turn, policy)
     if kept := _keepable(turn, policy, format_, open_loop):
