@@ -98,7 +98,11 @@ class Request:
         runs = groupby(history_of(self.given), side_of)
         written = ([orjson.dumps(entry) for entry in entries] for side, entries in runs if side == "assistant")
         real = [entries for entries in written if AGENTS_BRIDGE.encode() not in entries[0]]
-        return dict(zip(map(id, self.turns), real, strict=True))
+        shown = self.turns
+        if len(real) < len(shown):  # a dialect of items has no entry for an empty turn
+            echoes = ((turn, self.habits.echo(turn, self.asked)) for turn in shown)
+            shown = [turn for turn, echo in echoes if echo.text or echo.thought or echo.calls]
+        return {id(turn): [] for turn in self.turns} | dict(zip(map(id, shown), real, strict=True))
 
     def tries_at(self, author):
         return [each for each in self.tries if each.author == author]
