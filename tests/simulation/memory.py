@@ -214,7 +214,9 @@ class Memory:
             answered = self.answers.get(id(turn))
             if answered and answered.by.author != target:
                 has_reasoning = view.holding(view.reasoning_in_question(turn, answered))
-                return has_reasoning or view.is_verbatim(turn) or (turn.calls and view.keeps_call_as_sent(turn))
+                # Translation gives a call another id, so under mode off any real call is one that was left alone.
+                is_left = view.real_call if self.why_any_view(request) else view.keeps_call_as_sent
+                return has_reasoning or view.is_verbatim(turn) or (turn.calls and is_left(turn))
             if request.is_translated(view.attempt):
                 return not (answered and self.opens_its_row(turn, request)) or view.not_given_back(answered)
             is_unsent = turn.thought and not request.habits.echo(turn, request.asked).thought  # so no loss would show
