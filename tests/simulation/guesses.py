@@ -44,7 +44,7 @@ class Guesses:
             guess = _after_failed_test(met, request)
         elif not guess and ends_on_flaw_repair(tries, latest):  # that repair is stored for good
             guess = None
-        elif is_due and len(refused) == 1:  # the test has failed
+        elif is_due and len(refused) == 1 and not _is_mended(refused[0], answer, latest):  # the test has failed
             guess = _after_failed_test(guess, request)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
@@ -66,6 +66,11 @@ class Guesses:
 
 def _after_failed_test(guess, request):
     return Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
+
+
+def _is_mended(refused, answer, latest):
+    """Whether a known error's repair got the unrepaired view answered, as when it unbinds the guess's thinking."""
+    return not refused.is_unknown_refusal and latest and is_unrepaired(answer, latest)
 
 
 def _reached_agent(answer, request):
