@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from itertools import cycle, pairwise
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -142,3 +143,75 @@ def test_a_target_that_wants_its_reasoning_back_goes_on_when_the_agent_has_none(
     assert [(entry.model, entry.status) for entry in provider.ledger] == [(model, 200)] * 4
     assert len(provider.ledger[-1].calls) == 2
     assert all(b.usage.cache_read >= a.usage.prompt for a, b in pairwise(provider.ledger))
+
+
+def vendor(model, url):
+    return {"model": model, "dialect": "chat", "url": url, "key_env": SPARE["key_env"]}
+
+
+each_vendor = pytest.mark.parametrize(
+    "target",
+    [vendor("deepseek-v4-pro", "https://api.deepseek.com/v1"), vendor("kimi-k2.5", "https://api.moonshot.ai/v1")],
+    ids=["deepseek", "kimi"],
+)
+
+
+def directly(target):
+    return CHAT._replace(model=target["model"], host=urlsplit(target["url"]).hostname)
+
+
+@each_vendor
+def test_reasoning_that_the_agent_strips_from_an_answered_turn_is_filled_until_it_is_back(target, wire, provider):
+    agent = shifting(wire, targets={"it": target}, fallback=[{"use": "it"}])
+    agent.habits = replace(agent.habits, foreign_thinking="drop")
+    provider.say(Say("Looking.", "First thought.", [("read", {"path": "a"})]))
+    agent.run(directly(target), "Start.")
+    length = len(agent.history)
+    provider.outage("overload", model=CHAT.model)
+
+    assert served(provider, agent, CHAT)[-1] == target["model"]
+    assert "First thought." not in json.dumps(wire.sent)
+    wire.restart()
+    del agent.history[length:]
+    agent.run(directly(target), "Again.", max_steps=1)
+    assert "First thought." in json.dumps(wire.sent)
+    assert not provider.refusals
+
+
+def test_a_turn_that_was_answered_with_no_reasoning_is_not_filled_later(wire, provider):
+    target = vendor("deepseek-v4-pro", "https://api.deepseek.com/v1")
+    shifting(wire, targets={"it": target}, fallback=[{"use": "it"}])
+    provider.outage("overload", model=CHAT.model)
+    messages = [{"role": role, "content": f"Said by the {role}."} for role in ("user", "assistant", "user")]
+    request = {"messages": messages, "thinking": {"type": "disabled"}}
+    headers = {"x-session-id": "one", "authorization": "Bearer dummy-key"}
+    wire.post(f"{target['url']}/chat/completions", request | {"model": target["model"]}, headers)
+    answered = wire.sent["messages"]
+    tools = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
+    wire.post(f"https://{CHAT.host}/v1/chat/completions", request | {"model": CHAT.model, "tools": tools}, headers)
+
+    assert (provider.ledger[2].model, provider.ledger[2].body["messages"]) == (target["model"], answered)
+
+
+@each_vendor
+def test_reasoning_under_a_gateways_name_goes_to_its_vendor_under_the_vendors(target, wire, provider):
+    agent = shifting(wire, rule("true", "it"), targets={"it": target})
+    provider.say(Say("Looking.", "First thought.", [("read", {"path": "a"})]))
+    agent.run(CHAT._replace(model=f"openai/{CHAT.model}", host="openrouter.ai"), "Start.")
+
+    turn = next(message for message in wire.sent["messages"] if message["role"] == "assistant")
+    assert (turn["reasoning_content"], turn.get("reasoning")) == ("First thought.", None)
+    assert not provider.refusals
+
+
+@each_vendor
+def test_a_turn_that_was_answered_in_translation_is_filled_in_the_targets_own_dialect(target, wire, provider):
+    agent = shifting(wire, targets={"it": target}, fallback=[{"use": "it"}])
+    provider.script = lambda seen: Say(f"Answer {len(provider.ledger)}.", "A thought.")
+    agent.habits = replace(agent.habits, foreign_thinking="drop")
+    for asked in (OPUS, CHAT):
+        provider.outage("overload", model=asked.model)
+    for asked in (OPUS, OPUS, CHAT):
+        assert served(provider, agent, asked)[-1] == target["model"]
+
+    assert not provider.refusals

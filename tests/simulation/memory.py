@@ -11,13 +11,13 @@ from tests.simulation.fallbacks import Conversations
 from tests.simulation.flaws import ends_on_flaw_repair
 from tests.simulation.guesses import Guesses
 from tests.simulation.lookalikes import Lookalikes
-from tests.simulation.request import Request, Try, author_of
+from tests.simulation.request import Request, Try
 from tests.simulation.views import View
 
 REPAIR, OFF, LOST = "a repair", "mode off", "the process died with a backlog"
 GUESS = "a guess that holds"
 TEST, BOUND = "the test of a guess", "Claude's thinking that was written under a guess"
-EDIT, FILLED = "the agent's own edit", "a shift's filler for missing reasoning"
+EDIT = "the agent's own edit"
 UNSEALED = "a turn that reached its author in translation, with no sealed row to open"
 
 
@@ -231,10 +231,6 @@ class Memory:
         if author[0] != request.asked.dialect:
             closed = (turn for turn in request.turns if turn.calls and not self.opens_its_row(turn, request))
             self._sent_unsealed.update((author, id(turn)) for turn in closed)
-        elif author != author_of(request.asked) and author[-1].startswith(("deepseek", "kimi")):
-            for turn in request.turns:
-                if self.author(turn) in (author, None) and not request.habits.echo(turn, request.asked).thought:
-                    self._unsettled.setdefault((author, id(turn)), FILLED)
 
     def _note_move(self, author, request, why):
         self._moves[author].append(_Move(self._clock, why, set(map(id, request.turns)), request))

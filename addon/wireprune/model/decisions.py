@@ -11,6 +11,8 @@ Style = Literal["inline", "record", "native"]
 ReasoningField = Literal["if_empty", "absent", "empty", "filler"]
 CallIds = Literal["short", "named"]
 
+DEMANDS_REASONING: tuple[ReasoningField, ...] = ("empty", "filler")
+
 
 class Format(NamedTuple):
     """All that a foreign turn's bytes depend on, besides the turn."""
@@ -37,7 +39,7 @@ class Format(NamedTuple):
     @property
     def wants_reasoning(self) -> bool:
         """Whether the target refuses a turn that has none."""
-        return self.reasoning_field in ("empty", "filler")
+        return self.reasoning_field in DEMANDS_REASONING
 
 
 class Cut(Enum):
@@ -51,6 +53,8 @@ class Cut(Enum):
 class Verbatim:
     """The turn goes as the agent sent it."""
 
+    has_reasoning: bool = False  # noted only for a target that demands it
+
 
 @dataclass(frozen=True, slots=True)
 class Unsigned:
@@ -58,6 +62,7 @@ class Unsigned:
 
     even_when_off: bool = False
     is_fitted: bool = True  # see Format.is_fitted
+    only_fills: bool = False  # the agent sent none that the target reads, so this holds only until it does
 
 
 @dataclass(frozen=True, slots=True)

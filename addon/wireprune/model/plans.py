@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wireprune.model.decisions import VERBATIM, Decision, FormatOverrides, ReasoningField
+from wireprune.model.decisions import VERBATIM, Decision, FormatOverrides, ReasoningField, Verbatim
 from wireprune.model.history import Author, CallResult, Entry, Kind, Part, Round
 from wireprune.model.requests import Counts
 from wireprune.model.turns import StoredTurn, Turn
@@ -43,6 +43,10 @@ class PlannedTurn(NamedTuple):
     @property
     def author(self) -> Author | None:
         return self.stored.author if self.stored else None
+
+    @property
+    def keeps_reasoning(self) -> bool:
+        return isinstance(self.decision, Verbatim) and self.has(Kind.REASONING)
 
     def parts(self) -> Iterator[Part]:
         return (part for piece in self.pieces for part in piece.parts)

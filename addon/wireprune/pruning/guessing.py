@@ -15,10 +15,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from wireprune.catalog.models import is_known_to_bind_thinking
-from wireprune.model.decisions import VERBATIM, Decision, Unsigned
+from wireprune.model.decisions import Decision, Unsigned
 from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.guesses import GuessState, NewGuess, StoredGuess
-from wireprune.model.history import Kind, parts_of
+from wireprune.model.history import parts_of
 from wireprune.model.plans import BranchPin, Pins, Plan, PlannedTurn
 from wireprune.model.turns import Attribution, Origin, StoredTurn, Turn
 from wireprune.pruning.checkpoints import CheckpointMismatch
@@ -177,7 +177,7 @@ def _pins_under(guess: StoredGuess, pins: Pins, policy: Policy) -> Pins:
 
 def _without_thinking(planned: Plan, policy: Policy, is_under_guess: Callable[[PlannedTurn], bool]) -> Plan:
     def loses_it(turn: PlannedTurn) -> bool:
-        return turn.decision == VERBATIM and turn.has(Kind.REASONING) and is_under_guess(turn)
+        return turn.keeps_reasoning and is_under_guess(turn)
 
     if not is_known_to_bind_thinking(policy.target):  # any other model that binds it says so, in a known error
         return planned
@@ -212,7 +212,7 @@ def _test_breaks_open_loop(guessed: Plan, unrepaired: Plan, policy: Policy) -> b
 
     def thinks(planned: Plan) -> bool:
         in_loop = (turn for turn in planned.turns if turn.pieces[-1].round in loop)
-        return any(turn.decision == VERBATIM and turn.has(Kind.REASONING) for turn in in_loop)
+        return any(turn.keeps_reasoning for turn in in_loop)
 
     return thinks(guessed) and not thinks(unrepaired)
 

@@ -30,6 +30,8 @@ def _done(turn: PlannedTurn, dialect: Dialect) -> str:
     match turn.decision:
         case Verbatim():
             return "kept: the provider stores part of it" if turn.out_of_reach else "kept"
+        case Unsigned(only_fills=True):
+            return "kept, with the reasoning field that the model demands"
         case Unsigned():
             return "reasoning removed"
         case Narrated() as decision:

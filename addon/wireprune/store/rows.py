@@ -29,7 +29,7 @@ _REPLY_KINDS = {
 }
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
 _RULES_ARE_REPAIR, _STYLE_IS_REPAIR = 64, 128
-_ENDS_CUT = 1024
+_ENDS_CUT, _HAS_REASONING, _ONLY_FILLS = 1024, 2048, 4096
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
@@ -75,9 +75,14 @@ def identity(turn: NewTurn, parent: int | None, author: Author | None, session: 
 
 @lru_cache(1024)
 def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
+    if not format_ and flags & _UNSIGNED:
+        return Unsigned(
+            even_when_off=bool(flags & _UNSIGNED_WHEN_OFF),
+            is_fitted=bool(flags & _FITTED),
+            only_fills=bool(flags & _ONLY_FILLS),
+        )
     if not format_:
-        unsigned = Unsigned(even_when_off=bool(flags & _UNSIGNED_WHEN_OFF), is_fitted=bool(flags & _FITTED))
-        return unsigned if flags & _UNSIGNED else VERBATIM
+        return Verbatim(has_reasoning=True) if flags & _HAS_REASONING else VERBATIM
     shared: dict[str, Any] = {
         "format": _format_of(format_),
         "cuts": tuple(_CUT_OF[letter] for letter in cuts.lower()),
@@ -96,9 +101,10 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
     """Its format, cuts and flags. The cut of a call that stays real is a capital."""
     match decision:
         case Verbatim():
-            return None, "", 0
+            return None, "", _HAS_REASONING * decision.has_reasoning
         case Unsigned():
-            return None, "", _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off | _FITTED * decision.is_fitted
+            flags = _UNSIGNED | _UNSIGNED_WHEN_OFF * decision.even_when_off | _FITTED * decision.is_fitted
+            return None, "", flags | _ONLY_FILLS * decision.only_fills
         case Narrated() | KeptAsCall():
             kept = decision.kept if isinstance(decision, KeptAsCall) else frozenset()
             cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))

@@ -1,6 +1,6 @@
 """Turns, pins and a policy in; a decision for each turn out.
 
-Pins outrank every rule here: that is what keeps a target's view from changing.
+Pins outrank every rule here: that is what keeps a target's view from changing. `filling.py` has the one exception.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from wireprune.model.handoffs import Imitation
 from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
+from wireprune.pruning.planning.filling import filled
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.restyling import with_real_calls
 from wireprune.pruning.planning.sharing import parted_names, pin_for, sharers_of
@@ -30,14 +31,12 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
         unreadable = frozenset()
         decided += (turn.given(_when_off(turn.pinned)) for turn in gathered)
     else:
-        # An agent adds the reasoning field that its model needs. After a shift it doesn't know the model.
-        fills = parsed.incoming.is_shifted and not parsed.incoming.translated_for and policy.format().wants_reasoning
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
             if is_foreign:
                 decided += plan_stretch(stretch, policy)
             else:
-                decided += map(_filled, stretch) if fills else stretch
+                decided += (filled(turn, parsed.incoming) for turn in stretch) if policy.wants_reasoning else stretch
     if policy.imitation is Imitation.HERE and policy.learns_style:
         decided = with_real_calls(decided, policy)
     restores = policy.settings.keep_whole if policy.compacts else None
@@ -86,11 +85,6 @@ def _is_foreign(turn: PlannedTurn, policy: Policy) -> bool:
     if policy.parsed.incoming.translated_for and lacks_sealed_turn(turn, policy.target):
         return True
     return not policy.is_own(turn.author) if turn.author else policy.settings.adopt
-
-
-def _filled(turn: PlannedTurn) -> PlannedTurn:
-    """An unsigned turn gets the target's filler in place of reasoning."""
-    return turn if turn.pinned or turn.out_of_reach or turn.has(Kind.REASONING) else turn.given(Unsigned())
 
 
 def _when_off(pinned: Decision | None) -> Decision:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from wireprune.catalog import agents, local, models
 from wireprune.catalog.names import same_model
 from wireprune.catalog.providers import Provider
-from wireprune.model.decisions import Format, FormatOverrides, Style
+from wireprune.model.decisions import DEMANDS_REASONING, Format, FormatOverrides, Style
 from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Author
 from wireprune.model.turns import Turn
@@ -52,6 +52,10 @@ class Policy(NamedTuple):
         """Whether real calls are open to the target: no setting and no refusal has ruled them out."""
         is_auto = self.settings.style_for(self.target.model) == "auto"
         return is_auto and not self.overrides.style and self.settings.mode in ("elide", "keep")
+
+    @property
+    def wants_reasoning(self) -> bool:
+        return (self.overrides.rules or self.rules).reasoning_field in DEMANDS_REASONING
 
     def _style(self) -> Style:
         model = self.target.model

@@ -8,8 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from wireprune.catalog.models import is_known_to_bind_thinking
-from wireprune.model.decisions import VERBATIM, KeptAsCall, Narrated, Unsigned
-from wireprune.model.history import Kind
+from wireprune.model.decisions import KeptAsCall, Narrated, Unsigned
 from wireprune.model.plans import PlannedTurn
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.stretches import plan_stretch
@@ -29,7 +28,7 @@ def without_stale_thinking(old: Sequence[PlannedTurn], new: Sequence[PlannedTurn
         return list(new)
     turns, has_moved = [], False
     for before, turn in zip(old, new, strict=True):
-        is_stale = has_moved and turn.decision == VERBATIM and turn.has(Kind.REASONING) and not turn.out_of_reach
+        is_stale = has_moved and turn.keeps_reasoning and not turn.out_of_reach
         turns.append(turn.given(Unsigned()) if is_stale else turn)
         has_moved |= before.decision != turn.decision
     return turns

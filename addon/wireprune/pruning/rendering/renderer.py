@@ -91,6 +91,10 @@ class _Renderer:
         if all(decision is VERBATIM for decision in decisions) and not any(map(self._plan_index.is_gone, entry.parts)):
             self._joiner.add(entry, server_call_open=server_call_open)
             return False
+        only_fills = all(isinstance(decision, Unsigned) and decision.only_fills for decision in decisions)
+        if only_fills and (moved := self._dialect.with_vendor_field(entry)):
+            self._joiner.add(moved, server_call_open=server_call_open)
+            return False
         edited = [self._edit(part, decision, told) for part, decision in zip(entry.parts, decisions, strict=True)]
         kept = Entry(Role.ASSISTANT, [part for part in edited if part], entry.node)
         formats = [decision.format for decision in decisions if isinstance(decision, Foreign)]

@@ -160,6 +160,13 @@ class Dialect(ABC):
         """For a target that wants reasoning on every turn, where that is a block or an entry and not a field."""
         return [entry]
 
+    def is_in_gateway_field(self, reasoning: Part) -> bool:
+        return False
+
+    def with_vendor_field(self, entry: Entry) -> Entry | None:
+        """An entry with its reasoning moved from a gateway's field to the vendors'. None if it has no such text."""
+        return None
+
     def stand_in_reasoning(self, entry: Entry) -> Entry | None:
         """What must open the turn of an entry that lost its reasoning, where that entry is invalid without any."""
         return None

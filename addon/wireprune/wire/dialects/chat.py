@@ -181,7 +181,7 @@ class Chat(Dialect):
             parts = [result_part(node, parts, id=string(node, "tool_call_id"), name=string(node, "name"))]
         elif role is Role.ASSISTANT:
             reasoning = [key for key in _REASONING_FIELDS if node.get(key)]
-            parts += (Part(Kind.REASONING, signatures=_signatures(node[key], key)) for key in reasoning)
+            parts += (Part(Kind.REASONING, name=key, signatures=_signatures(node[key], key)) for key in reasoning)
             parts += map(read_call, _calls(node))
         if parts and node.get("cache_control"):
             parts[-1].marker = {"cache_control": node["cache_control"]}
@@ -205,6 +205,15 @@ class Chat(Dialect):
         elif node.get("tool_calls"):
             node["tool_calls"] = calls
         return _without_reasoning(node, reasoning_field) if reasoning_field else node
+
+    def is_in_gateway_field(self, reasoning: Part) -> bool:
+        return reasoning.name in _REASONING_FIELDS[1:]
+
+    def with_vendor_field(self, entry: Entry) -> Entry | None:
+        if not entry.node or not (text := string(entry.node, "reasoning", "reasoning_text")):
+            return None
+        node = without(entry.node, *_REASONING_FIELDS) | {"reasoning_content": text}
+        return Entry(entry.role, entry.parts, node, jsonio.dumps(node))
 
     def can_mark(self, entry: Entry, part: Part) -> bool:
         """A result's marker goes on its last block."""
