@@ -1,4 +1,4 @@
-"""The parts of mitmproxy's private API that proxy/stream.py, proxy/websocket.py and proxy/outbound.py rely on.
+"""The parts of mitmproxy's private API that stream.py, chunks.py, websocket.py and outbound.py in proxy/ rely on.
 
 Each row names one, so that a version which has changed it fails here by name. How they behave is tested through real
 proxies, by the modules with the mark: run all with `pytest -m mitmproxy_contract` before raising the pin.
@@ -23,6 +23,8 @@ HTTP, EVENTS, SOCKET = f"{LAYERS}.http:", f"{LAYERS}.http._events:", f"{LAYERS}.
 SIGNATURES = {
     HTTP + "HttpStream.make_server_connection": "self",
     HTTP + "HttpStream.handle_protocol_error": "self event",
+    HTTP + "HttpStream.start_response_stream": "self",
+    HTTP + "Http1Client.read_body": "self event",
     HTTP + "HttpStream.state_done": "self _",
     HTTP + "HttpStream.state_uninitialized": "self _",
     HTTP + "GetHttpConnection": "address tls via transport_protocol",
@@ -53,6 +55,8 @@ SIGNATURES = {
 # Where mitmproxy must use a name, and why the loop needs it to.
 USES = [
     (HTTP + "HttpLayer.make_stream", "HttpStream(", "the subclass is installed under that global name"),
+    (HTTP + "HttpClient", "Http1Client(", "the subclass is installed under that global name"),
+    (HTTP + "Http1Client.read_body", "ReceiveHttp(self.ReceiveData(", "those commands are joined"),
     (HTTP + "HttpLayer.event_to_child", "self.streams[", "each attempt's stream id is registered there"),
     (HTTP + "HttpLayer.event_to_child", "self.command_sources[", "a finished stream's timers are detached there"),
     (HTTP + "HttpLayer.event_to_child", "command.blocking", "a connection is asked for without pausing the stream"),

@@ -10,6 +10,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.options import Options
 from mitmproxy.proxy.layers import http, websocket
 
+from wireprune.proxy.chunks import JoinedChunks
 from wireprune.proxy.contentview import NarrationView
 from wireprune.proxy.fetches import FetchRelay
 from wireprune.proxy.frames import FrameRelay
@@ -116,7 +117,7 @@ def _checked_settings(flags: Assignments) -> Settings:
 class Layers:
     """Has mitmproxy use wireprune's subclasses of its own, for as long as the addon is loaded."""
 
-    _SUBCLASSES = ((http, CallStream), (websocket, CallSocketLayer), (websocket, WholeCharacters))
+    _SUBCLASSES = ((http, CallStream), (http, JoinedChunks), (websocket, CallSocketLayer), (websocket, WholeCharacters))
 
     def load(self, loader: Loader) -> None:
         for module, subclass in self._SUBCLASSES:

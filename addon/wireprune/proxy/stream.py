@@ -55,9 +55,15 @@ class CallStream(layer.HttpStream):
         yield from self._connect()
         return False
 
+    def start_response_stream(self) -> CommandGenerator[None]:
+        """Leaves out mitmproxy's log line for a call's reply, since each line is a hook for every addon."""
+        for command in super().start_response_stream():
+            if not (isinstance(command, commands.Log) and self.flow in OPEN_CALLS):
+                yield command
+
     def _handle_call_event(self, event: events.Event) -> CommandGenerator[None]:
         if type(event) is http_events.ResponseData and self._is_plain and event.stream_id == self._upstream_id:
-            if chunk := self._call.pass_on(self._with_queued(event) if self._paused_event_queue else event.data):
+            if chunk := self._call.pass_on(event.data):
                 yield layer.SendHttp(http_events.ResponseData(self.stream_id, chunk), self.context.client)
             return
         if isinstance(event, http_events.RequestProtocolError):
@@ -88,7 +94,7 @@ class CallStream(layer.HttpStream):
     def _from_server(self, event: http_events.HttpEvent) -> list[Command]:
         match event:
             case http_events.ResponseData():
-                return self._call.data(self._with_queued(event) if self._paused_event_queue else event.data)
+                return self._call.data(event.data)
             case http_events.ResponseHeaders():
                 self._head = event.response
                 forget_key(self.flow.request)
@@ -102,16 +108,6 @@ class CallStream(layer.HttpStream):
                 self._forget_upstream()
                 return self._call.broken(event.message)
         return []
-
-    def _with_queued(self, event: http_events.ResponseData) -> bytes:
-        """Chunks that arrived while a hook ran go on as one, which saves a read and a write for each."""
-        queue, chunks = self._paused_event_queue, [event.data]
-        while (
-            queue and isinstance(queued := queue[0], http_events.ResponseData) and queued.stream_id == event.stream_id
-        ):
-            chunks.append(queued.data)
-            queue.popleft()
-        return b"".join(chunks)
 
     def _carry_out(self, todo: list[Command]) -> CommandGenerator[None]:
         for command in todo:

@@ -93,7 +93,8 @@ class Exchange:
         """Stores what the reply has gained, if the agent must not see it before that."""
         if not self.reply.due:
             return
-        if self.reply.finished and self._reader and (self._reader.is_one_object or not self._bytes_left):
+        is_all_here = self._reader and (self.reply.is_complete or self._reader.is_one_object or not self._bytes_left)
+        if self.reply.finished and is_all_here:
             self.close()  # nothing can follow, so one commit does for the turn and the request
         else:
             self._commit()

@@ -90,7 +90,7 @@ class AnthropicReply(ReplyBuilder):
                 self._count(event)
                 self.finish(string(child(event, "delta"), "stop_reason"))
             case "message_stop":
-                self.finish()
+                self.finish(is_last=True)
             case "error":
                 self.error = event
             case _ if "content" in event:

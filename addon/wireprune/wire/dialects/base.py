@@ -63,6 +63,7 @@ class ReplyBuilder(ABC):
         self.error: Any = None
         self.has_content = False  # text, reasoning or a call has begun
         self.finished = False
+        self.is_complete = False  # its last event has come, so not even usage can follow
         self.stop = ""  # why it finished, in the dialect's word
         self.in_background = False  # it goes on after this exchange, and the agent can fetch it by its id
         self.due = False  # it gained something that must be in the map before the agent sees it
@@ -104,7 +105,8 @@ class ReplyBuilder(ABC):
         self.due |= not self.in_background
         self.in_background = True
 
-    def finish(self, stop: str = "") -> None:
+    def finish(self, stop: str = "", *, is_last: bool = False) -> None:
+        self.is_complete |= is_last
         self.stop = stop or self.stop
         self.due |= not self.finished
         self.finished = True

@@ -108,7 +108,8 @@ class ResponsesReply(ReplyBuilder):
         if not is_whole:
             self.defer()
         elif not self.error:
-            self.finish(string(child(response, "incomplete_details"), "reason") or string(response, "status"))
+            stop = string(child(response, "incomplete_details"), "reason") or string(response, "status")
+            self.finish(stop, is_last=True)
 
     def usage(self) -> Usage:
         counts = self.raw_usage
