@@ -49,7 +49,8 @@ class Call:
 
         `stream_id` is given on a WebSocket.
         """
-        self._gateway, self._incoming, self._address = gateway, incoming._replace(readings={}, matched={}), address
+        self._gateway, self._address = gateway, address
+        self._incoming = incoming._replace(readings={}, matched={}, surveyed={})
         self.is_live, self._is_untouchable, self._over_websocket = live, untouchable, stream_id is not None
         self.keys = gateway.shifts.keys if gateway.shifts else None  # the settings may change while it is under way
         dialect = incoming.dialect
@@ -334,7 +335,7 @@ class Call:
         self.is_over = True
         self._replies, self._router, self._decision = [], None, None  # a finished flow lingers until it is collected
         self._sizer = None
-        self._incoming = self._incoming._replace(raw=b"", readings=None, matched=None)
+        self._incoming = self._incoming._replace(raw=b"", readings=None, matched=None, surveyed=None)
         count(self._gateway, reply, interrupted=interrupted)
         if router and self.is_live:
             with self._gateway.fail_open:

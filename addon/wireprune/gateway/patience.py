@@ -1,5 +1,6 @@
 """When an attempt counts as failed: its time-outs to connect and to show content, and whether it may end empty."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 
 from wireprune.catalog.agents import COMPACTION_ITEMS
@@ -45,6 +46,7 @@ def _generation(fields: Json) -> Json:
     return child(unwrapped(fields), "generationConfig")
 
 
+@lru_cache
 def _is_local(host: str) -> bool:
     try:
         return not ip_address(host).is_global

@@ -38,7 +38,7 @@ class _KeyedRequest(http.Request):
 
     def copy(self) -> "_KeyedRequest":
         """It is a copy that goes out when HTTP/2 becomes HTTP/1."""
-        twin = _KeyedRequest(**http.Request.get_state(self))
+        twin = _copy(self, _KeyedRequest)
         twin.key_headers = self.key_headers
         return twin
 
@@ -70,7 +70,7 @@ class HttpCall:
     def apply_attempt(self, flow: http.HTTPFlow, send: Send) -> None:
         """Makes the attempt the flow's request."""
         runtime = self.runtime
-        request = _copy(self._given) if send.to.is_asked else self._shifted(send.to)
+        request = _copy(self._given, http.Request) if send.to.is_asked else self._shifted(send.to)
         if send.body:
             request.content = send.body  # encodes it as the agent did, if that header remains, and sets the length
             if runtime.signer and signing.is_signed(request):
@@ -86,7 +86,7 @@ class HttpCall:
 
     def _shifted(self, to: Destination) -> http.Request:
         assert to.target and self.call.keys
-        request = _KeyedRequest(**self._given.get_state())
+        request = _copy(self._given, _KeyedRequest)
         given = by_name(request.headers.fields)
         changes = header_changes(given, to)
         if to.translates:
@@ -120,8 +120,9 @@ def _snapshot(request: http.Request) -> tuple[object, ...]:
     return data.scheme, data.host, data.port, data.path, data.headers.fields, data.content
 
 
-def _copy(request: http.Request) -> http.Request:
-    twin = copy(request)  # mitmproxy's own copy checks each field's type, at a tenth of the cost of a whole rewrite
-    twin.data = copy(request.data)
+def _copy[R: http.Request](request: http.Request, kind: type[R]) -> R:
+    """mitmproxy's constructor and copy check each field's type, at a tenth of the cost of a whole rewrite."""
+    twin = kind.__new__(kind)
+    twin.data, twin.stream = copy(request.data), request.stream
     twin.headers = http.Headers(request.headers.fields)
     return twin

@@ -82,9 +82,20 @@ def survey(incoming: Incoming, store: Store, checkpoints: CheckpointCache | None
             attribution = attribute(parsed, store.map, resumed.first_turn)
             with suppress(CheckpointMismatch):
                 resumed.confirm_turns(parsed, attribution, needs_all=False)
-                return parsed, attribution
+                return _handed_on(parsed, attribution, resumed)
     parsed = parse(incoming, whole.start)
-    return parsed, attribute(parsed, store.map)
+    return _handed_on(parsed, attribute(parsed, store.map), whole)
+
+
+def _handed_on(parsed: Parsed, attribution: Attribution, resumed: Resumption) -> tuple[Parsed, Attribution]:
+    if parsed.incoming.surveyed is not None:
+        parsed.incoming.surveyed[_survey_key(parsed, resumed)] = attribution
+    return parsed, attribution
+
+
+def _survey_key(parsed: Parsed, resumed: Resumption) -> object:
+    """All that an attribution depends on, within one request."""
+    return resumed.epoch, resumed.offset, resumed.first_turn, parsed.target, parsed.session
 
 
 def _prepare_from(
@@ -97,7 +108,9 @@ def _prepare_from(
     parsed = parse(incoming, resumed.start, resumed.offset, resumed.values)
     resumed.confirm_owner(parsed)
 
-    attribution = attribute(parsed, session_map, resumed.first_turn, mismatch.rounds_for(parsed) if mismatch else ())
+    attribution = (incoming.surveyed or {}).pop(_survey_key(parsed, resumed), None) or attribute(
+        parsed, session_map, resumed.first_turn, mismatch.rounds_for(parsed) if mismatch else ()
+    )
     policy = Policy.of(parsed, attribution.seen_by, options.settings, options.narration, resumed.overrides)
     conversation = attribution.last_stored.conversation if attribution.last_stored else None
     policy = policy._replace(imitation=imitators.read(session_map, policy.target.model, conversation))
