@@ -5,6 +5,7 @@ inherited it.
 """
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -87,12 +88,15 @@ def _set_debug_log(settings: "Settings", notices: _Notices) -> None:
 def _serve(startup: dict[str, Any], notices: _Notices) -> None:
     place = startup.get("place", {"host": "127.0.0.1", "port": 0})
     loop = HoldingLoop(place["host"], place["port"]) if place["port"] else asyncio.new_event_loop()
+    gc.disable()  # collections would find little in the imports, and add a fifth to their time
     # These modules take a second to load, so a restarted proxy opens its port first.
     from wireprune.launch import network
     from wireprune.proxy.server import Server
     from wireprune.settings import Settings
     from wireprune.settings.loading import Assignments
 
+    gc.freeze()
+    gc.enable()
     record, ca_home = (Path(path) if path else None for path in (startup["record"], place.get("ca_home")))
     last_good = Settings.model_validate(startup["settings"]) if startup.get("settings") else None
     server = Server(Assignments.parse(startup["config"], startup["assignments"]), record, ca_home, last_good)
