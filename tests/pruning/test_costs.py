@@ -5,6 +5,7 @@ import json
 import sys
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from tests.cases.handoff import ANTHROPIC, GEMINI, PROMPT, claude, text, tool_re
 from tests.double import Say, work_then_answer
 from tests.double.exchange import Answer
 from tests.rig import Wire
-from tests.rig.cast import EARLIER, OPUS, SONNET, in_every_dialect
+from tests.rig.cast import EARLIER, GPT, OPUS, SONNET, in_every_dialect
 from tests.simulated import Agent
 from wireprune.pruning import checkpoints, preparing, pruner
 from wireprune.store import upkeep
@@ -150,6 +151,30 @@ def test_a_reply_that_arrives_whole_takes_one_commit(streamed, wire, monkeypatch
     exchange.close()
 
     assert len(commits) == 1
+
+
+@pytest.mark.parametrize("target", [OPUS, GPT], ids=["anthropic", "responses"])
+def test_a_stream_whose_call_and_last_event_come_together_takes_one_commit(target, provider, monkeypatch):
+    provider.script = lambda _: Say(calls=[("read", {"path": "a.py"})])
+    agent = Agent((wire := Wire(provider)).send)
+    agent.prompt("Start.")
+    store, commits, handle = wire.runtime.gateway.store, [], provider.handle
+    apply = store.apply
+    monkeypatch.setattr(store, "apply", lambda *given: (commits.append(given), apply(*given)))
+    monkeypatch.setattr(provider, "handle", lambda *given: replace(whole := handle(*given), chunks=[whole.body]))
+    agent.step(target)
+
+    assert len(commits) == 1
+    assert wire.rows("SELECT count(*) FROM turns, requests WHERE output > 0") == [(1,)]
+
+
+def test_a_fallback_that_is_not_used_has_no_turn_recognised_twice(provider, monkeypatch):
+    provider.script = work_then_answer(steps=4, text="Looking.")
+    wire, attribute, times = Wire(provider, shift={"fallback": [{"use": ["ollama/qwen3"]}]}), preparing.attribute, []
+    monkeypatch.setattr(preparing, "attribute", lambda *given: times.append(1) or attribute(*given))
+    Agent(wire.send).run(OPUS, "Start.")
+
+    assert len(times) == len(wire.flows) == 5
 
 
 def prepared_for(wire):
