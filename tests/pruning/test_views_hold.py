@@ -9,6 +9,7 @@ from tests.double import work_then_answer
 from tests.rig.cast import CHAT, OPUS, SONNET, given, history_of, long_output, text_on
 from tests.simulated import Agent
 from wireprune import cli
+from wireprune.pruning.pruner import Pruner
 
 
 @pytest.fixture
@@ -77,6 +78,36 @@ def test_overlapping_requests_on_one_stretch_each_keep_their_view(main_is_slower
     assert wire.rows("SELECT * FROM branch_decisions")
     assert cli.main(["forget", "--all", "--state", str(wire.state)]) == 0
     assert not wire.rows("SELECT * FROM branch_decisions")
+
+
+@pytest.mark.parametrize("other_model_first", [False, True])
+def test_a_repair_in_one_fork_leaves_the_other_alone(other_model_first, wire, agent, provider):
+    agent.run(OPUS, "Start.", max_steps=2)
+    fork = agent.fork()
+    if other_model_first:
+        fork.step(CHAT)
+    fork.step(OPUS)
+    answered = history_of(wire.sent)
+    agent.system = "An edit, which unbinds all thinking so far."
+    agent.step(OPUS)
+
+    assert still_grows(wire, agent, OPUS)
+    assert fork.step(OPUS).ok
+    assert history_of(wire.sent)[: len(answered)] == answered
+    assert still_grows(wire, fork, OPUS)
+    assert [refusal.rule for refusal in provider.refusals] == ["A20"]
+
+
+def test_a_repaired_conversation_keeps_its_checkpoints_beside_a_fork(wire, agent, monkeypatch):
+    agent.run(OPUS, "Start.", max_steps=2)
+    agent.fork().step(OPUS)
+    agent.system = "An edit, which unbinds all thinking so far."
+    agent.run(OPUS, None, max_steps=2)
+    seen, follow = [], Pruner.follow
+    monkeypatch.setattr(Pruner, "follow", lambda own, view: seen.append(view.resumed.checkpoint) or follow(own, view))
+
+    assert agent.step(OPUS).ok
+    assert seen[-1]
 
 
 def test_after_a_group_is_dissolved(wire, agent, provider):

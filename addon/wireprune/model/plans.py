@@ -18,7 +18,7 @@ class StoredPins(NamedTuple):
 
 
 class BranchPin(NamedTuple):
-    """How a turn went to a target in one branch, whose request overlapped with another that was answered first."""
+    """How a turn went to a target in one branch, where an overlapping request or a repair pinned it otherwise."""
 
     turn: int
     target: Author

@@ -1,6 +1,7 @@
 """Writes a commit: all of it or none, and only what its receipt doesn't already show."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 import orjson
@@ -11,7 +12,7 @@ from wireprune.model.fingerprints import reply_key, session_digest
 from wireprune.model.history import Author
 from wireprune.model.requests import LoggedRequest, Usage
 from wireprune.model.turns import Origin
-from wireprune.store import fits, guesses, imitators, rows, sealed, shifts
+from wireprune.store import fits, forks, guesses, imitators, rows, sealed, shifts
 from wireprune.store.conversations import conversation_for
 from wireprune.store.session_map import SessionMap
 
@@ -104,21 +105,21 @@ class _Writer:
         # An earlier turn may have gone with the conversation that this one forked from. The last is known to stand.
         forgotten = self._map.missing(ids[pin.place] for pin in answered.pins if pin.place < len(ids) - 1)
         pins = [pin for pin in answered.pins if ids[pin.place] not in forgotten]
+        saved = self._insert(reply, parent, self._target) if reply else None
         if answered.is_on_branch:
             apart = [(ids[pin.place], pin.decision) for pin in pins]
         else:
             apart = self._pin([(ids[pin.place], pin.decision) for pin in pins if not pin.replaces])
-            self._replace_pins([(ids[pin.place], pin) for pin in pins])
+            self._replace_pins(pins, [*ids, saved.id] if saved else ids)
         for pin in pins:
             if pin.claims:
                 claim = "UPDATE turns SET author = ? WHERE id = ? AND author IS NULL"
                 self._database.run(claim, (str(self._target), ids[pin.place]))
         self._note_ciphertext(answered.ciphertext)
         self._note_flaws(answered.flaws)
-        if not reply:
+        if not saved:
             return None, tuple(ids), False
-        saved = self._insert(reply, parent, self._target)
-        self._pin_on_branch(saved.id, apart)
+        self._pin_on_branch("REPLACE", saved.id, apart)
         if answered.drops_earlier_reasoning:
             self._database.run("UPDATE turns SET drops_reasoning = 1 WHERE id = ?", (saved.id,))
         # Thinking that is bound to a view which won't be sent again can't be sent again either.
@@ -189,11 +190,12 @@ class _Writer:
         pins = self._map.pins([turn for turn, _ in decisions]).pins
         return [(turn, fate) for turn, fate in decisions if pins.get(turn, {}).get(self._target, fate) != fate]
 
-    def _pin_on_branch(self, reply: int, decisions: _Decisions) -> None:
+    def _pin_on_branch(self, on_conflict: str, reply: int, decisions: _Decisions) -> None:
         if decisions:
             columns = "turn, earlier, target, format, cuts, flags"
             values = [(reply, turn, str(self._target), *rows.of_decision(fate)) for turn, fate in decisions]
-            self._database.run_each(f"REPLACE INTO branch_decisions ({columns}) VALUES (?, ?, ?, ?, ?, ?)", values)
+            sql = f"INSERT OR {on_conflict} INTO branch_decisions ({columns}) VALUES (?, ?, ?, ?, ?, ?)"
+            self._database.run_each(sql, values)
 
     def _note_ciphertext(self, pieces: Sequence[tuple[int, bool]]) -> None:
         for key, is_unreadable in pieces:
@@ -210,12 +212,26 @@ class _Writer:
             self._database.run_each(insert, [(self._conversation, str(self._target), key) for key in keys])
             self._map.next_epoch(of_all=True)
 
-    def _replace_pins(self, pins: list[tuple[int, Pin]]) -> None:
-        replaced = [(turn, self._target, pin.decision) for turn, pin in pins if pin.replaces]
-        replaced += ((turn, name, pin.decision) for turn, pin in pins for name in pin.also_for)
+    def _replace_pins(self, pins: list[Pin], ids: list[int]) -> None:
+        replaced = [(ids[pin.place], self._target, pin.decision) for pin in pins if pin.replaces]
+        replaced += ((ids[pin.place], name, pin.decision) for pin in pins for name in pin.also_for)
         if replaced:
+            self._leave_to_forks(replaced, ids)
             self._write_pins("REPLACE", replaced)
             self._map.next_epoch(turn for turn, _, _ in replaced)
+
+    def _leave_to_forks(self, replaced: list[tuple[int, Author, Decision]], ids: list[int]) -> None:
+        """Other forks keep the old pins as their own, since their caches and Claude's thinking there rest on them."""
+        stored = self._map.pins([turn for turn, _, _ in replaced])
+        old = {
+            turn: pinned
+            for turn, name, decision in replaced
+            if (pinned := stored.pins.get(turn, {}).get(name, decision)) != decision
+            and (turn, name) not in stored.old_guesses  # each fork tests those for itself
+        }
+        shared = list(dropwhile(lambda turn: turn not in old, ids))
+        for reply in forks.first_replies(self._map, shared, self._target):
+            self._pin_on_branch("IGNORE", reply, list(old.items()))
 
     def _write_pins(self, on_conflict: str, pins: list[tuple[int, Author, Decision]]) -> int:
         sql = f"INSERT OR {on_conflict} INTO decisions (turn, target, format, cuts, flags) VALUES (?, ?, ?, ?, ?)"
