@@ -54,6 +54,8 @@ CASES = {
     "nor does an overflow": ([failed(CONTEXT)], REPAIRS, GiveUp(0)),
     "unless a repair caused it": ([failed(KNOWN), failed(CONTEXT, repair=REPAIR)], REPAIRS, Try(HOME, OTHER_REPAIR)),
     "or a guess did": ([failed(CONTEXT, has_other_view=True)], REPAIRS, Try(HOME, OTHER_REPAIR)),
+    "a crash keeps the repair": ([failed(KNOWN), failed(SERVER, repair=REPAIR)], REPAIRS, Try(HOME, REPAIR)),
+    "but not twice": ([failed(KNOWN), *[failed(SERVER, repair=REPAIR)] * 2], REPAIRS, Try(HOME, OTHER_REPAIR)),
     "a signed request gets none": ([failed(UNKNOWN)], {}, GiveUp(0)),
     "with no view left it is the first refusal": (
         [failed(KNOWN), failed(UNKNOWN, repair=REPAIR)],

@@ -7,6 +7,7 @@ a time-out, with nothing better to turn to   the attempt goes on
 a target names a field, a role or images     the same target, with the request fitted
 refuses the history in unknown words         the same bytes once more, then as below
 a server error, and the history has a flaw   the same bytes once more, then the flaw's repair
+a server error on a repaired view            the same bytes once more, then as below
 refuses the history                          another view; for a delta, the agent is asked for its whole history
 a wait under 10 s, or a dead connection      the same attempt once more, if there is a fallback
 any other, and those above when used up      the next fallback, or the agent gets the error
@@ -111,6 +112,9 @@ def next_attempt(attempts: Sequence[Attempt], options: Options) -> Try | AskWhol
         is_first_refusal = sum(attempt.rules_out_view for attempt in own) == 1
         is_unclear = error.is_unknown or last.has_flaw
         if is_unclear and is_first_refusal and not last.tests_guess and unreserved > 0:
+            return Try(last.target, last.repair)
+        is_first_crash = error.kind == "server" and all(each.error.kind != "server" for each in own[:-1])
+        if is_first_crash and last.repair and last.repair.known and unreserved > _KEPT_FOR_ASKED:
             return Try(last.target, last.repair)
         views_left = min(unreserved, MAX_VIEWS - len({attempt.repair for attempt in own}))
         if views_left > 0 and (repair := next(iter(options.repairs(views_left)), None)):
