@@ -48,6 +48,10 @@ class Guesses:
             guess = _after_failed_test(guess, request)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
             guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
+        elif _was_changed_after_crash(tries):
+            guess = Guess(1, 1, request.time)
+        elif request.settings["mode"] == "off":  # its reply answers no guess
+            guess = None
         elif is_due and latest and is_unrepaired(answer, latest) and request.continues(latest.request):
             guess = None  # the test has passed
         elif guess:  # a test that had to wait stays due
@@ -71,6 +75,11 @@ def _after_failed_test(guess, request):
 def _is_mended(refused, answer, latest):
     """Whether a known error's repair got the unrepaired view answered, as when it unbinds the guess's thinking."""
     return not refused.is_unknown_refusal and latest and is_unrepaired(answer, latest)
+
+
+def _was_changed_after_crash(tries):
+    """A server error on a later attempt names no cause either, so the view that follows it is a guess."""
+    return any(each.entry.outage == "server" and each.entry.raw != tries[-1].entry.raw for each in tries[1:-1])
 
 
 def _reached_agent(answer, request):
