@@ -40,6 +40,19 @@ def test_the_summary_is_written_from_whole_results(wire, provider, target, style
     assert provider.refusals == []
 
 
+@in_every_dialect()
+def test_dropped_results_come_after_a_prompt_that_the_request_is_joined_to(wire, provider, target):
+    wire.configure(mode="drop")
+    agent = Agent(wire.send, run_tool=long_output)
+    provider.say(calls=[("read", {"path": "a"})])
+    agent.run(EARLIER, "Start.", max_steps=1)
+    agent.run(target, ASK, max_steps=1)
+
+    sent = json.dumps(history_of(wire.sent))
+    assert sent.index("Start.") < sent.index("start of a") < sent.index(ASK)
+    assert provider.refusals == []
+
+
 def test_a_trimmed_argument_comes_back_too(wire, provider):
     provider.say(calls=[("read", {"path": "a", "text": f"{'a ' * 3000}deep inside {'b ' * 3000}"})])
     agent, _ = switched(wire, provider, CHAT, lambda name, args: "Done.")

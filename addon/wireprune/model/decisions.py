@@ -77,6 +77,7 @@ class Foreign:
     rules_are_repair: bool = False  # the target refused others
     style_is_repair: bool = False
     ends_cut: bool = False  # the last turn that a cut to fit the window reached, so a note follows it
+    restores_last: bool = False  # what it drops comes back for a summary after all that was answered; not in old maps
 
 
 @dataclass(frozen=True, slots=True)

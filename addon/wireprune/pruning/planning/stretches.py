@@ -75,7 +75,8 @@ def _decide(
         if format_.reasoning_field == "empty":  # an empty field is accepted only on a message with no calls
             format_ = format_._replace(reasoning_field="filler")
         return KeptAsCall(format_, cuts, compaction_lost=compaction_lost, kept=kept)
-    return Narrated(format_, cuts, ends_stretch=is_last and Cut.DROPPED in cuts, compaction_lost=compaction_lost)
+    drops = Cut.DROPPED in cuts
+    return Narrated(format_, cuts, ends_stretch=is_last and drops, compaction_lost=compaction_lost, restores_last=drops)
 
 
 def _awaits_a_result(turn: PlannedTurn) -> bool:

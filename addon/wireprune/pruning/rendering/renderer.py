@@ -183,12 +183,13 @@ class _Renderer:
 
     def finish(self, history: History, plan: Plan) -> View:
         self._joiner.close_user_side()
+        foreign = [turn.decision for turn in plan.turns if isinstance(turn.decision, Foreign)]
         # What a cut dropped comes back only as far as there is room.
-        is_cut = any(isinstance(turn.decision, Foreign) and turn.decision.ends_cut for turn in plan.turns)
+        is_cut = any(decision.ends_cut for decision in foreign)
         trimmed = self._result_narrator.restore_trimmed(plan.room_for_trimmed, with_dropped=is_cut)
         dropped = self._result_narrator.restore_dropped(None if is_cut else plan.restores)
-        if dropped:  # released versions put these before a whole joined entry, and their bytes stay
-            self._restore(*dropped, splits=False)
+        if dropped:  # releases up to 0.2.0 put these before a whole joined entry, and what they pinned keeps its bytes
+            self._restore(*dropped, splits=any(decision.restores_last for decision in foreign))
         if trimmed:
             self._restore(*trimmed, splits=True)
         if plan.automatic_marker:
