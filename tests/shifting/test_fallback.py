@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.double.exchange import Answer
 from tests.rig.cast import OPUS, targets
 from tests.shifting.cast import MID, SMALL, SPARE_KEY, A, B, C, D, let_pass, rule, served, shifting
 from tests.simulated import Agent
@@ -43,6 +44,24 @@ def test_it_returns_at_the_first_prompt_after_the_cooldown(wire, provider, monke
     assert served(provider, agent, prompt=None) == [B] * 2
     assert served(provider, agent) == [A] * 3
     assert f"shift from {A} to {B} (overloaded" in caplog.text and "its cause has passed" in caplog.text
+
+
+@pytest.mark.parametrize(("was_answered", "model"), [(True, A), (False, B)])
+def test_the_same_prompt_again_is_a_retry_only_if_it_failed(wire, provider, monkeypatch, was_answered, model):
+    agent = shifting(wire, fallback=TO_MID)
+    provider.outage("overload", model=A, times=1)
+    served(provider, agent)
+    agent.prompt("More.")
+    events = [
+        {"type": "message_start", "message": {"id": "msg_1", "role": "assistant", "content": []}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "I will"}},
+        {"type": "message_stop"} if was_answered else {"type": "error", "error": {"type": "overloaded_error"}},
+    ]
+    stream = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events]
+    wire.exchange(*agent.request(OPUS), lambda *_: Answer(200, {"content-type": "text/event-stream"}, stream))
+    let_pass(monkeypatch, 6)
+
+    assert served(provider, agent, prompt=None) == [model] * 3
 
 
 @pytest.mark.parametrize(("kind", "wait", "minutes"), [("quota", None, 60), ("rate", 120, 2), ("plan", None, 150)])

@@ -60,7 +60,7 @@ class Thread(NamedTuple):
     """The main line of a conversation, or one sub-agent's, as of its last prompt."""
 
     asked: Author | None = None
-    prompt: int = 0  # a digest
+    prompt: int = 0  # a digest, or 0 once a prompt with no id of its own is answered
     prompts: int = 0
     paused: bool = False
 

@@ -41,6 +41,7 @@ class RequestContext:
     kind: RequestKind
     thread: str
     prompt: int  # the same for each request of a prompt, or 0 where that can't be told
+    has_prompt_id: bool  # the agent named the prompt, so a repeat of it has another name
     is_marked: bool  # the agent said what it is for
     in_loop: bool
     picks_model: bool
@@ -110,8 +111,8 @@ def context_of(
 
     words = [part.text for part in heard if part.kind is Kind.TEXT]
     picks = any(each.picks_model.search(text) for each in MARKS if each.picks_model for text in words)
-    prompt = 0
-    if kind == "turn" and marks.get(row.prompt):
+    prompt, has_prompt_id = 0, kind == "turn" and bool(marks.get(row.prompt))
+    if has_prompt_id:
         prompt = digest(str(marks[row.prompt]))
     elif kind == "turn" and (picks or not in_loop) and (heard or parsed.fields.prompt):
         prompt = digest(last.id if last else None, str(parsed.target), parsed.prompting().cue)
@@ -125,6 +126,7 @@ def context_of(
         kind=kind,
         thread=thread,
         prompt=prompt,
+        has_prompt_id=has_prompt_id,
         is_marked=bool(marks),
         in_loop=in_loop,
         picks_model=picks,

@@ -140,6 +140,16 @@ class Router:
         if journal.state.failure:
             journal.change(failure=None)
         journal.save()
+        self._close_prompt()
+
+    def _close_prompt(self) -> None:
+        """Only a request that failed is retried. Once it is answered, the same words again are a new prompt."""
+        journal, context = self._journal, self.context
+        if context.prompt and not context.has_prompt_id:
+            journal.load()  # another prompt may have begun meanwhile
+            if journal.state.thread.prompt == context.prompt:
+                journal.change(thread=journal.state.thread._replace(prompt=0))
+                journal.save()
 
     def refitted(self, failed: Destination, sent: bytes | None, error: UpstreamError) -> Destination | None:
         """The same target with a fit that its error calls for. The model that the agent asks for never gets one."""
