@@ -1,11 +1,12 @@
 """Conversations that are already stuck, and ones whose prefix was lost."""
 
+import json
 import shutil
 
 import pytest
 
 from tests.rig.cast import BY_DIALECT, EARLIER, GEMINI, GPT, OPUS, SONNET, in_every_dialect, targets
-from tests.simulated import TARGETS, Agent
+from tests.simulated import TARGETS, Agent, Habits
 
 
 def before_the_proxy(provider, wire, *authors):
@@ -160,3 +161,23 @@ def test_a_strict_template_that_nobody_named_is_learnt(wire, provider):
         assert agent.step(target).ok
 
     assert agent.run(local)[-1].ok
+
+
+@pytest.mark.parametrize("name", ["gemini", "interactions", "opus"])
+def test_style_record_keeps_a_loop_of_unsigned_calls_closed(name, wire, provider):
+    agent = Agent(wire.send, Habits(foreign_thinking="drop"))
+    provider.say(calls=[("read", {"path": "a.py"})])
+    agent.run(TARGETS["groq"], "Start.", max_steps=1)
+    fork = agent.fork()
+    for each, words in ((agent, "Done."), (fork, "Finished.")):
+        provider.say(words)
+        each.step(TARGETS["groq"])
+    wire.configure(mode="off")
+    fork.run(TARGETS[name], "From here on, the call goes as it is.", max_steps=1)
+    wire.configure(mode="elide", style="record")
+    agent.prompt("Go on.")
+    url, _, body = agent.request(TARGETS[name], stream=False)
+    budget = {"thinking": {"type": "enabled", "budget_tokens": 1024}} if name == "opus" else {}
+
+    assert wire.post(url, json.loads(body) | budget) == 200
+    assert provider.refusals == []

@@ -13,6 +13,7 @@ class DialectFacts(Row):
     ids_optional: bool = False
     reports_cache: bool = True
     places_errors: bool = False
+    signs_calls: bool = False
 
 
 class Encoded(BaseModel, extra="forbid", frozen=True):

@@ -12,6 +12,7 @@ from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.pruning.planning.filling import filled
+from wireprune.pruning.planning.loops import closing_loop
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.restyling import with_real_calls
 from wireprune.pruning.planning.sharing import parted_names, pin_for, sharers_of
@@ -34,7 +35,8 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
         for is_foreign, run in groupby(gathered, lambda turn: _is_foreign(turn, policy)):
             stretch = list(run)
             if is_foreign:
-                decided += plan_stretch(stretch, policy)
+                first, *rest = plan_stretch(stretch, policy)
+                decided += closing_loop(decided[-1], first, policy) if decided else first, *rest
             else:
                 decided += (filled(turn, parsed.incoming) for turn in stretch) if policy.wants_reasoning else stretch
     if policy.imitation is Imitation.HERE and policy.learns_style:
