@@ -5,12 +5,12 @@ No chunk waits for another. Each that goes on alone costs a pass through every l
 
 from mitmproxy.proxy import events
 from mitmproxy.proxy.layer import CommandGenerator
-from mitmproxy.proxy.layers import http as layer
 from mitmproxy.proxy.layers.http._base import ReceiveHttp
 from mitmproxy.proxy.layers.http._events import ResponseData
+from mitmproxy.proxy.layers.http._http1 import Http1Client
 
 
-class JoinedChunks(layer.Http1Client):
+class JoinedChunks(Http1Client):
     def read_body(self, event: events.Event) -> CommandGenerator[None]:
         stream_id, chunks = self.stream_id or 0, []
         for command in super().read_body(event):
