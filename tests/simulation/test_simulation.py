@@ -32,6 +32,17 @@ SEEDS = (
     4000774,  # a rate limit has the very words of a spent quota
     4001526,  # Claude, as a fallback, has nothing to say after its own call
     4002606,  # an agent's filler is taken for a cut reply, and the next history lacks the filler
+    4002922,  # a repair in one fork replaces pins that another shares
+    *(4000910, 4004124),  # in style record, the target's answer has another model's twin
+    4000819,  # an agent edits the history while Claude answers in translation, with no call
+    4000068,  # an agent strips an answered turn of its reasoning
+    3000939,  # in mode drop, the request for a summary is joined to an earlier prompt
+    3001446,  # after a rewind, the same prompt is sent again
+    3001533,  # style record moves the reply that closed a loop of unsigned calls
+    *(2001698, 3000294),  # a server error meets a repaired view, or mode off follows a guess
+    4005851,  # mode off leaves a call real in translation
+    3002117,  # a guess's test passes after a known repair
+    3002108,  # a history holds an empty turn
 )
 
 
