@@ -59,3 +59,10 @@ def test_those_before_a_malformed_one_arrive_and_the_reply_breaks_off(asked):
     with pytest.raises(http.client.IncompleteRead) as broken:
         response.read()
     assert broken.value.partial == b"".join(EVENTS[1:])
+
+
+def test_a_reply_with_trailers_arrives_whole_and_ends(asked):
+    server, agent = asked
+    server.sendall(HEAD + chunked(EVENTS) + b"0\r\nserver-timing: total;dur=1\r\n\r\n")
+
+    assert agent.getresponse().read() == b"".join(EVENTS)
