@@ -181,3 +181,18 @@ def test_style_record_keeps_a_loop_of_unsigned_calls_closed(name, wire, provider
 
     assert wire.post(url, json.loads(body) | budget) == 200
     assert provider.refusals == []
+
+
+def test_style_record_keeps_a_loop_closed_whose_thinking_a_repair_took(wire, provider):
+    wire.configure(style="record")
+    agent = Agent(wire.send, Habits(foreign_thinking="drop"))
+    agent.run(OPUS, "Start.", max_steps=1)
+    agent.system = "An edit, which unbinds all thinking so far."
+    agent.fork().step(OPUS)
+    provider.say("Done.")
+    agent.step(TARGETS["groq"])
+    agent.prompt("Go on.")
+    url, _, body = agent.request(OPUS, stream=False)
+
+    assert wire.post(url, json.loads(body) | {"thinking": {"type": "enabled", "budget_tokens": 1024}}) == 200
+    assert [refusal.rule for refusal in provider.refusals] == ["A20"]

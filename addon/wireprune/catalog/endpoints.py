@@ -13,7 +13,7 @@ class DialectFacts(Row):
     ids_optional: bool = False
     reports_cache: bool = True
     places_errors: bool = False
-    signs_calls: bool = False
+    open_loop_needs_signature: bool = False
 
 
 class Encoded(BaseModel, extra="forbid", frozen=True):

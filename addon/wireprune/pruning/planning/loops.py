@@ -7,19 +7,19 @@ results directly doesn't close one, so a filler must stand where the reply stood
 from dataclasses import replace
 
 from wireprune.catalog.endpoints import facts_of
-from wireprune.model.decisions import VERBATIM, Narrated
+from wireprune.model.decisions import Narrated, Unsigned, Verbatim
 from wireprune.model.history import Kind
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.turns import Origin
 from wireprune.pruning.planning.policy import Policy
 
 
-def closing_loop(before: PlannedTurn, turn: PlannedTurn, policy: Policy) -> PlannedTurn:
-    """`turn` opens a foreign stretch, and `before` precedes it."""
+def with_loop_closed(before: PlannedTurn, turn: PlannedTurn, policy: Policy) -> PlannedTurn:
+    """`turn` opens a foreign stretch, and `before` precedes it. `strict_order` is what puts in the filler."""
     decision = turn.decision
     if turn.pinned or not isinstance(decision, Narrated) or decision.format.style != "record":
         return turn
-    is_checked = facts_of(policy.target.dialect).signs_calls or policy.parsed.fields.loop_needs_thinking
+    is_checked = facts_of(policy.target.dialect).open_loop_needs_signature or policy.parsed.fields.loop_needs_thinking
     if is_checked and _has_unsigned_calls(before, policy):
         return turn.given(replace(decision, format=decision.format._replace(strict_order=True)))
     return turn
@@ -29,4 +29,5 @@ def _has_unsigned_calls(turn: PlannedTurn, policy: Policy) -> bool:
     """In a reply of the target's own, an earlier step of the loop may hold the signature."""
     is_own_reply = turn.stored and turn.stored.origin is not Origin.HISTORY and policy.is_own(turn.author)
     is_signed = any(any(part.signatures) for part in turn.parts())
-    return turn.decision == VERBATIM and turn.has(Kind.CALL) and not (is_own_reply or is_signed)
+    came_unsigned = isinstance(turn.decision, Verbatim) and not (is_own_reply or is_signed)
+    return turn.has(Kind.CALL) and (came_unsigned or isinstance(turn.decision, Unsigned))

@@ -12,7 +12,7 @@ from wireprune.model.history import CallResult, Kind, Part
 from wireprune.model.plans import Pins, Plan, PlannedTurn
 from wireprune.model.turns import Turn
 from wireprune.pruning.planning.filling import filled
-from wireprune.pruning.planning.loops import closing_loop
+from wireprune.pruning.planning.loops import with_loop_closed
 from wireprune.pruning.planning.policy import Policy
 from wireprune.pruning.planning.restyling import with_real_calls
 from wireprune.pruning.planning.sharing import parted_names, pin_for, sharers_of
@@ -36,7 +36,9 @@ def plan(parsed: Parsed, turns: Sequence[Turn], pins: Pins, unreadable: frozense
             stretch = list(run)
             if is_foreign:
                 first, *rest = plan_stretch(stretch, policy)
-                decided += closing_loop(decided[-1], first, policy) if decided else first, *rest
+                if decided:
+                    first = with_loop_closed(decided[-1], first, policy)
+                decided += first, *rest
             else:
                 decided += (filled(turn, parsed.incoming) for turn in stretch) if policy.wants_reasoning else stretch
     if policy.imitation is Imitation.HERE and policy.learns_style:
