@@ -98,6 +98,23 @@ def test_a_repair_in_one_fork_leaves_the_other_alone(other_model_first, wire, ag
     assert [refusal.rule for refusal in provider.refusals] == ["A20"]
 
 
+def test_side_requests_leave_a_real_fork_its_view(wire, agent, provider):
+    provider.script = work_then_answer(steps=40)
+    agent.run(OPUS, "Start.", max_steps=2)
+    fork = agent.fork()
+    fork.run(OPUS, None, max_steps=2)
+    answered = history_of(wire.sent)
+    for number in range(9):
+        agent.step(OPUS)
+        agent.fork().run(OPUS, f"Side question {number}.", max_steps=1)
+    agent.system = "An edit, which unbinds all thinking so far."
+    agent.step(OPUS)
+
+    assert fork.step(OPUS).ok
+    assert history_of(wire.sent)[: len(answered)] == answered
+    assert [refusal.rule for refusal in provider.refusals] == ["A20"]
+
+
 def test_a_repaired_conversation_keeps_its_checkpoints_beside_a_fork(wire, agent, monkeypatch):
     agent.run(OPUS, "Start.", max_steps=2)
     agent.fork().step(OPUS)

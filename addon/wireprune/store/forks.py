@@ -7,12 +7,16 @@ from wireprune.model.history import Author
 from wireprune.model.turns import Origin
 from wireprune.store.session_map import SessionMap
 
-# Each gets a copy of the pins. An agent's side requests leave many forks that never go on.
+# Each fork gets a copy of the old pins, so their number is capped.
 _MOST_FORKS = 8
 
 
 def first_replies(session_map: SessionMap, shared: Sequence[int], target: Author) -> list[int]:
-    """The target's first reply in each fork that parts from these turns. The forks that grew last are chosen."""
+    """The target's first reply in each fork that parts from these turns.
+
+    The forks that grew last are chosen. Those that end at that reply come after the others, since an agent's side
+    requests leave many of them.
+    """
     seen, latest = set(shared), dict[int, int]()
     waiting: list[tuple[int, int | None]] = [(turn, None) for turn in seen]
     while waiting:
@@ -24,4 +28,4 @@ def first_replies(session_map: SessionMap, shared: Sequence[int], target: Author
                 seen.add(child.id)
                 is_reply = child.origin is not Origin.HISTORY and same_model(child.author, target)
                 waiting.append((child.id, first or (child.id if is_reply else None)))
-    return sorted(latest, key=latest.__getitem__)[-_MOST_FORKS:]
+    return sorted(latest, key=lambda reply: (latest[reply] != reply, latest[reply]))[-_MOST_FORKS:]
