@@ -1,7 +1,7 @@
 """A turn's fate: how it goes to one target. `store.rows` spells out how each is stored."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
@@ -62,7 +62,7 @@ class Unsigned:
 
     even_when_off: bool = False
     is_fitted: bool = True  # see Format.is_fitted
-    only_fills: bool = False  # the agent sent none that the target reads, so this holds only until it does
+    only_fills: bool = False  # the agent sent no reasoning that the target can read; this pin ends when it does
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,8 @@ class Foreign:
     rules_are_repair: bool = False  # the target refused others
     style_is_repair: bool = False
     ends_cut: bool = False  # the last turn that a cut to fit the window reached, so a note follows it
-    restores_last: bool = False  # what it drops comes back for a summary after all that was answered; not in old maps
+    # For a summary, dropped results go after the earlier prompt, not before it as in 0.2.0. Other views are equal.
+    restores_after_prompt: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

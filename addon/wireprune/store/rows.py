@@ -29,7 +29,7 @@ _REPLY_KINDS = {
 }
 _ENDS_STRETCH, _UNSIGNED, _UNSIGNED_WHEN_OFF, _COMPACTION_LOST, _FITTED, _CONCLUDES = 1, 2, 4, 8, 16, 32
 _RULES_ARE_REPAIR, _STYLE_IS_REPAIR = 64, 128
-_ENDS_CUT, _HAS_REASONING, _ONLY_FILLS, _RESTORES_LAST = 1024, 2048, 4096, 8192
+_ENDS_CUT, _HAS_REASONING, _ONLY_FILLS, _RESTORES_AFTER_PROMPT = 1024, 2048, 4096, 8192
 
 _ORIGIN_OF = {number: origin for origin, number in ORIGINS.items()}
 _CUT_OF = {letter: cut for cut, letter in CUTS.items()}
@@ -92,7 +92,7 @@ def decision_of(format_: str | None, cuts: str, flags: int) -> Decision:
         "rules_are_repair": bool(flags & _RULES_ARE_REPAIR),
         "style_is_repair": bool(flags & _STYLE_IS_REPAIR),
         "ends_cut": bool(flags & _ENDS_CUT),
-        "restores_last": bool(flags & _RESTORES_LAST),
+        "restores_after_prompt": bool(flags & _RESTORES_AFTER_PROMPT),
     }
     kept = frozenset(place for place, letter in enumerate(cuts) if letter.isupper())
     return KeptAsCall(**shared, kept=kept) if kept else Narrated(**shared)
@@ -111,7 +111,7 @@ def of_decision(decision: Decision) -> tuple[str | None, str, int]:
             cuts = (CUTS[cut].upper() if place in kept else CUTS[cut] for place, cut in enumerate(decision.cuts))
             flags = _ENDS_STRETCH * decision.ends_stretch | _COMPACTION_LOST * decision.compaction_lost
             flags |= _CONCLUDES * decision.concludes | _ENDS_CUT * decision.ends_cut
-            flags |= _RESTORES_LAST * decision.restores_last
+            flags |= _RESTORES_AFTER_PROMPT * decision.restores_after_prompt
             flags |= _RULES_ARE_REPAIR * decision.rules_are_repair | _STYLE_IS_REPAIR * decision.style_is_repair
             return _of_format(decision.format), "".join(cuts), flags
 

@@ -55,7 +55,10 @@ def _with_late_results(turn: PlannedTurn, pinned: Narrated | KeptAsCall, cut: _C
     late = turn.call_results[len(pinned.cuts) :]
     if not late:
         return pinned
-    extended = replace(pinned, cuts=pinned.cuts + tuple(map(cut, late)))
+    cuts = tuple(map(cut, late))
+    extended = replace(pinned, cuts=pinned.cuts + cuts)
+    if Cut.DROPPED in cuts:
+        extended = replace(extended, restores_after_prompt=True)
     if isinstance(extended, KeptAsCall):
         real = {turn.call_results[place].call for place in extended.kept}
         return replace(extended, kept=frozenset(i for i, pair in enumerate(turn.call_results) if pair.call in real))
@@ -76,7 +79,9 @@ def _decide(
             format_ = format_._replace(reasoning_field="filler")
         return KeptAsCall(format_, cuts, compaction_lost=compaction_lost, kept=kept)
     drops = Cut.DROPPED in cuts
-    return Narrated(format_, cuts, ends_stretch=is_last and drops, compaction_lost=compaction_lost, restores_last=drops)
+    return Narrated(
+        format_, cuts, ends_stretch=is_last and drops, compaction_lost=compaction_lost, restores_after_prompt=drops
+    )
 
 
 def _awaits_a_result(turn: PlannedTurn) -> bool:

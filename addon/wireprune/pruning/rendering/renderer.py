@@ -189,7 +189,7 @@ class _Renderer:
         trimmed = self._result_narrator.restore_trimmed(plan.room_for_trimmed, with_dropped=is_cut)
         dropped = self._result_narrator.restore_dropped(None if is_cut else plan.restores)
         if dropped:  # releases up to 0.2.0 put these before a whole joined entry, and what they pinned keeps its bytes
-            self._restore(*dropped, splits=any(decision.restores_last for decision in foreign))
+            self._restore(*dropped, splits=any(decision.restores_after_prompt for decision in foreign))
         if trimmed:
             self._restore(*trimmed, splits=True)
         if plan.automatic_marker:
