@@ -1,7 +1,6 @@
 """Responses over WebSocket, as Codex speaks it."""
 
 import json
-import ssl
 
 import pytest
 from websockets.sync.client import connect
@@ -48,7 +47,7 @@ class Codex:
 
 @pytest.fixture
 def socket(proxy, provider):
-    trust = ssl.create_default_context(cafile=proxy.ca_file)
+    trust = proxy.websocket_trust()
     with connect("wss://api.openai.com/v1/responses", proxy=proxy.url, ssl=trust, open_timeout=60) as socket:
         yield socket
 

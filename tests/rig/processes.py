@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 import subprocess
 import sys
 import time
@@ -57,6 +58,12 @@ class Proxy:
     def _has_ca(self):
         """mitmdump listens before it has made one."""
         return os.path.exists(self.ca_file) and os.path.getsize(self.ca_file)
+
+    def websocket_trust(self):
+        """websockets' threaded client can hang on TLS 1.3: one thread reads session tickets while another writes."""
+        trust = ssl.create_default_context(cafile=self.ca_file)
+        trust.maximum_version = ssl.TLSVersion.TLSv1_2
+        return trust
 
     @property
     def output(self):

@@ -120,7 +120,7 @@ class Codex:
         return connect(
             "wss://api.openai.com/v1/responses",
             proxy=self._proxy.url,
-            ssl=ssl.create_default_context(cafile=self._proxy.ca_file),
+            ssl=self._proxy.websocket_trust(),
             user_agent_header="codex_exec/0",
             additional_headers={"session-id": self._session, **self._headers},
             open_timeout=60,
