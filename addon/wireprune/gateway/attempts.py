@@ -7,7 +7,7 @@ a time-out, with nothing better to turn to   the attempt goes on
 a target names a field, a role or images     the same target, with the request fitted
 refuses the history in unknown words         the same bytes once more, then as below
 a server error, and the history has a flaw   the same bytes once more, then the flaw's repair
-a server error on a repaired view            the same bytes once more, then as below
+a server error on a known repair             the same bytes once more, then as below
 refuses the history                          another view; for a delta, the agent is asked for its whole history
 a wait under 10 s, or a dead connection      the same attempt once more, if there is a fallback
 any other, and those above when used up      the next fallback, or the agent gets the error

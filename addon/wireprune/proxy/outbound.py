@@ -121,7 +121,7 @@ def _snapshot(request: http.Request) -> tuple[object, ...]:
 
 
 def _copy[R: http.Request](request: http.Request, kind: type[R]) -> R:
-    """mitmproxy's constructor and copy check each field's type, at a tenth of the cost of a whole rewrite."""
+    """mitmproxy's constructor and copy check each field's type, which adds a tenth to the cost of a rewrite."""
     twin = kind.__new__(kind)
     twin.data, twin.stream = copy(request.data), request.stream
     twin.headers = http.Headers(request.headers.fields)

@@ -41,7 +41,7 @@ class RequestContext:
     kind: RequestKind
     thread: str
     prompt: int  # the same for each request of a prompt, or 0 where that can't be told
-    has_prompt_id: bool  # the agent named the prompt, so a repeat of it has another name
+    has_prompt_id: bool  # the agent gives each prompt an id, so the same words sent again have a new one
     is_marked: bool  # the agent said what it is for
     in_loop: bool
     picks_model: bool

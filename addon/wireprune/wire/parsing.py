@@ -38,7 +38,7 @@ class Incoming(NamedTuple):
     retarget: Callable[[Json], Json] | None = None  # edits the fields outside the history for a shift's target
     readings: dict[int | None, Reading] | None = None  # by offset; shared by a request's attempts, so it is parsed once
     matched: dict[object, int] | None = None  # by checkpoint, how many segments match; shared, so it is hashed once
-    surveyed: dict[object, Attribution] | None = None  # from choosing the model, for the first attempt alone
+    surveyed: dict[object, Attribution] | None = None  # from choosing the model; the first view that fits takes it
     translated_for: Author | None = None  # the target, if it speaks another dialect
     windows: Mapping[str, Window] | None = None  # by model, on the host that this attempt goes to
 

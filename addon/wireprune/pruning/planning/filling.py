@@ -1,8 +1,8 @@
-"""The fate of its own turns, for a target that refuses a turn with no reasoning.
+"""Decides how a target's own turns are sent, if it refuses a turn with no reasoning.
 
 An agent sends the reasoning that its model needs. After a shift it doesn't know the model, so it may leave the
 reasoning out, or keep it under a gateway's name. It may also do so with a turn that the target has answered, and undo
-that later. Those are the agent's own edits, so the two pins that depend on the reasoning follow them.
+that later. Those are the agent's own edits, so the pins `_WITH_REASONING` and `_FILLED` follow them.
 """
 
 from wireprune.model.decisions import VERBATIM, Unsigned, Verbatim

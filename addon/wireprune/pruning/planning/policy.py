@@ -24,7 +24,7 @@ class Policy(NamedTuple):
     overrides: FormatOverrides
     parted: frozenset[Author] = frozenset()  # other names of the target that count as other authors in this history
     imitation: Imitation = Imitation.NEVER
-    with_own_twin: frozenset[Turn] = frozenset()  # foreign answers that the target gave too; only style `record` asks
+    with_own_twin: frozenset[Turn] = frozenset()  # foreign answers that the target gave too; in style `record` only
 
     @classmethod
     def of(

@@ -18,7 +18,7 @@ def lacks_sealed_turn(turn: PlannedTurn, target: Author) -> bool:
 
 
 def has_refused_reasoning(turns: Sequence[PlannedTurn], target: Author) -> bool:
-    """Whether the target has done so since its last sealed turn. Of earlier refusals, the sealed rows tell."""
+    """Whether the target has refused its own reasoning since its last sealed turn. Sealed rows hold older refusals."""
     for turn in reversed(turns):
         if turn.has(Kind.CALL) and not lacks_sealed_turn(turn, target):
             break

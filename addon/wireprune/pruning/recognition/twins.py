@@ -1,6 +1,6 @@
 """Finds the foreign answers that the target gave as well, word for word and at the same place.
 
-Such a turn may be the target's after all. A later turn can't settle that: its own parent was chosen among the twins.
+Such a turn may be the target's after all. Later turns can't tell: their stored parent is a guess between the twins.
 """
 
 from collections.abc import Callable, Iterator
