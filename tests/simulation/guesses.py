@@ -40,7 +40,7 @@ class Guesses:
         guess, refused = self._held_by(request, author, latest), [each for each in tries if each.entry.refusal]
         is_due = self.is_due(request, author, latest)
         met = self._met.get((request, author))
-        if not guess and met and len({each.entry.raw for each in refused}) == 1:  # its refused view was the first test
+        if met and len({each.entry.raw for each in refused}) == 1:  # its refused view was a test of that guess
             guess = _after_failed_test(met, request)
         elif not guess and ends_on_flaw_repair(tries, latest):  # that repair is stored for good
             guess = None

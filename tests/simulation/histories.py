@@ -175,11 +175,15 @@ class Histories:
         if len(own) == len(request.turns):
             why = (excuses[id(turn)] or self._memory.why_narrated(turn, attempt.author) for turn in request.turns)
             excused = zip(request.turns, why, strict=True)
-            changed = [excuse for turn, excuse in excused if excuse and self._is_changed(view, turn)]
-            if self._memory.repairs_flaws(request, attempt.author):  # "unless a repair applies"
+            changed = [(turn, excuse) for turn, excuse in excused if excuse and self._is_changed(view, turn)]
+            repairs_flaws = self._memory.repairs_flaws(request, attempt.author)
+            if repairs_flaws:  # "unless a repair applies"
                 is_same = is_same or is_same_but_for_flaws(request.given, attempt.entry.body, request.body)
             fault = None if is_same else "a history with nothing foreign was changed"
-            yield Finding(BYTES, fault, changed[0] if changed else None)
+            yield Finding(BYTES, fault, changed[0][1] if changed else None)
+            if changed and (rest := request.entries_apart_from([turn for turn, _ in changed])):
+                lost = next((entry for entry in rest if not view.has_entry(entry, but_for_flaws=repairs_flaws)), None)
+                yield Finding(BYTES, lost and f"an entry apart from each excused turn was changed: {lost}")
 
     def _arrived(self, view, excuses):
         memory, target = self._memory, view.attempt.author

@@ -4,6 +4,7 @@ Turns are told apart by their id(), so every one that was met is kept alive.
 """
 
 from collections import defaultdict
+from itertools import dropwhile
 from typing import NamedTuple
 
 from tests.simulation import translated
@@ -51,7 +52,7 @@ class Memory:
         self._clock, self._met, self._lookalikes = 0, {}, Lookalikes()
         self._unsettled = {}  # why, by author and turn: the turn may reach that author in any form
         self._guessed = set()  # (author, turn): a guess changed the turn, which holds only as long as the guess
-        self._repaired = set()  # (author, turn): in a repaired request, whose style later turns may get too
+        self._restyled = set()  # (author, turn): a repair gave it style native, which later turns may get too
         self._may_stay_real = set()  # (author, turn): sent under a style or mode that keeps calls
         self._sent_unsealed = set()  # (author, turn): sent with no sealed row, so it stays narrated
         self._with_flaw_repair = defaultdict(Conversations)  # by author: those with a stored repair of flaws
@@ -78,6 +79,8 @@ class Memory:
                 self._note_forms(request, author)
             if request.tries:
                 self._lookalikes.note_reply(request)
+            if any(not each.has_failed for each in request.tries):
+                self._met.update((id(entry), entry) for entry in request.history)
         self._lookalikes.note_history(landing, self.answers)
 
     def land(self, request):
@@ -189,7 +192,7 @@ class Memory:
         if ends_on_flaw_repair(tries, self._latest(request, author)):
             self._with_flaw_repair[author].add(request)
         if is_repaired:
-            self._repaired.update((author, id(turn)) for turn in request.turns)
+            self._restyled.update((author, id(turn)) for turn in self._kept_as_calls(View(request, tries[-1])))
         changed = lasting = self._changed_in(View(request, tries[-1]))
         if why != OFF and (unknown := self._guess_began(request, tries)):
             lasting = set() if unknown is tries[0] else self._changed_in(View(request, unknown))
@@ -224,10 +227,16 @@ class Memory:
 
         return {(target, id(turn)) for turn in request.turns if is_changed(turn)}
 
+    def _kept_as_calls(self, view):
+        """The turns of others whose calls the target got as calls."""
+        others = (turn for turn in view.request.turns if self.author(turn) != view.attempt.author)
+        return [turn for turn in others if turn.calls and view.real_call(turn)]
+
     def _note_forms(self, request, author):
-        was_repaired = any((author, id(turn)) in self._repaired for turn in request.turns)
-        if request.settings_at[author]["style"] in ("native", "auto") or was_repaired or self.why_any_view(request):
-            self._may_stay_real.update((author, id(turn)) for turn in request.turns)
+        turns = request.turns
+        if request.settings_at[author]["style"] not in ("native", "auto") and not self.why_any_view(request):
+            turns = dropwhile(lambda turn: (author, id(turn)) not in self._restyled, turns)
+        self._may_stay_real.update((author, id(turn)) for turn in turns)
         if author[0] != request.asked.dialect:
             closed = (turn for turn in request.turns if turn.calls and not self.opens_its_row(turn, request))
             self._sent_unsealed.update((author, id(turn)) for turn in closed)

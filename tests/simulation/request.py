@@ -104,6 +104,13 @@ class Request:
             shown = [turn for turn, echo in echoes if echo.text or echo.thought or echo.calls]
         return {id(turn): [] for turn in self.turns} | dict(zip(map(id, shown), real, strict=True))
 
+    def entries_apart_from(self, turns):
+        """The history's entries, less those turns and the user's side before and after each."""
+        own = {entry for turn in turns for entry in self.entries_of[id(turn)]}
+        runs = [list(map(orjson.dumps, entries)) for _, entries in groupby(history_of(self.given), side_of)]
+        near = {place + step for place, run in enumerate(runs) if own.intersection(run) for step in (-1, 0, 1)}
+        return [entry for place, run in enumerate(runs) if place not in near for entry in run]
+
     def tries_at(self, author):
         return [each for each in self.tries if each.author == author]
 

@@ -30,8 +30,13 @@ class View:
         return any(self._entries[entry] < given[entry] for entry in self.request.entries_of[id(turn)])
 
     def is_verbatim_but_for_flaws(self, turn):
-        sent, own = history_of(self.attempt.entry.body), map(orjson.loads, self.request.entries_of[id(turn)])
-        return all(any(is_same_but_for_flaws(entry, each, self.request.body) for each in sent) for entry in own)
+        return all(self.has_entry(entry, but_for_flaws=True) for entry in self.request.entries_of[id(turn)])
+
+    def has_entry(self, entry, *, but_for_flaws):
+        if entry in self._entries or not but_for_flaws:
+            return entry in self._entries
+        given, sent = orjson.loads(entry), history_of(self.attempt.entry.body)
+        return any(is_same_but_for_flaws(given, each, self.request.body) for each in sent)
 
     def tells_as_user(self, turn):
         """Whether the turn's prose is in the user's role, where style `record` puts a foreign turn's."""
