@@ -47,15 +47,15 @@ class Guesses:
         elif is_due and len(refused) == 1 and not _is_mended(refused[0], answer, latest):  # the test has failed
             guess = _after_failed_test(guess, request)
         elif any(each.is_unknown_refusal for each in refused) and answer.entry.raw != tries[0].entry.raw:
-            guess = Guess(1, 1, request.time, is_first=not guess and tries[0].is_unknown_refusal)
+            guess = Guess(1, 1, request.last_try_time, is_first=not guess and tries[0].is_unknown_refusal)
         elif _was_changed_after_crash(tries):
-            guess = Guess(1, 1, request.time)
+            guess = Guess(1, 1, request.last_try_time)
         elif request.settings["mode"] == "off":  # its reply answers no guess
             guess = None
         elif is_due and latest and is_unrepaired(answer, latest) and request.continues(latest.request):
             guess = None  # the test has passed
         elif guess:  # a test that had to wait stays due
-            guess = guess._replace(requests=guess.requests + 1, time=request.time, is_first=False)
+            guess = guess._replace(requests=guess.requests + 1, time=request.last_try_time, is_first=False)
         self._by_place[_place(request, author)] = guess
         for other in under_way:  # each attempt is planned afresh
             if other.tries and other.tries[-1].entry.refusal and _place(other, author) == _place(request, author):
@@ -69,7 +69,7 @@ class Guesses:
 
 
 def _after_failed_test(guess, request):
-    return Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.time)
+    return Guess(guess.requests + 1, 1 << guess.requests.bit_length(), request.last_try_time)
 
 
 def _is_mended(refused, answer, latest):

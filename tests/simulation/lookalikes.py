@@ -8,7 +8,6 @@ from tests.simulated import Turn
 
 ADRIFT = "compaction left too little to know a turn by"
 TWINS = "identical answers at one place"
-JOINED = "the prompts before a first turn were joined"
 STUB = "a reply that the agent cut, and left without its opening"
 REPEAT = "an unrecorded turn that repeats one of its session"
 SIBLING = "an unrecorded turn in the place of a reply that called the same tools"
@@ -62,8 +61,6 @@ class Lookalikes:
                     self.doubts[id(turn)] = REPEAT
             if _is_marked(turn, request):
                 continue
-            if not before and request.history[1] is not turn and turn.author.dialect != request.asked.dialect:
-                self.doubts[id(turn)] = JOINED
             if before and id(before) not in recorded and self._is_reworded(before, turn, request):
                 self.doubts[id(turn)] = REWORDED
             if why := self.doubts.get(id(before)):  # it is looked for among the replies to that one

@@ -1,5 +1,6 @@
 """One wireprune process: the real hooks, engine and store. It is the only part of the simulation that imports them."""
 
+import time
 from functools import lru_cache
 
 from mitmproxy import connection, http
@@ -36,6 +37,7 @@ class Process:
         def attempt(sent):
             headers = {name.decode(): value.decode() for name, value in sent.headers.fields}
             request.tries.append(provider.attempt(sent.url, headers, sent.raw_content))
+            request.last_try_time = time.time()
             request.settings_at.setdefault(request.tries[-1].author, self.settings)
             return request.tries[-1].answer
 

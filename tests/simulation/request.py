@@ -74,6 +74,7 @@ class Request:
     faults: set  # that were injected while it was under way
     departed: int = 0
     time: float = 0  # of its departure, by the simulated clock
+    last_try_time: float = 0
     tries: list[Try] = field(default_factory=list)
     was_cut: bool = False  # by a crash, the user or the provider, before the reply's end
     settings_at: dict = field(default_factory=dict)  # by author, at its first attempt: they may change meanwhile

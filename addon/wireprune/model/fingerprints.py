@@ -81,7 +81,7 @@ def fingerprint_of(parts: list[Part], text: str) -> Fingerprint:
 
 
 def prompting_of(entries: list[Entry]) -> Prompting:
-    heard = parts_of([entry for entry in entries if entry.role is not Role.SYSTEM])  # instructions vary by model
+    heard = _without_instructions(entries)
     texts = [part.text.strip() for part in heard if part.kind is Kind.TEXT]
     results = sorted([digest(part.text.strip()) for part in heard if part.kind is Kind.RESULT])
     cue = digest(*(results or texts[-1:]))
@@ -170,6 +170,7 @@ class Hints(NamedTuple):
     in_session: int
     distinctive: int
     filler_after: int = 0  # see `filler_key`
+    opening: int = 0  # see `opening_key`
 
 
 def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str) -> Hints:
@@ -188,6 +189,16 @@ def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None,
 def filler_key(previous: Fingerprint) -> int:
     """The hint of an agent's filler after a turn with calls. It links the turns on the filler's two sides."""
     return digest("filler after", previous.start)
+
+
+def opening_key(heard: list[Entry], said: Fingerprint) -> int:
+    """The hint of a first turn. Unlike its cue, it stays when an agent joins the prompts before it, or parts them."""
+    return digest("opening", squeeze(_without_instructions(heard)), said.content)
+
+
+def _without_instructions(entries: list[Entry]) -> list[Part]:
+    """Instructions vary by model."""
+    return parts_of([entry for entry in entries if entry.role is not Role.SYSTEM])
 
 
 def _is_signature(signature: str) -> bool:

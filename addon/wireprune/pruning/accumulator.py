@@ -36,7 +36,8 @@ class ReplyAccumulator:
             self.turn = self.turn._replace(origin=reply.origin)
         else:
             prompting = self.turn.prompting if self.turn else self._parsed.prompting()
-            self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session)
+            opening = None if self._previous else self._parsed.history.rounds[0].heard
+            self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session, opening)
             if self._ids_may_change:
                 self.turn = self.turn._replace(fingerprint=self.turn.fingerprint._replace(identified=False))
         return is_news

@@ -244,3 +244,14 @@ def test_an_agents_filler_turn_does_not_hide_the_turns_after_it(wire, provider):
     agent.run(TARGETS["mistral"], "Go on.")
 
     assert not any(entry.foreign_calls or entry.refusal for entry in provider.ledger)
+
+
+@pytest.mark.parametrize(("first", "second"), [(CHAT, GEMINI), (GEMINI, CHAT)], ids=["parted", "joined"])
+def test_a_first_turn_is_known_whether_or_not_its_prompts_are_joined(first, second, wire, provider):
+    agent = Agent(wire.send, NO_KEYS)
+    agent.prompt("A summary of the work so far.")
+    provider.say("I have read it.")
+    agent.run(first, "Go on.", max_steps=1)
+    agent.run(second, "And on.", max_steps=1)
+
+    assert [author.split()[0] for author, *_ in recorded_turns(wire)] == [first.dialect, second.dialect]

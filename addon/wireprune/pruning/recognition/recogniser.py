@@ -31,6 +31,8 @@ class Recogniser:
     ) -> tuple[Turn, ...]:
         """`after` is the turn that a delta continues. An earlier request may have shown the first turn, or several."""
         slots = self._slots(history.rounds, first, known)
+        if slots and not (after or slots[0].candidates):
+            slots[0].opening_key = fingerprints.opening_key(history.rounds[0].heard, slots[0].fingerprint)
         self._look_forward(slots, after)
         self._candidate_lookup.end_loop(slots)
         self._look_back(slots)
@@ -156,7 +158,8 @@ class Recogniser:
         """A match is a mere look-alike if it is in another conversation than the earlier turns, or among them."""
         hints = fingerprints.hints(slot.fingerprint, slot.prompting, previous, self._session)
         pairs = hints.paired, hints.paired_starts
-        for key in filter(None, (hints.in_session, hints.placed, hints.distinctive, *pairs, hints.cued)):
+        keys = hints.in_session, slot.opening_key, hints.placed, hints.distinctive, *pairs, hints.cued
+        for key in filter(None, keys):
             must_be_unique = key in (hints.distinctive, *pairs)
             for stored in (
                 self._candidate_lookup.unique(key)
@@ -170,6 +173,8 @@ class Recogniser:
                     continue
                 if key in pairs and self._is_chance(stored, slot, following):
                     continue
+                if key == slot.opening_key:
+                    slot.same_opening.add(stored.id)
                 likeness = slot.likeness(stored)
                 if likeness is Likeness.EXACT or (likeness and not slot.fingerprint.calls):
                     slot.offer(stored, likeness, "content")

@@ -70,7 +70,7 @@ class Scorer:
         before, link = max(options, key=_rank)
         score = before.score if before else _Score()
         evidence = score.evidence + link + candidate.evidence + self._circumstances(slot, candidate, before)
-        if not before and not stored.parent and stored.prompting.cue == slot.prompting.cue:
+        if not before and not stored.parent and stored.prompting.cue == _prompting(slot, candidate, None).cue:
             evidence += _OPENS_BOTH + _SAME_SESSION * self._opens_fork(stored, slot)
         if is_last and len(slot.candidates) > 1:
             evidence -= self._went_another_way(stored)
@@ -115,7 +115,9 @@ def _is_filler_before(path: _Path, stored: StoredTurn) -> bool:
 
 
 def _prompting(slot: Slot, candidate: Candidate, before: _Path | None) -> Prompting:
-    """A filler parts results from a prompt. This is the slot's prompting with the filler as the candidate had it."""
+    """The slot's prompting as the candidate had it: agents join prompts, and a filler parts results from a prompt."""
+    if candidate.stored.id in slot.same_opening:
+        return candidate.stored.prompting
     if before and candidate.follows != candidate.stored.parent:
         heard = before.slot.round.heard
         return prompting_of([Entry(each.role, [p for p in each.parts if p.kind is Kind.TEXT]) for each in heard])

@@ -30,6 +30,8 @@ class Slot:
     candidates: dict[int, Candidate] = field(default_factory=dict)
     unproven: list[Candidate] = field(default_factory=list)  # named by an id that an agent may have made up
     filler: "Slot | None" = None  # the slot before it, if the agent may have made that one up
+    opening_key: int = 0  # of a first turn that no key names
+    same_opening: set[int] = field(default_factory=set)  # the candidates that were found by it
 
     def offer(self, stored: StoredTurn, evidence: int, how: str, follows: int | None = None) -> None:
         if stored.id not in self.candidates or self.candidates[stored.id].evidence < evidence:
