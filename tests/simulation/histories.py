@@ -19,7 +19,7 @@ from tests.simulation.findings import (
 from tests.simulation.flaws import is_same_but_for_flaws
 from tests.simulation.guesses import is_unrepaired
 from tests.simulation.lookalikes import STUB
-from tests.simulation.memory import EDIT, GUESS, REPAIR, TEST
+from tests.simulation.memory import BOUND, EDIT, GUESS, REPAIR, TEST
 from tests.simulation.request import AGENTS_BRIDGE, author_of
 from tests.simulation.views import View
 
@@ -55,7 +55,7 @@ class Histories:
             answered.is_shifted and author_of(answered.request.asked) == target for answered in answers
         )
         for turn in request.turns:
-            for finding in self._turn(view, turn, excuses[id(turn)]):
+            for finding in self._turn(view, turn, excuses[id(turn)], own):
                 if memory.is_guessed(turn, target) and excuses[id(turn)] != GUESS:
                     yield finding._replace(check=RESTORED)
                 if is_back and finding.check == OWN:
@@ -75,6 +75,10 @@ class Histories:
 
     def _excuse(self, view, turn, own):
         """Why the turn may reach the target in another form than its authorship gives it."""
+        why = self._memory.why_any_view(view.request) or self._memory.why_no_thinking(turn, view.attempt.author)
+        return why or self._why_more_than_thinking(view, turn, own)
+
+    def _why_more_than_thinking(self, view, turn, own):
         memory, request, target = self._memory, view.request, view.attempt.author
         if why := memory.why_any_view(request) or self._why_any_form(turn, target):
             return why
@@ -89,7 +93,7 @@ class Histories:
         is_in_loop = latest.request.turn.calls and b"budget_tokens" in view.raw
         return OPEN_LOOP if is_in_loop else self._memory.doubt(latest.request.turn)
 
-    def _turn(self, view, turn, excuse):
+    def _turn(self, view, turn, excuse, own):
         memory, request, target = self._memory, view.request, view.attempt.author
         answered, is_shifted = memory.answers.get(id(turn)), view.attempt.entry.model != request.asked.model
         if not answered:
@@ -102,6 +106,9 @@ class Histories:
             fault = f"a native turn was changed: {request.entries_of[id(turn)]}"
             excuse = excuse or memory.why_narrated(turn, target)
             yield Finding(OWN, None if memory.is_intact(view, turn) else fault, excuse)
+            if excuse == BOUND:
+                excuse = self._why_more_than_thinking(view, turn, own) or memory.why_narrated(turn, target)
+                yield Finding(OWN, None if view.has_words_and_calls(turn) else f"{fault}, beyond its thinking", excuse)
         elif request.is_translated(view.attempt) and memory.opens_its_row(turn, request):
             lacks = view.not_given_back(answered)
             fault = f"the target did not get back its own {lacks[0]}" if lacks else None
@@ -189,7 +196,8 @@ class Histories:
         memory, target = self._memory, view.attempt.author
 
         def ends_stretch(turn):
-            is_sure = not (self._why_any_form(turn, target) or memory.is_guessed(turn, target))
+            is_unsure = self._why_any_form(turn, target) or memory.why_no_thinking(turn, target)
+            is_sure = not (is_unsure or memory.is_guessed(turn, target))
             is_narrated = memory.why_narrated(turn, target) or view.request.is_translated(view.attempt)
             return memory.author(turn) == target and is_sure and not is_narrated
 

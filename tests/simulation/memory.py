@@ -161,10 +161,11 @@ class Memory:
         guess = self._guesses.under(answered.request.turn)
         return bool(guess and guess.is_first)
 
-    def why_any_form(self, turn, author):
+    def why_no_thinking(self, turn, author):
         is_claudes = self._guesses.under(turn) and self.author(turn) == author and "claude" in author[-1]
-        if is_claudes and (turn.thought or translated.sealed_reasoning(self.answers[id(turn)])):
-            return BOUND
+        return BOUND if is_claudes and (turn.thought or translated.sealed_reasoning(self.answers[id(turn)])) else None
+
+    def why_any_form(self, turn, author):
         return self._unsettled.get((author, id(turn))) or self.doubt(turn)
 
     def why_moved(self, answered, request):

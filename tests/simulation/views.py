@@ -38,6 +38,13 @@ class View:
         given, sent = orjson.loads(entry), history_of(self.attempt.entry.body)
         return any(is_same_but_for_flaws(given, each, self.request.body) for each in sent)
 
+    def has_words_and_calls(self, turn):
+        said = "".join(
+            block.value for block in self.attempt.blocks if (block.role, block.kind) == ("assistant", "text")
+        )
+        sent = str([call.args for call in self.attempt.entry.calls])
+        return turn.text in said and all(call.args["path"] in sent for call in turn.calls)
+
     def tells_as_user(self, turn):
         """Whether the turn's prose is in the user's role, where style `record` puts a foreign turn's."""
         heard = (block.value for block in self.attempt.blocks if (block.role, block.kind) == ("user", "text"))
