@@ -43,7 +43,7 @@ SEEDS = (
     4005851,  # mode off leaves a call real in translation
     3002117,  # a guess's test passes after a known repair
     3002108,  # a history holds an empty turn
-    *(7000065, 7001153),  # one dialect joins the prompts before a first turn, and another parts them
+    *(77, 7000065, 7001153),  # one dialect joins the prompts before a first turn, and another parts them
     *(7000016, 7000324),  # an overlapping request renews a guess, or is the first to answer an unrecorded turn
 )
 

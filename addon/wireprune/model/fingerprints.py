@@ -191,9 +191,9 @@ def filler_key(previous: Fingerprint) -> int:
     return digest("filler after", previous.start)
 
 
-def opening_key(heard: list[Entry], said: Fingerprint) -> int:
+def opening_key(heard: list[Entry]) -> int:
     """The hint of a first turn. Unlike its cue, it stays when an agent joins the prompts before it, or parts them."""
-    return digest("opening", squeeze(_without_instructions(heard)), said.content)
+    return digest("opening", squeeze(_without_instructions(heard)))
 
 
 def _without_instructions(entries: list[Entry]) -> list[Part]:

@@ -99,7 +99,7 @@ def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | New
             hints = fingerprints.hints(turn.fingerprint, turn.prompting, previous, prepared.parsed.session)
             if not previous:
                 heard = prepared.parsed.history.rounds[0].heard
-                hints = hints._replace(opening=fingerprints.opening_key(heard, turn.fingerprint))
+                hints = hints._replace(opening=fingerprints.opening_key(heard))
             elif previous.calls and not (turn.fingerprint.calls or turn.fingerprint.signed):
                 hints = hints._replace(filler_after=fingerprints.filler_key(previous))
             yield turn, NewTurn(Origin.HISTORY, turn.fingerprint, turn.prompting, keys, hints)
@@ -120,7 +120,7 @@ def reply_turn(
     if said.calls or said.length or reply.origin is not Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
         hints = fingerprints.hints(said, prompting, previous, session)
         if opening:
-            hints = hints._replace(opening=fingerprints.opening_key(opening, said))
+            hints = hints._replace(opening=fingerprints.opening_key(opening))
     return NewTurn(reply.origin, said, prompting, keys, hints, reply.id, frozenset(fingerprints.item_keys(reply.parts)))
 
 

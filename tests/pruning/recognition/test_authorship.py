@@ -247,10 +247,11 @@ def test_an_agents_filler_turn_does_not_hide_the_turns_after_it(wire, provider):
 
 
 @pytest.mark.parametrize(("first", "second"), [(CHAT, GEMINI), (GEMINI, CHAT)], ids=["parted", "joined"])
-def test_a_first_turn_is_known_whether_or_not_its_prompts_are_joined(first, second, wire, provider):
-    agent = Agent(wire.send, NO_KEYS)
+@pytest.mark.parametrize("thinking", ["drop", "text"])
+def test_a_first_turn_is_known_whether_or_not_its_prompts_are_joined(first, second, thinking, wire, provider):
+    agent = Agent(wire.send, replace(NO_KEYS, foreign_thinking=thinking))
     agent.prompt("A summary of the work so far.")
-    provider.say("I have read it.")
+    provider.say("I have read it.", "Hmm.")
     agent.run(first, "Go on.", max_steps=1)
     agent.run(second, "And on.", max_steps=1)
 

@@ -32,7 +32,7 @@ class Recogniser:
         """`after` is the turn that a delta continues. An earlier request may have shown the first turn, or several."""
         slots = self._slots(history.rounds, first, known)
         if slots and not (after or slots[0].candidates):
-            slots[0].opening_key = fingerprints.opening_key(history.rounds[0].heard, slots[0].fingerprint)
+            slots[0].opening_key = fingerprints.opening_key(history.rounds[0].heard)
         self._look_forward(slots, after)
         self._candidate_lookup.end_loop(slots)
         self._look_back(slots)
