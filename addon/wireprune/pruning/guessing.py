@@ -20,7 +20,7 @@ from wireprune.model.fingerprints import ciphertext_key
 from wireprune.model.guesses import GuessState, NewGuess, StoredGuess
 from wireprune.model.history import parts_of
 from wireprune.model.plans import BranchPin, Pins, Plan, PlannedTurn
-from wireprune.model.turns import Attribution, Origin, StoredTurn, Turn
+from wireprune.model.turns import Attribution, Turn
 from wireprune.pruning.checkpoints import CheckpointMismatch
 from wireprune.pruning.planning.planner import plan
 from wireprune.pruning.planning.policy import Policy
@@ -135,16 +135,12 @@ def _arrival(policy: Policy) -> float:
     return time.time() - policy.parsed.incoming.age
 
 
-def _is_own_reply(turn: StoredTurn | None, policy: Policy) -> bool:
-    return bool(turn and turn.origin is not Origin.HISTORY and policy.is_own(turn.author))
-
-
 def _replies_under_guess(attribution: Attribution, policy: Policy) -> list[int]:
     """The target's latest replies, as far back as each was written under a guess. Oldest first."""
     stored = [attribution.after, *(turn.stored for turn in attribution.turns)]
     if not any(turn and turn.is_under_guess for turn in stored):
         return []
-    own = (turn for turn in reversed(stored) if turn and _is_own_reply(turn, policy))
+    own = (turn for turn in reversed(stored) if turn and policy.is_own_reply(turn))
     return [turn.id for turn in takewhile(lambda turn: turn.is_under_guess, own)][::-1]
 
 
@@ -160,7 +156,7 @@ def _discarded_under_guess(attribution: Attribution, policy: Policy, session_map
     """The target's latest reply to this very history, if that was written under a guess."""
     last = attribution.last_stored
     replies = session_map.children(last.id) if last and last.led_to_guess else ()
-    latest = next((reply for reply in replies if _is_own_reply(reply, policy)), None)
+    latest = next((reply for reply in replies if policy.is_own_reply(reply)), None)
     return latest.id if latest and latest.is_under_guess else None
 
 
@@ -226,7 +222,7 @@ def _is_cache_cold(state: GuessState, policy: Policy) -> bool:
 def _has_answered_since(old_turns: set[int], old_keys: frozenset[int], policy: Policy, turns: tuple[Turn, ...]) -> bool:
     """Whether the history goes on past 0.2.0's repair. The very request that was repaired keeps its view."""
     repaired = {turn.round for turn in turns if turn.stored and turn.stored.id in old_turns}
-    replied = {turn.round for turn in turns if _is_own_reply(turn.stored, policy)} - repaired
+    replied = {turn.round for turn in turns if policy.is_own_reply(turn.stored)} - repaired
     is_past = False
     for round_ in policy.parsed.history.rounds:
         if is_past and round_ in replied:

@@ -20,7 +20,7 @@ from wireprune.model.flaws import Flaw, FlawKind
 from wireprune.model.history import Entry, Kind, Part, Role, parts_of
 from wireprune.model.plans import Plan, View
 from wireprune.model.requests import Counts
-from wireprune.model.turns import Origin, StoredTurn
+from wireprune.model.turns import StoredTurn
 from wireprune.pruning.flaws import find_flaws, repair_flaws
 from wireprune.pruning.flaws.choosing import is_named, likely_repairs, suspects, unlikely_repairs
 from wireprune.pruning.planning.policy import Policy
@@ -186,7 +186,7 @@ def _keeps_thinking(guessed: Decision, unrepaired: Decision) -> bool:
 
 def _is_plain_reply(turn: StoredTurn | None, policy: Policy) -> bool:
     """Whether the target wrote the turn, in answer to a view that was no guess."""
-    return bool(turn and turn.origin is not Origin.HISTORY and policy.is_own(turn.author) and not turn.is_under_guess)
+    return bool(turn and policy.is_own_reply(turn) and not turn.is_under_guess)
 
 
 class _View(NamedTuple):

@@ -10,7 +10,6 @@ from wireprune.catalog.endpoints import facts_of
 from wireprune.model.decisions import Narrated, Unsigned, Verbatim
 from wireprune.model.history import Kind
 from wireprune.model.plans import PlannedTurn
-from wireprune.model.turns import Origin
 from wireprune.pruning.planning.policy import Policy
 
 
@@ -27,7 +26,6 @@ def with_loop_closed(before: PlannedTurn, turn: PlannedTurn, policy: Policy) -> 
 
 def _has_unsigned_calls(turn: PlannedTurn, policy: Policy) -> bool:
     """In a reply of the target's own, an earlier step of the loop may hold the signature."""
-    is_own_reply = turn.stored and turn.stored.origin is not Origin.HISTORY and policy.is_own(turn.author)
     is_signed = any(any(part.signatures) for part in turn.parts())
-    came_unsigned = isinstance(turn.decision, Verbatim) and not (is_own_reply or is_signed)
+    came_unsigned = isinstance(turn.decision, Verbatim) and not (policy.is_own_reply(turn.stored) or is_signed)
     return turn.has(Kind.CALL) and (came_unsigned or isinstance(turn.decision, Unsigned))

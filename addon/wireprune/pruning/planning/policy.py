@@ -8,7 +8,7 @@ from wireprune.catalog.providers import Provider
 from wireprune.model.decisions import DEMANDS_REASONING, Format, FormatOverrides, Style
 from wireprune.model.handoffs import Imitation
 from wireprune.model.history import Author
-from wireprune.model.turns import Turn
+from wireprune.model.turns import Origin, StoredTurn, Turn
 from wireprune.settings import Settings
 from wireprune.wire.parsing import Parsed
 
@@ -46,6 +46,10 @@ class Policy(NamedTuple):
             return False
         is_target = same_model(author, self.target) and author not in self.parted
         return is_target or self.settings.grouped(author.model, self.target.model)
+
+    def is_own_reply(self, turn: StoredTurn | None) -> bool:
+        """Whether the turn was recorded from a reply of the target's, and not just claimed from a history."""
+        return bool(turn and turn.origin is not Origin.HISTORY and self.is_own(turn.author))
 
     @property
     def learns_style(self) -> bool:
