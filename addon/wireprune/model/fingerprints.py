@@ -173,7 +173,9 @@ class Hints(NamedTuple):
     opening: int = 0  # see `opening_key`
 
 
-def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str) -> Hints:
+def hints(
+    said: Fingerprint, prompting: Prompting, previous: Fingerprint | None, session: str, opening: int = 0
+) -> Hints:
     content, before = said.content, previous.content if previous else None
     has_later_calls = previous and max(len(previous.calls), len(said.calls)) > 1
     return Hints(
@@ -183,6 +185,7 @@ def hints(said: Fingerprint, prompting: Prompting, previous: Fingerprint | None,
         paired_starts=digest("paired", previous.start, said.start) if previous and has_later_calls else 0,
         in_session=digest("session", session, content) if session else 0,
         distinctive=digest("text", said.text) if said.length >= _DISTINCTIVE else 0,
+        opening=opening,
     )
 
 

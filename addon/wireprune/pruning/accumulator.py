@@ -1,9 +1,11 @@
 """A reply as the turn that is stored, each time that it has grown. Pure."""
 
+from functools import cached_property
 from operator import attrgetter
 
 from wireprune.catalog.endpoints import facts_of
 from wireprune.model.commits import NewTurn
+from wireprune.model.fingerprints import opening_key
 from wireprune.model.history import Part
 from wireprune.model.turns import Origin
 from wireprune.pruning.learning import ReplySoFar, reply_turn
@@ -28,6 +30,11 @@ class ReplyAccumulator:
     def is_long(self) -> bool:
         return self.turn is not None and len(self.turn.fingerprint.calls) >= MANY_CALLS
 
+    @cached_property
+    def _opening(self) -> int:
+        heard = None if self._previous else self._parsed.history.rounds[0].heard
+        return opening_key(heard) if heard else 0
+
     def hear(self, reply: ReplySoFar) -> bool:
         """Returns True if the reply has new content. Finishing adds none, so it needs no commit of its own."""
         said = reply.id, list(map(_WHAT_IT_SAYS, reply.parts))
@@ -36,8 +43,7 @@ class ReplyAccumulator:
             self.turn = self.turn._replace(origin=reply.origin)
         else:
             prompting = self.turn.prompting if self.turn else self._parsed.prompting()
-            opening = None if self._previous else self._parsed.history.rounds[0].heard
-            self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session, opening)
+            self.turn = reply_turn(reply, prompting, self._previous, self._parsed.session, self._opening)
             if self._ids_may_change:
                 self.turn = self.turn._replace(fingerprint=self.turn.fingerprint._replace(identified=False))
         return is_news

@@ -9,7 +9,7 @@ from wireprune.model.commits import Answered, Commit, NewTurn, Pin
 from wireprune.model.decisions import Foreign
 from wireprune.model.fingerprints import Fingerprint, Prompting
 from wireprune.model.handoffs import HandoffCounts
-from wireprune.model.history import Author, Entry, Part
+from wireprune.model.history import Author, Part
 from wireprune.model.plans import PlannedTurn
 from wireprune.model.requests import LoggedRequest, SideUsage, Usage
 from wireprune.model.turns import Origin, Turn
@@ -96,31 +96,23 @@ def _history(prepared: Prepared, adopts: bool) -> Iterator[tuple[Turn, int | New
         elif adopts:
             # A short id in a history may be the agent's hash of one that repeats.
             keys = frozenset(key for part in turn.parts for key in fingerprints.sure_keys(part, short_ids=False))
-            hints = fingerprints.hints(turn.fingerprint, turn.prompting, previous, prepared.parsed.session)
-            if not previous:
-                heard = prepared.parsed.history.rounds[0].heard
-                hints = hints._replace(opening=fingerprints.opening_key(heard))
-            elif previous.calls and not (turn.fingerprint.calls or turn.fingerprint.signed):
+            opening = 0 if previous else fingerprints.opening_key(prepared.parsed.history.rounds[0].heard)
+            hints = fingerprints.hints(turn.fingerprint, turn.prompting, previous, prepared.parsed.session, opening)
+            if previous and previous.calls and not (turn.fingerprint.calls or turn.fingerprint.signed):
                 hints = hints._replace(filler_after=fingerprints.filler_key(previous))
             yield turn, NewTurn(Origin.HISTORY, turn.fingerprint, turn.prompting, keys, hints)
         previous = turn.fingerprint
 
 
 def reply_turn(
-    reply: ReplySoFar,
-    prompting: Prompting,
-    previous: Fingerprint | None,
-    session: str,
-    opening: list[Entry] | None = None,
+    reply: ReplySoFar, prompting: Prompting, previous: Fingerprint | None, session: str, opening: int = 0
 ) -> NewTurn:
-    """`opening` is all that came before a first turn."""
+    """`opening` is a first turn's `opening_key`."""
     said = fingerprints.fingerprint_of(reply.parts, fingerprints.squeeze(reply.parts))
     keys = frozenset(key for part in reply.parts for key in fingerprints.sure_keys(part))
     hints = None
     if said.calls or said.length or reply.origin is not Origin.UNFINISHED_REPLY:  # thinking alone says nothing yet
-        hints = fingerprints.hints(said, prompting, previous, session)
-        if opening:
-            hints = hints._replace(opening=fingerprints.opening_key(opening))
+        hints = fingerprints.hints(said, prompting, previous, session, opening)
     return NewTurn(reply.origin, said, prompting, keys, hints, reply.id, frozenset(fingerprints.item_keys(reply.parts)))
 
 
